@@ -1,0 +1,60 @@
+# The figures of both papers. A curve is BOUND or BOUND:SCOPE; the scope defaults to conditional.
+
+figures:
+  fig1a: &fig1a
+    title: MNIST 4 vs 9, CNN with a fixed seed
+    experiment: mnist
+    curves: [gap, fcmi]
+  fig1b: { <<: *fig1a, experiment: cifar10, title: "CIFAR-10, pretrained ResNet" }
+  fig1c: &fig1c
+    title: MNIST 4 vs 9, SGLD with the published noise
+    experiment: mnist_sgld
+    x: epoch
+    curves: [gap, fcmi, test_error, sgld_published]
+  fig1c_langevin:
+    <<: *fig1c
+    title: MNIST 4 vs 9, SGLD with Langevin noise
+    experiment: mnist_langevin
+    curves: [gap, fcmi, test_error, sgld]
+    zoom: [gap, fcmi, test_error]
+  fig2:
+    <<: *fig1c
+    title: CIFAR-10, SGLD with the published noise
+    experiment: cifar10_sgld
+    zoom: [gap, fcmi, test_error]
+  fig3a: { <<: *fig1a, experiment: mnist_wide, title: "MNIST 4 vs 9, CNN four times wider" }
+  fig3b: { <<: *fig1a, experiment: mnist_reseeded, title: "MNIST 4 vs 9, a new seed each run" }
+  fig3c: { <<: *fig1a, x: epoch, n: 1000, title: "MNIST 4 vs 9, CNN during training" }
+
+  wm_gauss2_separable: &gauss
+    title: Two separable Gaussian classes
+    experiment: gauss2_separable
+    spacing: linear
+    floors: false
+    curves:
+      - gap
+      - loss_difference:conditional
+      - loss_difference:unconditional
+      - binary_kl:unconditional
+      - weighted:unconditional
+      - variance:unconditional
+      - sharpness:unconditional
+  wm_gauss2_overlapping:
+    { <<: *gauss, experiment: gauss2_overlapping, title: Two overlapping Gaussian classes }
+  wm_gauss10_separable:
+    { <<: *gauss, experiment: gauss10_separable, title: Ten separable Gaussian classes }
+  wm_gauss10_overlapping:
+    { <<: *gauss, experiment: gauss10_overlapping, title: Ten overlapping Gaussian classes }
+
+  wm_mnist: &wm
+    title: MNIST 4 vs 9, CNN with a fixed seed
+    experiment: mnist
+    floors: false
+    curves: [gap, loss_difference, binary_kl, weighted, variance, sharpness]
+  wm_cifar10: { <<: *wm, experiment: cifar10, title: "CIFAR-10, pretrained ResNet" }
+  wm_sgld:
+    <<: *wm
+    title: MNIST 4 vs 9, SGLD with the published noise
+    experiment: mnist_sgld
+    x: epoch
+    curves: [gap, loss_difference, binary_kl, weighted, variance, sharpness, sgld_published]

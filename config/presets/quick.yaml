@@ -1,0 +1,55 @@
+# Changes to paper.yaml that bring every experiment within reach of two CPU cores.
+
+experiments:
+  mnist: &mnist
+    data: &digits { name: mnist_5k }
+    learner: { epochs: 50, predict_every: 5 }
+    n: [30, 75, 250]
+    supersamples: 2
+    masks_per_job: 30
+
+  mnist_reseeded: *mnist
+
+  mnist_wide:
+    data: *digits
+    learner: { epochs: 30, predict_every: 30 }
+    n: [30, 75]
+    supersamples: 2
+    masks: 12
+
+  mnist_sgld: &mnist_sgld
+    data: *digits
+    learner: { epochs: 20, predict_every: 2, batch_size: 50, sgld: { period: 15, track_runs: 2 } }
+    n: [250]
+    supersamples: 2
+    masks: 20
+    masks_per_job: 20
+
+  mnist_langevin: *mnist_sgld
+
+  cifar10:
+    learner: { network: resnet18, resize: 64, batch_size: 32, epochs: 4, lr: 0.03 }
+    n: [100, 200, 400]
+    masks: 10
+    masks_per_job: 5
+
+  cifar10_sgld:
+    learner:
+      network: resnet18
+      resize: 64
+      batch_size: 32
+      epochs: 4
+      predict_every: 1
+      lr: 0.2
+      sgld: { period: 10, track_runs: 2, track_examples: 20 }
+    n: [400]
+    masks: 10
+    masks_per_job: 5
+
+  gauss2_separable: &gauss { n: [10, 30, 90], supersamples: 10 }
+  gauss2_overlapping: { <<: *gauss, n: [20, 50, 200] }
+  gauss10_separable: *gauss
+  gauss10_overlapping: { <<: *gauss, n: [10, 30, 100] }
+
+figures:
+  fig3c: { n: 250 }

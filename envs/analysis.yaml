@@ -1,0 +1,17 @@
+# For every rule that trains nothing.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python >=3.11,<3.14
+  - matplotlib-base >=3.9
+  - mlxtend >=0.23
+  - netcdf4 >=1.7
+  - numpy >=2.2
+  - pandas >=2.2
+  - pillow >=10
+  - pooch >=1.8
+  - scikit-learn >=1.5
+  - scipy >=1.13
+  - seaborn-base >=0.13
+  - xarray >=2025.1

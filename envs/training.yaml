@@ -1,0 +1,16 @@
+# For training. Conda picks a CUDA build of PyTorch where it finds a driver. To create this on a
+# login node without a GPU, set CONDA_OVERRIDE_CUDA to the compute nodes' CUDA version.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python >=3.11,<3.14
+  - filelock >=3.13
+  - huggingface_hub >=0.30
+  - numpy >=2.2
+  - pooch >=1.8
+  - pytorch >=2.6
+  - safetensors >=0.4
+  - scikit-learn >=1.5
+  - torchvision >=0.21
+  - tqdm >=4.66

@@ -1,0 +1,65 @@
+"""Information-theoretic generalization bounds for any learning algorithm.
+
+>>> import fcmi
+>>> from sklearn.datasets import load_wine
+>>> from sklearn.tree import DecisionTreeClassifier
+>>> x, y = load_wine(return_X_y=True)
+>>> store = fcmi.measure(DecisionTreeClassifier(), x, y, n=40, supersamples=2, masks=20)
+>>> table = fcmi.bounds(store).set_index(["bound", "scope"]).value
+>>> bool(table["gap", "conditional"] < table["fcmi", "conditional"] < 1)
+True
+"""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "1.0.0"
+
+# HDF5's locks fail on NFS, and every file here has one writer.
+os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")
+
+if TYPE_CHECKING:
+    from fcmi.errors import FcmiError
+    from fcmi.estimation.pairs import leaks, pair_information
+    from fcmi.estimation.table import bounds, convergence
+    from fcmi.experiment import draw, measure
+    from fcmi.plotting.curves import plot
+    from fcmi.store import read_store, write_store
+
+__all__ = [
+    "FcmiError",
+    "bounds",
+    "convergence",
+    "draw",
+    "leaks",
+    "measure",
+    "pair_information",
+    "plot",
+    "read_store",
+    "write_store",
+]
+
+# Loaded on first use: every job imports this package, and most need little of it.
+_HOMES = {
+    "FcmiError": "errors",
+    "bounds": "estimation.table",
+    "convergence": "estimation.table",
+    "draw": "experiment",
+    "leaks": "estimation.pairs",
+    "measure": "experiment",
+    "pair_information": "estimation.pairs",
+    "plot": "plotting.curves",
+    "read_store": "store",
+    "write_store": "store",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fcmi' has no attribute {name!r}")
+    return getattr(import_module(f"fcmi.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Readers that turn a data set into a pool of labelled examples."""

@@ -1,0 +1,32 @@
+"""Narrow a pool to some classes, and corrupt some of its labels."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fcmi.data.pool import Pool
+from fcmi.errors import FcmiError
+from fcmi.sampling import Purpose, uniform
+
+
+def keep_classes(pool: Pool, classes: Sequence[str]) -> Pool:
+    """The examples of the named classes, which are numbered in the order given."""
+    names = pool.names.tolist()
+    for name in classes:
+        if name not in names:
+            raise FcmiError(f"classes: there is no class {name!r}, only {', '.join(names[:100])}")
+    renumbered = np.full(len(names), -1)
+    renumbered[[names.index(name) for name in classes]] = np.arange(len(classes))
+    y = renumbered[pool.y]
+    return Pool(pool.x[y >= 0], y[y >= 0], np.array(classes), pool.origin[y >= 0])
+
+
+def add_label_noise(pool: Pool, rate: float, seed: int) -> Pool:
+    """Move each label, with probability `rate`, to another class chosen uniformly.
+
+    A label that is wrong at one rate is wrong, and the same, at every higher rate.
+    """
+    coin, choice = uniform(2 * len(pool.y), seed, Purpose.LABEL_NOISE).reshape(2, -1)
+    other = (pool.y + 1 + (choice * (pool.classes - 1)).astype(int)) % pool.classes
+    return replace(pool, y=np.where(coin < rate, other, pool.y))

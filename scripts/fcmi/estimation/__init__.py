@@ -1,0 +1,1 @@
+"""From a store to its bounds. Imports neither torch nor Snakemake."""

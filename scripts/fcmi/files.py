@@ -1,0 +1,55 @@
+"""Files that are either whole or absent, and NumPy archives without pickles."""
+
+import hashlib
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fcmi.errors import FcmiError
+
+
+@contextmanager
+def atomic(path: str | Path) -> Iterator[Path]:
+    """Yield a temporary name to write to, and rename it to `path` once it is whole."""
+    path = Path(path)
+    temporary = path.with_name(f".{uuid.uuid4().hex[:12]}.{path.name}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield temporary
+        temporary.replace(path)
+    except OSError as error:
+        raise FcmiError(f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_text(path: str | Path, text: str) -> None:
+    with atomic(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")
+
+
+def write_arrays(path: str | Path, compress: bool = True, **arrays: Any) -> None:
+    save = np.savez_compressed if compress else np.savez
+    with atomic(path) as temporary, temporary.open("wb") as stream:
+        save(stream, allow_pickle=False, **arrays)
+
+
+def read_arrays(path: str | Path, *names: str, remedy: str = "") -> dict[str, np.ndarray]:
+    """Read an NPZ archive: those of `names` that it holds, or all of it."""
+    try:
+        with Path(path).open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
+            return {name: archive[name] for name in archive if name in names or not names}
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        remedy = remedy or "Delete it and run the same command again."
+        raise FcmiError(f"cannot read {path}: {error}. {remedy}") from error
+
+
+def file_checksum(path: str | Path, algorithm: str = "sha256") -> str:
+    with Path(path).open("rb") as stream:
+        return hashlib.file_digest(stream, algorithm).hexdigest()

@@ -1,0 +1,43 @@
+"""Losses in [0, 1]. They are applied when runs are merged, so changing one trains nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fcmi.training.task import Output
+
+
+@dataclass(frozen=True)
+class Loss:
+    output: Output
+    """What the learner must return."""
+    raw: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    """Of outputs (..., pair, side[, class]) and labels that broadcast against them."""
+    scale: float | None
+    """The default for the raw loss that counts as 1; None if the user must choose."""
+
+    def __call__(self, outputs: np.ndarray, y: np.ndarray, scale: float | None) -> np.ndarray:
+        return np.clip(self.raw(outputs, y) / (scale or self.scale or 1), 0, 1)
+
+
+def _of_true_class(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return np.take_along_axis(probabilities, y[..., None], axis=-1)[..., 0].astype(float)
+
+
+def _brier(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return np.square(probabilities).sum(-1) - 2 * _of_true_class(probabilities, y) + 1
+
+
+def _cross_entropy(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
+    with np.errstate(divide="ignore"):
+        return -np.log(_of_true_class(probabilities, y))
+
+
+LOSSES = {
+    "zero_one": Loss("labels", np.not_equal, 1),
+    "brier": Loss("probabilities", _brier, 2),
+    "cross_entropy": Loss("probabilities", _cross_entropy, None),
+    "absolute": Loss("values", lambda values, y: np.abs(values - y), None),
+    "squared": Loss("values", lambda values, y: np.square(values - y), None),
+}

@@ -1,0 +1,1 @@
+"""From a config to the files that it calls for. Imports no torch."""

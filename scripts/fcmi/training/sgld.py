@@ -1,0 +1,89 @@
+"""Stochastic gradient Langevin dynamics, and the gradient variance that its bound needs."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call, grad, vmap
+
+GRADIENT_NUMBERS_AT_ONCE = 2**23
+
+
+@dataclass(frozen=True)
+class SgldSettings:
+    noise: Literal["published", "langevin"]
+    decay: float
+    period: int
+    beta_min: float
+    beta_max: float
+    track_runs: int
+    track_every: int
+    track_examples: int
+
+    def rate(self, initial: float, step: int) -> float:
+        return initial * self.decay ** (step // self.period)
+
+    def beta(self, step: int) -> float:
+        """The inverse temperature, 10 exp(step / period) between its limits."""
+        growth = math.exp(min(step / self.period, math.log(self.beta_max)))
+        return min(self.beta_max, max(self.beta_min, 10 * growth))
+
+    def deviation(self, initial: float, step: int) -> float:
+        """Of the noise. The published runs have a further 1 / beta, which voids the bound."""
+        langevin = math.sqrt(2 * self.rate(initial, step) / self.beta(step))
+        return langevin / self.beta(step) if self.noise == "published" else langevin
+
+
+class Sgld:
+    """W <- W - rate x gradient + deviation x N(0, I), with the interface of an optimiser."""
+
+    def __init__(self, parameters: Iterable[Tensor], lr: float, settings: SgldSettings) -> None:
+        self.parameters = [p for p in parameters if p.requires_grad]
+        self.lr, self.settings, self.steps = lr, settings, 0
+
+    def zero_grad(self) -> None:
+        for parameter in self.parameters:
+            parameter.grad = None
+
+    @torch.no_grad()
+    def step(self) -> None:
+        rate = self.settings.rate(self.lr, self.steps)
+        deviation = self.settings.deviation(self.lr, self.steps)
+        for parameter in self.parameters:
+            # Drawn flat, then laid out as the parameter is: far faster than a strided draw.
+            noise = parameter.new_empty(parameter.numel()).normal_()
+            parameter.add_(noise.as_strided(parameter.shape, parameter.stride()), alpha=deviation)
+            if parameter.grad is not None:
+                parameter.sub_(parameter.grad, alpha=rate)
+        self.steps += 1
+
+
+def gradient_variance(
+    network: nn.Module, x: Tensor, y: Tensor, loss: Callable[[Tensor, Tensor], Tensor]
+) -> float:
+    """The sample variance of the per-example gradients, summed over all parameters.
+
+    Taken in evaluation mode. The modes, statistics and random state are left as they were.
+    """
+    parameters = {name: p.detach() for name, p in network.named_parameters() if p.requires_grad}
+
+    def example_loss(values: dict[str, Tensor], example: Tensor, label: Tensor) -> Tensor:
+        return loss(functional_call(network, values, example[None]), label[None])
+
+    gradients = vmap(grad(example_loss), in_dims=(None, 0, 0), randomness="different")
+    chunk = max(1, GRADIENT_NUMBERS_AT_ONCE // sum(p.numel() for p in parameters.values()))
+    sums = {name: torch.zeros_like(p) for name, p in parameters.items()}
+    squares = 0.0
+    was_training = network.training
+    network.eval()
+    with torch.random.fork_rng([x.device] if x.is_cuda else []):
+        for examples, labels in zip(x.split(chunk), y.split(chunk), strict=True):
+            for name, gradient in gradients(parameters, examples, labels).items():
+                sums[name] += gradient.sum(0)
+                squares += float(gradient.square().sum())
+    network.train(was_training)
+    of_mean = sum(float(total.square().sum()) for total in sums.values()) / len(x)
+    return max(0.0, squares - of_mean) / (len(x) - 1)

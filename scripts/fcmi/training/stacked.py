@@ -1,0 +1,84 @@
+"""Many copies of the small CNN as one network, so that they fill a GPU.
+
+Each copy is one group of a grouped convolution and has its own channels in batch normalisation.
+Adam and SGD act on each number alone, so every copy also has its own optimiser state.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from fcmi.training.inputs import Inputs
+
+Step = Callable[[Tensor, Tensor], None]
+
+
+class Stacked(nn.Module):
+    def __init__(self, networks: Sequence[Any], inputs: Inputs) -> None:
+        super().__init__()
+        self.network = nn.Sequential(*map(_stack, zip(*networks, strict=True)))
+        self.inputs = inputs
+
+    def forward(self, rows: Tensor) -> Tensor:
+        """Rows (copy, batch) to logits (copy, batch, class)."""
+        copies, batch = rows.shape
+        x = self.inputs.batch(rows.T.flatten(), self.training)
+        logits = self.network(x.reshape(batch, -1, *x.shape[2:]))
+        return logits.reshape(batch, copies, -1).transpose(0, 1)
+
+
+def _stack(layers: Sequence[nn.Module]) -> nn.Module:
+    """One layer that does the work of the same layer in every copy."""
+    copies, first = len(layers), layers[0]
+    stacked: nn.Module
+    match first:
+        case nn.Conv2d() | nn.Linear():
+            outputs, inputs = first.weight.shape[:2]
+            geometry: dict[str, Any] = {"kernel_size": 1}
+            if isinstance(first, nn.Conv2d):
+                geometry = {
+                    key: getattr(first, key) for key in ("kernel_size", "stride", "padding")
+                }
+            stacked = nn.Conv2d(copies * inputs, copies * outputs, groups=copies, **geometry)
+        case nn.BatchNorm2d():
+            stacked = nn.BatchNorm2d(copies * first.num_features)
+        case nn.Flatten():
+            return nn.Identity()  # The image is 1 x 1 by now, and the linear layers convolve it.
+        case _:
+            return first
+    states = [layer.state_dict() for layer in layers]
+    for name, tensor in stacked.to(first.weight).state_dict().items():
+        if tensor.ndim:
+            tensor.copy_(torch.cat([state[name] for state in states]).view_as(tensor))
+    return stacked
+
+
+class Graphed:
+    """A training step that is recorded once for each batch shape and then replayed on the GPU."""
+
+    WARM_UP_STEPS = 3
+
+    def __init__(self, step: Step) -> None:
+        self.step = step
+        self.stream = torch.cuda.Stream()
+        self.calls: dict[torch.Size, int] = {}
+        self.graphs: dict[torch.Size, tuple[torch.cuda.CUDAGraph, Tensor, Tensor]] = {}
+
+    def __call__(self, rows: Tensor, y: Tensor) -> None:
+        self.calls[rows.shape] = self.calls.get(rows.shape, 0) + 1
+        if self.calls[rows.shape] <= self.WARM_UP_STEPS:
+            self.stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(self.stream):
+                self.step(rows, y)
+            torch.cuda.current_stream().wait_stream(self.stream)
+            return
+        if rows.shape not in self.graphs:
+            self.graphs[rows.shape] = torch.cuda.CUDAGraph(), rows.clone(), y.clone()
+            with torch.cuda.graph(self.graphs[rows.shape][0]):  # Records the step; runs nothing.
+                self.step(*self.graphs[rows.shape][1:])
+        graph, static_rows, static_y = self.graphs[rows.shape]
+        static_rows.copy_(rows)
+        static_y.copy_(y)
+        graph.replay()

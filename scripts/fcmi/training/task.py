@@ -1,0 +1,53 @@
+"""The interface between an experiment and its learner, built-in or not."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+Output = Literal["labels", "probabilities", "values"]
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a learner is told about some runs on one supersample.
+
+    Row `r` of `rows` and `y` is all that run `r` may learn from. No held-out label is here.
+    """
+
+    x: np.ndarray
+    """(2n, ...): the inputs to predict on."""
+    rows: np.ndarray
+    """(run, n): the rows of `x` that each run trains on."""
+    y: np.ndarray
+    """(run, n): their class indices, or real targets."""
+    seeds: Sequence[int]
+    runs: Sequence[int]
+    """Each run's number within its supersample."""
+    classes: int
+    """The number of classes in the pool; 1 for real targets."""
+    output: Output = "labels"
+    progress: Callable[[float], object] = lambda runs: None
+    """Takes the work done since the last call, in runs."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    outputs: Any
+    """(run, epoch, 2n), with a last axis of classes for probabilities."""
+    sgld_sum: np.ndarray | None = None
+    """(run, epoch): the sum under the root of the SGLD bound, if the runs were tracked."""
+
+
+class Learner(Protocol):
+    @property
+    def together(self) -> int:
+        """The most runs that one task may hold."""
+
+    def __call__(self, task: Task, /) -> Outcome: ...
+
+
+def prediction_epochs(epochs: int, every: int | None) -> list[int]:
+    """The epochs after which a trainer predicts. The last is always among them."""
+    return [*range(every or epochs, epochs, every or epochs), epochs]
