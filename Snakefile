@@ -4,9 +4,28 @@ min_version("9.27")
 
 
 # Anchored to this file, so that --directory and --configfile keep the defaults.
-configfile: workflow.current_basedir.join("config/config.yaml").get_path_or_uri(secret_free=True)
+configfile: Path(workflow.snakefile).parent / "config/config.yaml"
+
+
+report: "rules/captions/workflow.rst"
 
 
 include: "rules/common.smk"
 include: "rules/data.smk"
 include: "rules/train.smk"
+include: "rules/estimate.smk"
+include: "rules/figures.smk"
+include: "rules/audit.smk"
+
+
+rule all:
+    """Every figure that needs no download, each with its provenance."""
+    default_target: True
+    input:
+        expand("figures/{figure}.{kind}", figure=OFFLINE_FIGURES, kind=["pdf", "provenance.json"]),
+
+
+rule all_figures:
+    """Every figure, downloading data and weights as needed."""
+    input:
+        expand("figures/{figure}.{kind}", figure=ALL_FIGURES, kind=["pdf", "provenance.json"]),

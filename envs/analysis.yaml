@@ -14,4 +14,5 @@ dependencies:
   - scikit-learn >=1.5
   - scipy >=1.13
   - seaborn-base >=0.13
+  - tabulate >=0.9
   - xarray >=2025.1

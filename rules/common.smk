@@ -3,7 +3,9 @@ import re
 import sys
 from pathlib import Path
 
-ROOT = Path(str(workflow.current_basedir.get_path_or_uri(secret_free=True))).parent
+import snakemake
+
+ROOT = Path(workflow.snakefile).parents[1]
 SCRIPTS = ROOT / "scripts"
 sys.path.insert(0, str(SCRIPTS))
 
@@ -12,7 +14,8 @@ from snakemake.settings.types import DeploymentMethod
 from fcmi.entry import span
 from fcmi.errors import FcmiError
 from fcmi.planning import cost
-from fcmi.planning.fingerprint import fingerprint
+from fcmi.planning.figures import published_figures, theory_figures
+from fcmi.planning.fingerprint import digest, fingerprint
 from fcmi.planning.plan import Plan
 from fcmi.training.learners import uses_trainer
 
@@ -27,6 +30,28 @@ PYTHON = "python" if USES_CONDA else sys.executable
 LOCATION = json.dumps(PLAN.config.model_dump(include={"data_dir", "mirror"}))
 PLACEMENT = json.dumps(PLAN.config.model_dump(include={"device", "jobs_per_gpu", "cuda_graphs"}))
 
+THEORY = theory_figures(ROOT / "config")
+ALL_FIGURES = [*PLAN.figures, *THEORY]
+OFFLINE_FIGURES = [
+    name
+    for name in ALL_FIGURES
+    if name in THEORY or not PLAN.figures[name].needs_download(Path(PLAN.config.data_dir))
+]
+PUBLISHED = sorted(published_figures(ROOT / "config") & PLAN.figures.keys())
+COMPARED = [name for name in PUBLISHED if name in OFFLINE_FIGURES]
+REPRODUCED = [
+    f"{name}.{kind}"
+    for name, f in PLAN.figures.items()
+    if f.figure.experiment.startswith(("mnist", "gauss"))
+    for kind in ("csv", "png", "provenance.json")
+]
+REPRODUCED += [f"comparison/{file}" for file in REPRODUCED if file.removesuffix(".csv") in PUBLISHED]
+REPRODUCED += ["comparison/fig1a.png"]
+
+if workflow.is_main_process:
+    scale = {"quick": "reduced runs; preset=paper gives", "paper": "the full runs of"}
+    logger.info(f"Preset: {PLAN.config.preset} ({scale[PLAN.config.preset]} the published protocols)")
+
 
 def one_of(names):
     return "|".join(map(re.escape, names))
@@ -39,6 +64,7 @@ wildcard_constraints:
     runs=r"\d+-\d+",
     point=r"n\d+(\.v\d+)?",
     experiment=one_of(PLAN.points),
+    figure=one_of(ALL_FIGURES),
 
 
 def code(script):
@@ -90,12 +116,12 @@ def pool_of(v):
 
 
 def training_inputs(wildcards):
-    """Ancient, as the run's key covers them all: remaking one must not retrain."""
+    """Not ancient(): with it, Snakemake 9.27 skips all that follows an interrupted input job."""
     v, block = variant(wildcards), f"n{wildcards.n}/s{wildcards.supersamples}"
     return {
-        "supersamples": ancient(f"results/supersamples/{v.draw_key}/{block}.npz"),
-        "masks": ancient(f"results/masks/{v.draw_key}/{block}_r{wildcards.runs}.npz"),
-        "weights": [ancient(f"results/weights/{v.weights_key}.safetensors")] if v.weights_key else [],
+        "supersamples": f"results/supersamples/{v.draw_key}/{block}.npz",
+        "masks": f"results/masks/{v.draw_key}/{block}_r{wildcards.runs}.npz",
+        "weights": [f"results/weights/{v.weights_key}.safetensors"] if v.weights_key else [],
     }
 
 
@@ -120,3 +146,100 @@ def training_minutes(wildcards, attempt):
     runs = len(span(wildcards.supersamples)) * len(span(wildcards.runs))
     first = cost.training_minutes(variant(wildcards), int(wildcards.n), runs, training_gpus(wildcards))
     return first * 2 ** (attempt - 1)
+
+
+# Tables and figures
+
+
+def as_json(values):
+    return [json.dumps(value) for value in values]
+
+
+def points(wildcards):
+    return PLAN.points[wildcards.experiment]
+
+
+def last_point(wildcards):
+    """At the largest n and, in a sweep, the last value."""
+    return points(wildcards)[-1]
+
+
+def last_point_title(wildcards):
+    where = ", ".join(f"{key} = {value}" for key, value in last_point(wildcards).position.items())
+    return f"{wildcards.experiment}, {where}"
+
+
+def picture_pool(wildcards):
+    v = last_point(wildcards).variant
+    if len(v.pool.shape) not in (2, 3):
+        raise FcmiError(f"{v.name} has no images. Its table is results/leaks/{v.name}.csv")
+    return pool_of(v)
+
+
+def planned(wildcards):
+    return PLAN.figures[wildcards.figure]
+
+
+def figure_points(wildcards):
+    return [] if wildcards.figure in THEORY else planned(wildcards).points
+
+
+def layout(wildcards):
+    return THEORY[wildcards.figure]["layout"] if wildcards.figure in THEORY else planned(wildcards).layout
+
+
+def caption(wildcards):
+    """For the report, with all punctuation escaped: reStructuredText would read it as markup."""
+    text = "{title}. {note} {warning}".format_map({"warning": ""} | layout(wildcards))
+    return re.sub(r"([^A-Za-z0-9 ])", r"\\\1", " ".join(text.split()))
+
+
+# Audit
+
+
+def about_figure(wildcards):
+    name = wildcards.figure
+    stages = ["compute_theory"] if name in THEORY else ["merge_runs", "estimate_bounds", "select_series"]
+    about = {
+        "figure": name,
+        "preset": PLAN.config.preset,
+        "reduced": name not in THEORY and planned(wildcards).reduced,
+        "declaration": THEORY.get(name) or planned(wildcards).figure.plain(),
+        "code": {stage: code(f"{stage}.py")(wildcards) for stage in [*stages, "draw_figure"]},
+        "snakemake": snakemake.__version__,
+        "runs": [p.run_folder for p in figure_points(wildcards)],
+    }
+    return json.dumps(about)
+
+
+def planned_points(wildcards):
+    """Guesses are for a GPU only if the config insists on one."""
+    gpu = PLAN.config.device == "cuda"
+    return as_json(
+        {
+            "experiment": name,
+            "name": p.name,
+            "folder": p.run_folder,
+            "supersamples": p.supersamples,
+            "masks": p.variant.settings.masks,
+            "seconds": cost.seconds_per_run(p.variant, p.n, gpu),
+        }
+        for name, own in PLAN.points.items()
+        for p in own
+    )
+
+
+def graph_target(wildcards):
+    return f"figures/{wildcards.figure}.pdf" if "figure" in wildcards.keys() else "all_figures"
+
+
+def workflow_fingerprint(wildcards):
+    """Changes with the rules, or with the files that the figures call for."""
+    rules = [path.read_text() for path in sorted((ROOT / "rules").glob("*.smk"))]
+    return digest([rules, ALL_FIGURES, [p.run_files() for own in PLAN.points.values() for p in own]])
+
+
+def reproduced_file(wildcards):
+    if PLAN.config.preset != "paper":
+        raise FcmiError("results/reproduction needs --configfile config/reproduction.yaml")
+    return f"figures/{wildcards.file}"

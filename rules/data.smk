@@ -38,7 +38,7 @@ rule weights:
 rule supersamples:
     """Draw n pairs of examples for each supersample of a block."""
     input:
-        pool=lambda wildcards: [ancient(pool) for pool in pool_of(variant(wildcards))],
+        pool=lambda wildcards: pool_of(variant(wildcards)),
     output:
         "results/supersamples/{key}/n{n}/s{supersamples}.npz",
     log:

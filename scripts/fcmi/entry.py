@@ -21,10 +21,11 @@ def run(main: Callable[..., None]) -> None:
     readers: dict[Any, Any] = {Json: json.loads, range: span}
     parser = argparse.ArgumentParser(description=inspect.getdoc(inspect.getmodule(main)))
     for name, parameter in inspect.signature(main).parameters.items():
-        kind, flag = parameter.annotation, "--" + name.replace("_", "-")
-        if get_origin(kind) is list:
-            parser.add_argument(flag, type=get_args(kind)[0], nargs="*", required=True)
-        else:
-            parser.add_argument(flag, type=readers.get(kind, kind), required=True)
+        many = get_origin(parameter.annotation) is list
+        kind = get_args(parameter.annotation)[0] if many else parameter.annotation
+        flag = "--" + name.replace("_", "-")
+        parser.add_argument(
+            flag, type=readers.get(kind, kind), nargs="*" if many else None, required=True
+        )
     with exit_on_error():
         main(**vars(parser.parse_args()))

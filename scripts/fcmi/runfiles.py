@@ -24,6 +24,11 @@ def read_runs(path: Path) -> np.ndarray:
     return read_arrays(path, "runs")["runs"]
 
 
+def run_files_in(folder: Path) -> list[Path]:
+    """Finished blocks and partial ones. A file that is being written has a hidden name."""
+    return sorted(folder.glob("s*_r*"))
+
+
 def finished_runs(files: Iterable[Path]) -> dict[tuple[int, int], np.ndarray]:
     """Every readable record, by supersample and run. A damaged file just offers none."""
     found: dict[tuple[int, int], np.ndarray] = {}
@@ -57,7 +62,7 @@ class RunFile:
     def __init__(self, path: Path, supersamples: range, runs: range, settings: Any) -> None:
         self.path, self.supersamples, self.runs, self.settings = path, supersamples, runs, settings
         self.partial = path.with_suffix(".partial")
-        self.records = finished_runs(filter(self._overlaps, sorted(path.parent.glob("s*_r*"))))
+        self.records = finished_runs(filter(self._overlaps, run_files_in(path.parent)))
         self.saved_at = 0.0
 
     def missing(self, supersample: int) -> list[int]:

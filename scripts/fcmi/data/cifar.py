@@ -34,6 +34,11 @@ class Cifar:
         y = np.concatenate([batch[self.labels_key] for batch in batches]).astype(np.int64)
         return Pool(x, y, np.array(meta[self.names_key]), np.arange(len(y)))
 
+    def is_present(self, data_dir: Path) -> bool:
+        return any(
+            (data_dir / name).exists() for name in (self.archive, self.folder, *self.members)
+        )
+
     def _verified_contents(self, data_dir: Path, mirror: str | None) -> list[bytes]:
         url = f"{(mirror or 'https://www.cs.toronto.edu/~kriz').rstrip('/')}/{self.archive}"
         for folder in (data_dir / self.folder, data_dir):

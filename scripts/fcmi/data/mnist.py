@@ -14,6 +14,7 @@ from fcmi.data.pool import Pool
 from fcmi.files import file_checksum
 
 DIGITS = tuple("0123456789")
+IMAGES, LABELS = "train-images-idx3-ubyte", "train-labels-idx1-ubyte"
 
 
 @dataclass(frozen=True)
@@ -27,15 +28,21 @@ class Idx:
     """Of the file as it lies, or of its unpacked content."""
 
     def __call__(self, data_dir: Path, mirror: str | None) -> Pool:
-        images = self._content("train-images-idx3-ubyte", self.images_md5, data_dir, mirror)
-        labels = self._content("train-labels-idx1-ubyte", self.labels_md5, data_dir, mirror)
+        images = self._content(IMAGES, self.images_md5, data_dir, mirror)
+        labels = self._content(LABELS, self.labels_md5, data_dir, mirror)
         x = np.frombuffer(images, np.uint8, offset=16).reshape(-1, 1, 28, 28)
         y = np.frombuffer(labels, np.uint8, offset=8).astype(np.int64)
         return Pool(x, y, np.array(self.names), np.arange(len(y)))
 
-    def _content(self, name: str, md5: str, data_dir: Path, mirror: str | None) -> bytes:
+    def is_present(self, data_dir: Path) -> bool:
+        return any(place.is_file() for place in self._places(IMAGES, data_dir))
+
+    def _places(self, name: str, data_dir: Path) -> list[Path]:
         folders = (data_dir / self.folder / "raw", data_dir / "raw", data_dir)
-        places = [folder / (name + suffix) for folder in folders for suffix in (".gz", "")]
+        return [folder / (name + suffix) for folder in folders for suffix in (".gz", "")]
+
+    def _content(self, name: str, md5: str, data_dir: Path, mirror: str | None) -> bytes:
+        places = self._places(name, data_dir)
         # The two data sets name their files alike, and the other one's file is not a damaged one.
         others = {s for idx in (MNIST, FASHION) for s in (idx.images_md5, idx.labels_md5)} - {md5}
         places[2:] = [p for p in places[2:] if p.is_file() and not _checksums(p) & others]

@@ -22,7 +22,10 @@ class BuiltIn:
     shape: tuple[int, ...]
     counts: tuple[int, ...]
     names: tuple[str, ...] = ()
-    downloads: bool = True
+
+    def needs_download(self, data_dir: Path) -> bool:
+        official = isinstance(self.read, mnist.Idx | cifar.Cifar) and self.read
+        return bool(official and not official.is_present(data_dir.expanduser()))
 
 
 MNIST_COUNTS = (5923, 6742, 5958, 6131, 5842, 5421, 5918, 6265, 5851, 5949)
@@ -32,7 +35,7 @@ CIFAR10_NAMES = (
 )
 BUILT_IN = {
     "mnist": BuiltIn(mnist.MNIST, (1, 28, 28), MNIST_COUNTS, mnist.DIGITS),
-    "mnist_5k": BuiltIn(mnist.mnist_5k, (1, 28, 28), (500,) * 10, mnist.DIGITS, downloads=False),
+    "mnist_5k": BuiltIn(mnist.mnist_5k, (1, 28, 28), (500,) * 10, mnist.DIGITS),
     "fashion_mnist": BuiltIn(mnist.FASHION, (1, 28, 28), (6000,) * 10, mnist.FASHION.names),
     "cifar10": BuiltIn(cifar.CIFAR10, (3, 32, 32), (5000,) * 10, CIFAR10_NAMES),
     "cifar100": BuiltIn(cifar.CIFAR100, (3, 32, 32), (500,) * 100),

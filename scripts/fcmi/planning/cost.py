@@ -15,11 +15,6 @@ START_MINUTES = 10
 SAFETY_FACTOR = 3
 
 
-def is_known(variant: Variant) -> bool:
-    """Whether `seconds_per_run` rests on more than the size of the data."""
-    return "network" in variant.learner or "linear" in variant.learner
-
-
 def seconds_per_run(variant: Variant, n: int, gpu: bool) -> float:
     learner, features = variant.learner, prod(variant.pool.shape)
     if "linear" in learner:

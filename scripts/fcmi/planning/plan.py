@@ -6,6 +6,7 @@ from typing import Any
 
 from fcmi.errors import FcmiError
 from fcmi.planning.config import load_config
+from fcmi.planning.figures import plan_figures
 from fcmi.planning.points import Point, Variant, points_of
 
 
@@ -14,6 +15,7 @@ class Plan:
         """`folder` holds the presets; `given` is Snakemake's config, read from `files`."""
         self.config = load_config(folder, given, files)
         self.points = {name: points_of(name, e) for name, e in self.config.experiments.items()}
+        self.figures = plan_figures(self.config, self.points, folder)
         self._by_key: dict[str | None, Variant] = {}
         for points in reversed(self.points.values()):
             for variant in (point.variant for point in points):

@@ -87,9 +87,8 @@ class Variant:
         code = self.training["code"]
         return {"data": self.data, "learner": self.learner, **protocol, "code": code}
 
-    @property
-    def downloads(self) -> bool:
-        data = "name" in self.data and BUILT_IN[self.data["name"]].downloads
+    def needs_download(self, data_dir: Path) -> bool:
+        data = "name" in self.data and BUILT_IN[self.data["name"]].needs_download(data_dir)
         return data or not is_local(self.learner.get("weights", ""))
 
 
@@ -102,6 +101,18 @@ class Point:
     @property
     def name(self) -> str:
         return f"n{self.n}{self.variant.suffix}"
+
+    @property
+    def position(self) -> dict[str, Any]:
+        """The columns that lead this point's rows in a table."""
+        if not self.variant.swept:
+            return {"n": self.n}
+        setting, value = self.variant.swept
+        return {"n": self.n, setting: value if type(value) in (int, float) else str(value)}
+
+    @property
+    def store(self) -> str:
+        return f"results/stores/{self.variant.name}/{self.name}.nc"
 
     def supersample_files(self) -> list[str]:
         folder = f"results/supersamples/{self.variant.draw_key}/n{self.n}"

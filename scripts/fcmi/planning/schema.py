@@ -65,6 +65,7 @@ Masks = Annotated[int, Field(ge=2, le=10_000)]
 Supersamples = Annotated[int, Field(ge=1, le=1000)]
 Seed = Annotated[int, Field(ge=0)]
 Positive = Annotated[float, Field(gt=0)]
+Device = Literal["auto", "cpu", "cuda"]
 Precision = Literal["float32", "bfloat16"]
 Params = Annotated[dict[str, Any], BeforeValidator(_scalars)]
 Reference = Annotated[str, Field(pattern=r"^.+[.:]\w+$")]
@@ -290,7 +291,7 @@ class Config(Settings):
     preset: Literal["quick", "paper"]
     data_dir: str
     mirror: Annotated[str, Field(pattern=r"^https?://")] | None = None
-    device: Literal["auto", "cpu", "cuda"]
+    device: Device
     jobs_per_gpu: Count
     cuda_graphs: bool
     seed: Seed | None = None

@@ -1,0 +1,41 @@
+# The figures on exact information and stability. scripts/fcmi/exact/studies.py computes each.
+
+exact_subsets:
+  settings: { n: 10, supersamples: 8, noise: 0.1, seed: 0 }
+  layout:
+    title: A threshold learner that hides its data in its weights
+    x_label: Subset size m
+    note: "All 1,024 masks of 8 supersamples, n = 10. Bands: one standard deviation."
+
+exact_ensemble:
+  settings: { n: 8, members: 5, supersamples: 10, noise: 0.1, seed: 0 }
+  layout:
+    title: An ensemble of stumps, and the sum of its members
+    x_label: Members
+    y_label: f-CMI (nats)
+    note: "All masks and seeds of 10 supersamples, n = 8. Bands: one standard deviation."
+
+exact_vc:
+  settings: { n: [2, 4, 6, 8, 10, 12], supersamples: 10, noise: 0.1, seed: 0 }
+  layout:
+    title: Thresholds, of VC dimension 1
+    x_label: n
+    y_label: f-CMI (nats)
+    note: "All masks of 10 supersamples. Band: one standard deviation."
+
+exact_convergence:
+  settings: { n: 10, masks: [4, 16, 64, 256, 1024, 4096], repeats: 20, noise: 0.1, seed: 0 }
+  layout:
+    title: The plug-in estimate converges on the exact bound
+    x_label: Random masks
+    log_x: true
+    note: "A threshold learner on one supersample, n = 10. Band: one standard deviation of 20 repeats."
+
+stability_ridge:
+  settings: { n: [20, 40, 80, 160, 320], alpha: 10, trials: 100, repeats: 4, seed: 0 }
+  layout:
+    title: Ridge regression on the diabetes data
+    x_label: n
+    even: true
+    zoom: [gap, direct_bound]
+    note: "Loss min(1, |error|), 100 replacements an estimate. Bands: one standard deviation of 4 estimates."

@@ -1,0 +1,106 @@
+localrules:
+    bounds_table,
+
+
+rule bounds:
+    """Estimate every bound of one store, with its interval and floor."""
+    input:
+        "results/stores/{experiment}/{point}.nc",
+    output:
+        table="results/bounds/{experiment}/{point}.csv",
+        text="results/bounds/{experiment}/{point}.txt",
+    log:
+        "results/logs/bounds/{experiment}/{point}.log",
+    conda:
+        "../envs/analysis.yaml"
+    resources:
+        mem_mb=memory(2000, per_input_mb=100),
+        runtime=minutes(30),
+    params:
+        position=lambda wildcards: json.dumps(point(wildcards).position),
+        code=code("estimate_bounds.py"),
+    shell:
+        "{PYTHON:q} {SCRIPTS:q}/estimate_bounds.py --store {input:q} --position {params.position:q}"
+        " --table {output.table:q} --text {output.text:q} 2> {log:q}"
+
+
+rule bounds_table:
+    """Join an experiment's tables over n."""
+    input:
+        lambda wildcards: [
+            f"results/bounds/{wildcards.experiment}/{p.name}.csv" for p in points(wildcards)
+        ],
+    output:
+        report("results/bounds/{experiment}.csv", "captions/bounds.rst", category="Tables"),
+    log:
+        "results/logs/bounds_table/{experiment}.log",
+    conda:
+        "../envs/analysis.yaml"
+    params:
+        code=code("join_tables.py"),
+    shell:
+        "{PYTHON:q} {SCRIPTS:q}/join_tables.py --tables {input:q} --output {output:q} 2> {log:q}"
+
+
+rule diagnostics:
+    """Estimate against the number of masks, and pair by pair, at an experiment's last point."""
+    input:
+        lambda wildcards: last_point(wildcards).store,
+    output:
+        masks="results/diagnostics/{experiment}/masks.csv",
+        pairs="results/diagnostics/{experiment}/pairs.csv",
+    log:
+        "results/logs/diagnostics/{experiment}.log",
+    conda:
+        "../envs/analysis.yaml"
+    resources:
+        mem_mb=memory(2000, per_input_mb=100),
+        runtime=minutes(30),
+    params:
+        code=code("estimate_diagnostics.py"),
+    shell:
+        "{PYTHON:q} {SCRIPTS:q}/estimate_diagnostics.py --store {input:q}"
+        " --masks {output.masks:q} --pairs {output.pairs:q} 2> {log:q}"
+
+
+rule leaks:
+    """List the examples whose loss best reveals whether they were trained on."""
+    input:
+        stores=lambda wildcards: [p.store for p in points(wildcards)],
+        pools=lambda wildcards: [pool for p in points(wildcards) for pool in pool_of(p.variant)],
+    output:
+        report("results/leaks/{experiment}.csv", "captions/leaks.rst", category="Tables"),
+    log:
+        "results/logs/leaks/{experiment}.log",
+    conda:
+        "../envs/analysis.yaml"
+    resources:
+        mem_mb=memory(4000, per_input_mb=2),
+        runtime=minutes(30),
+    params:
+        positions=lambda wildcards: as_json(p.position for p in points(wildcards)),
+        code=code("rank_leaks.py"),
+    shell:
+        "{PYTHON:q} {SCRIPTS:q}/rank_leaks.py --stores {input.stores:q} --pools {input.pools:q}"
+        " --positions {params.positions:q} --output {output:q} 2> {log:q}"
+
+
+rule theory:
+    """Compute a figure's numbers exactly, by enumeration, or by replacing one example."""
+    output:
+        "figures/{figure}.csv",
+    log:
+        "results/logs/theory/{figure}.log",
+    wildcard_constraints:
+        figure=one_of(THEORY),
+    conda:
+        "../envs/analysis.yaml"
+    resources:
+        mem_mb=memory(2000),
+        runtime=minutes(15),
+    params:
+        settings=lambda wildcards: json.dumps(THEORY[wildcards.figure]["settings"]),
+        code=code("compute_theory.py"),
+    shell:
+        "{PYTHON:q} {SCRIPTS:q}/compute_theory.py --study {wildcards.figure}"
+        " --settings {params.settings:q} --output {output:q} 2> {log:q}"

@@ -1,0 +1,143 @@
+# Each of these takes a few seconds, less than a cluster would take to queue it.
+localrules:
+    series,
+    figure,
+    compared_series,
+    compared_figure,
+    comparison,
+    diagnostic_figure,
+    leak_figure,
+
+
+rule series:
+    """Take a figure's numbers from its experiment's bounds table."""
+    input:
+        lambda wildcards: planned(wildcards).table,
+    output:
+        "figures/{figure}.csv",
+    log:
+        "results/logs/series/{figure}.log",
+    wildcard_constraints:
+        figure=one_of(PLAN.figures),
+    conda:
+        "../envs/analysis.yaml"
+    params:
+        selection=lambda wildcards: json.dumps(planned(wildcards).selection),
+        code=code("select_series.py"),
+    shell:
+        "{PYTHON:q} {SCRIPTS:q}/select_series.py --table {input:q}"
+        " --selection {params.selection:q} --output {output:q} 2> {log:q}"
+
+
+rule figure:
+    """Draw a figure."""
+    input:
+        "figures/{figure}.csv",
+    output:
+        report("figures/{figure}.png", "captions/figure.rst", category="Figures"),
+        multiext("figures/{figure}", ".pdf", ".svg"),
+    log:
+        "results/logs/figure/{figure}.log",
+    conda:
+        "../envs/analysis.yaml"
+    params:
+        layout=lambda wildcards: json.dumps(layout(wildcards)),
+        caption=caption,
+        code=code("draw_figure.py"),
+    shell:
+        "{PYTHON:q} {SCRIPTS:q}/draw_figure.py --numbers {input:q} --layout {params.layout:q}"
+        " --output {output:q} 2> {log:q}"
+
+
+rule compared_series:
+    """Set a figure's numbers beside the published ones."""
+    input:
+        table=lambda wildcards: planned(wildcards).table,
+        published=ROOT / "config/published.csv",
+    output:
+        "figures/comparison/{figure}.csv",
+    log:
+        "results/logs/compared_series/{figure}.log",
+    wildcard_constraints:
+        figure=one_of(PUBLISHED),
+    conda:
+        "../envs/analysis.yaml"
+    params:
+        selection=lambda wildcards: json.dumps(planned(wildcards).selection),
+        code=code("compare_series.py"),
+    shell:
+        "{PYTHON:q} {SCRIPTS:q}/compare_series.py --table {input.table:q}"
+        " --published {input.published:q} --selection {params.selection:q}"
+        " --output {output:q} 2> {log:q}"
+
+
+use rule figure as compared_figure with:
+    input:
+        "figures/comparison/{figure}.csv",
+    output:
+        report("figures/comparison/{figure}.png", "captions/compared.rst", category="Comparison"),
+        multiext("figures/comparison/{figure}", ".pdf", ".svg"),
+    log:
+        "results/logs/compared_figure/{figure}.log",
+
+
+rule comparison:
+    """Ours beside the published values, for every figure that needs no download."""
+    input:
+        tables=expand("figures/comparison/{figure}.csv", figure=COMPARED),
+        figures=expand("figures/comparison/{figure}.pdf", figure=COMPARED),
+    output:
+        report("figures/comparison.csv", "captions/comparison.rst", category="Comparison"),
+    log:
+        "results/logs/comparison.log",
+    conda:
+        "../envs/analysis.yaml"
+    params:
+        code=code("join_tables.py"),
+    shell:
+        "{PYTHON:q} {SCRIPTS:q}/join_tables.py --tables {input.tables:q} --output {output:q}"
+        " 2> {log:q}"
+
+
+rule diagnostic_figure:
+    """Draw estimates and floors against the number of masks, and the information over pairs."""
+    input:
+        masks="results/diagnostics/{experiment}/masks.csv",
+        pairs="results/diagnostics/{experiment}/pairs.csv",
+    output:
+        png=report("figures/diagnostics/{experiment}.png", "captions/diagnostics.rst", category="Diagnostics"),
+        pdf="figures/diagnostics/{experiment}.pdf",
+        svg="figures/diagnostics/{experiment}.svg",
+        numbers="figures/diagnostics/{experiment}.csv",
+    log:
+        "results/logs/diagnostic_figure/{experiment}.log",
+    conda:
+        "../envs/analysis.yaml"
+    params:
+        title=last_point_title,
+        code=code("draw_diagnostics.py"),
+    shell:
+        "{PYTHON:q} {SCRIPTS:q}/draw_diagnostics.py --masks {input.masks:q} --pairs {input.pairs:q}"
+        " --title {params.title:q} --numbers {output.numbers:q}"
+        " --output {output.png:q} {output.pdf:q} {output.svg:q} 2> {log:q}"
+
+
+rule leak_figure:
+    """Draw the pictures that leak the most."""
+    input:
+        table="results/leaks/{experiment}.csv",
+        pool=picture_pool,
+    output:
+        report("figures/leaks/{experiment}.png", "captions/leaks.rst", category="Diagnostics"),
+        multiext("figures/leaks/{experiment}", ".pdf", ".svg"),
+    log:
+        "results/logs/leak_figure/{experiment}.log",
+    conda:
+        "../envs/analysis.yaml"
+    params:
+        position=lambda wildcards: json.dumps(last_point(wildcards).position),
+        title=last_point_title,
+        code=code("draw_leaks.py"),
+    shell:
+        "{PYTHON:q} {SCRIPTS:q}/draw_leaks.py --table {input.table:q} --pool {input.pool:q}"
+        " --position {params.position:q} --title {params.title:q} --output {output:q} 2> {log:q}"

@@ -1,0 +1,96 @@
+"""The `fcmi` command."""
+
+import argparse
+import json
+import os
+import sys
+from pathlib import Path
+
+from fcmi import __version__
+from fcmi.errors import exit_on_error
+
+
+def main() -> None:
+    if sys.argv[1:2] == ["run"]:  # Its arguments are Snakemake's, --help among them.
+        command = snakemake_command(sys.argv[2:])
+        os.execv(command[0], command)
+    arguments = _parser().parse_args()
+    with exit_on_error():
+        arguments.action(arguments)
+
+
+def snakemake_command(arguments: list[str]) -> list[str]:
+    """Snakemake on the packaged workflow. A bare --cores, which it refuses, means all cores."""
+    package = Path(__file__).resolve().parent
+    root = package / "_workflow" if (package / "_workflow").is_dir() else package.parents[1]
+    command = [sys.executable, "-m", "snakemake", "--snakefile", str(root / "Snakefile")]
+    for before, argument, after in zip(
+        ["", *arguments], arguments, [*arguments[1:], ""], strict=False
+    ):
+        packaged = before == "--profile" and argument == "slurm"
+        command.append(str(root / "profiles/slurm") if packaged else argument)
+        if argument in ("--cores", "-c") and not (after.isdigit() or after == "all"):
+            command.append("all")
+    return command
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="fcmi", description="Generalization bounds from predictions."
+    )
+    parser.add_argument("--version", action="version", version=f"fcmi {__version__}")
+    commands = parser.add_subparsers(title="commands", required=True)
+    commands.add_parser("run", help="run the workflow in this folder; arguments go to Snakemake")
+
+    bounds = commands.add_parser("bounds", help="print the bounds table of a store")
+    bounds.add_argument("store", type=Path, metavar="STORE.nc")
+    bounds.add_argument("--csv", action="store_true", help="CSV; the notes go to standard error")
+    bounds.add_argument("--only", nargs="+", metavar="BOUND", help="only these rows")
+    bounds.add_argument("--gamma", type=float, default=1.0, help="of variance and sharpness")
+    bounds.set_defaults(action=_bounds)
+
+    draw = commands.add_parser("draw", help="write supersamples and masks, to train elsewhere")
+    draw.add_argument("output", type=Path, metavar="STORE.nc")
+    pool = draw.add_mutually_exclusive_group(required=True)
+    pool.add_argument("--data", help="a table, an NPZ file or an image folder")
+    pool.add_argument("--size", type=int, help="the number of examples, if you add the labels")
+    draw.add_argument("--label", help="the label column or array")
+    draw.add_argument("--n", type=int, required=True, help="the size of a training set")
+    for flag, default in (("--supersamples", 5), ("--masks", 30), ("--seed", 0)):
+        draw.add_argument(flag, type=int, default=default, help=f"default: {default}")
+    draw.set_defaults(action=_draw)
+    return parser
+
+
+def _bounds(arguments: argparse.Namespace) -> None:
+    from fcmi.estimation.readable import caveats, readable
+    from fcmi.estimation.table import COLUMNS, bounds
+    from fcmi.store import read_store
+
+    store = read_store(arguments.store)
+    table = bounds(store, only=arguments.only, gamma=arguments.gamma, notes=True)
+    if arguments.csv:
+        table[COLUMNS].to_csv(sys.stdout, index=False, lineterminator="\n")
+        sys.stderr.writelines(f"{line}\n" for line in caveats(table, store))
+    else:
+        print(readable(table, store), end="")
+
+
+def _draw(arguments: argparse.Namespace) -> None:
+    from fcmi.data.sources import load_pool
+    from fcmi.errors import FcmiError
+    from fcmi.experiment import draw
+    from fcmi.store import write_store
+
+    if arguments.output.exists():
+        raise FcmiError(f"{arguments.output} exists, and may hold predictions: choose another name")
+    sizes = {key: getattr(arguments, key) for key in ("n", "supersamples", "masks", "seed")}
+    if arguments.data:
+        data = {"path": arguments.data} | ({"label": arguments.label} if arguments.label else {})
+        pool = load_pool(data, real=False, seed=0)
+        store = draw(pool.y, **sizes)
+        store["label"].attrs["classes"] = json.dumps(pool.names.tolist())
+    else:
+        store = draw(arguments.size, **sizes)
+    write_store(store, arguments.output)
+    print(f"Wrote {arguments.output}. Train on each mask, add `prediction`, then run fcmi bounds.")

@@ -1,0 +1,90 @@
+"""The three scopes: which runs share a count table."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fcmi.estimation.counts import count, loss_outcomes, prediction_outcomes
+from fcmi.estimation.statistics import TRAINING_LOSS, Statistics
+
+if TYPE_CHECKING:  # The Snakefile reads the names of bounds, and must start quickly.
+    import xarray as xr
+
+SCOPES = ("conditional", "unconditional", "pooled")
+
+
+@dataclass(frozen=True)
+class Runs:
+    """One epoch of a store, as arrays (supersample, run, pair[, side])."""
+
+    mask: np.ndarray
+    loss: np.ndarray
+    """Boolean if every loss is 0 or 1."""
+    prediction: np.ndarray | None
+
+    @classmethod
+    def of(cls, store: "xr.Dataset") -> "Runs":
+        """From a checked store without an epoch dimension."""
+        prediction = store["prediction"].to_numpy() if "prediction" in store else None
+        if "loss" in store:
+            loss = store["loss"].to_numpy()
+            loss = loss.astype(bool if ((loss == 0) | (loss == 1)).all() else float)
+        else:
+            loss = prediction != store["label"].to_numpy()[:, None]
+        if prediction is not None and "loss" in store and not _determines(prediction, loss):
+            prediction = None
+        return cls(store["mask"].to_numpy(), loss, prediction)
+
+    @cached_property
+    def trained_loss(self) -> np.ndarray:
+        return np.where(self.mask, self.loss[..., 1], self.loss[..., 0])
+
+    @cached_property
+    def _loss_outcomes(self) -> tuple[np.ndarray, int, np.ndarray | None]:
+        return loss_outcomes(self.loss)
+
+    @cached_property
+    def _prediction_outcomes(self) -> tuple[np.ndarray, int] | None:
+        return None if self.prediction is None else prediction_outcomes(self.prediction)
+
+    def conditional(self, mask: np.ndarray, gamma: float = 1.0) -> Statistics:
+        """One estimate for each supersample, as if the runs had trained on `mask`."""
+        counts = count(mask, *self._loss_outcomes).astype(float)
+        trained = np.where(mask, self.loss[..., 1], self.loss[..., 0])
+        times = np.einsum("spuo->spu", counts)
+        losses = np.einsum("spuo,uo->spu", counts, TRAINING_LOSS)
+        squares = np.divide(losses**2, times, out=np.zeros_like(times), where=times > 0)
+        outcomes = self._prediction_outcomes
+        return Statistics(
+            counts,
+            run_moment=(trained.mean(2) ** 2).mean(1),
+            example_moment=squares.sum((1, 2)) / mask[0].size,
+            gamma=gamma,
+            prediction_counts=count(mask, *outcomes) if outcomes else None,
+        )
+
+
+def combined(each: Statistics, scope: str, jackknife: bool = False) -> Statistics:
+    """The unconditional or pooled estimate, or one for each supersample left out in turn."""
+    supersamples = len(each.counts)
+    weights = 1 - np.eye(supersamples) if jackknife else np.ones((1, supersamples))
+    counts = each.counts
+    if scope == "pooled":
+        counts = counts.sum(1, keepdims=True)
+        counts = counts + counts[:, :, ::-1][..., [0, 2, 1, 3]]  # Sides swapped and U flipped.
+    shares = weights / weights.sum(1, keepdims=True)
+    return Statistics(
+        np.tensordot(weights, counts, 1),
+        shares @ each.run_moment,
+        shares @ each.example_moment,
+        each.gamma,
+    )
+
+
+def _determines(prediction: np.ndarray, loss: np.ndarray) -> bool:
+    """Whether runs that predict the same for an example always have the same loss on it."""
+    order = prediction.argsort(axis=1)
+    steps = [np.diff(np.take_along_axis(a, order, 1), axis=1) != 0 for a in (prediction, loss)]
+    return not (steps[1] & ~steps[0]).any()

@@ -1,0 +1,167 @@
+"""Which tables each figure reads, and what it must say about itself."""
+
+import csv
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fcmi.errors import FcmiError
+from fcmi.estimation.formulas import ROWS
+from fcmi.planning.config import read_preset, read_yaml, validated
+from fcmi.planning.points import Point
+from fcmi.planning.schema import Config, Experiment, Figure
+
+
+@dataclass(frozen=True)
+class PlannedFigure:
+    name: str
+    figure: Figure
+    points: list[Point]
+    reduced: bool
+    """Whether it is a figure of the papers, at less than or other than their protocol."""
+    preset: str
+
+    @property
+    def table(self) -> str:
+        """A figure over epochs reads one point's table, so that no other n is trained for it."""
+        one_point = f"/{self.points[0].name}" if self.figure.x == "epoch" else ""
+        return f"results/bounds/{self.figure.experiment}{one_point}.csv"
+
+    @property
+    def selection(self) -> dict[str, Any]:
+        """What to take from the table: the column for x, the n if it is fixed, and the curves."""
+        first, x = self.points[0], self.figure.x
+        return {
+            "figure": self.name,
+            "x": first.variant.swept[0] if x == "sweep" and first.variant.swept else x,
+            "n": None if x == "n" else first.n,
+            "curves": [_series(curve) for curve in self.figure.curves],
+            "floors": self.figure.floors,
+            "reduced": self.reduced,
+        }
+
+    @property
+    def layout(self) -> dict[str, Any]:
+        figure, first = self.figure, self.points[0]
+        counts = sorted({point.supersamples for point in self.points})
+        scale = f"{' to '.join(map(str, sorted({counts[0], counts[-1]})))} x {first.variant.settings.masks}"
+        notes = [
+            f"{scale} runs (supersamples x masks)"
+            + ("." if figure.x == "n" else f", n = {first.n}.")
+        ]
+        notes += ["Bands: one standard deviation."] * (counts[-1] > 1)
+        warning = f"Reduced run ({self.preset} preset): not the full published protocol."
+        return {
+            "title": figure.title or self.name,
+            "x_label": self.selection["x"],
+            "even": figure.spacing == "even" and figure.x != "epoch",
+            "zoom": [_series(curve) for curve in figure.zoom or []],
+            "note": " ".join(notes),
+            "warning": warning if self.reduced else "",
+        }
+
+    def needs_download(self, data_dir: Path) -> bool:
+        return any(point.variant.needs_download(data_dir) for point in self.points)
+
+
+def plan_figures(
+    config: Config, points: dict[str, list[Point]], folder: Path
+) -> dict[str, PlannedFigure]:
+    """The declared figures, and one named after each of the user's own experiments."""
+    paper = read_preset(folder, "paper")
+    figures = dict(config.figures)
+    for name, experiment in config.experiments.items():
+        if name not in paper["experiments"]:
+            if name in paper["figures"] and figures[name].experiment != name:
+                raise FcmiError(f"experiments.{name}: a built-in figure has this name")
+            figures.setdefault(name, _default_figure(name, experiment))
+    if taken := figures.keys() & {*theory_figures(folder), "comparison"}:
+        raise FcmiError(f"{min(taken)}: a built-in figure has this name")
+    planned = {}
+    for name, figure in figures.items():
+        if name in paper["figures"] and _outgrown(figure, config):
+            continue
+        try:
+            shown = _points_shown(figure, points)
+        except FcmiError as error:
+            raise FcmiError(f"figures.{name}.{error}") from error
+        reduced = figure.experiment in paper["experiments"] and _is_reduced(
+            name, figure, shown, paper
+        )
+        planned[name] = PlannedFigure(name, figure, shown, reduced, config.preset)
+    return planned
+
+
+def theory_figures(folder: Path) -> dict[str, Any]:
+    return read_yaml(folder / "theory.yaml")
+
+
+def published_figures(folder: Path) -> set[str]:
+    with (folder / "published.csv").open(encoding="utf-8") as stream:
+        return {row["figure"] for row in csv.DictReader(stream)}
+
+
+def _outgrown(figure: Figure, config: Config) -> bool:
+    """Whether the user changed a built-in figure's experiment so that it cannot be drawn."""
+    return figure.experiment in config.experiments and bool(
+        _x_fault(figure, config.experiments[figure.experiment])
+    )
+
+
+def _x_fault(figure: Figure, experiment: Experiment) -> str | None:
+    if bool(experiment.sweep) != (figure.x == "sweep"):
+        return "it must be `sweep` if the experiment has a sweep, and only then"
+    if figure.x == "epoch" and "predict_every" not in experiment.learner.plain():
+        return "`epoch` needs a learner with `predict_every`"
+    return None
+
+
+def _default_figure(name: str, experiment: Experiment) -> Figure:
+    information = "fcmi" if experiment.loss.name == "zero_one" else "ecmi"
+    x: Any = "sweep" if experiment.sweep else "n"
+    return Figure(experiment=name, x=x, curves=["gap", information, "fast_rate:pooled"])
+
+
+def _series(curve: str) -> str:
+    """As published.csv names it: the scope is spelled out if the bound has several."""
+    bound, _, scope = curve.partition(":")
+    return bound if len(ROWS[bound]) == 1 else f"{bound}:{scope or 'conditional'}"
+
+
+def _points_shown(figure: Figure, points: dict[str, list[Point]]) -> list[Point]:
+    if figure.experiment not in points:
+        raise FcmiError(f"experiment: there is no experiment {figure.experiment!r}")
+    for curve in [*figure.curves, *(figure.zoom or [])]:
+        bound, _, scope = curve.partition(":")
+        if (scope or "conditional") not in ROWS.get(bound, ()):
+            raise FcmiError(
+                f"curves: there is no {curve!r}. docs/bounds.md lists bounds and scopes"
+            )
+    if not set(map(_series, figure.zoom or [])) <= set(map(_series, figure.curves)):
+        raise FcmiError("zoom: it may list only the figure's curves")
+    own = points[figure.experiment]
+    if fault := _x_fault(figure, own[0].variant.settings):
+        raise FcmiError(f"x: {fault}")
+    if figure.x == "n":
+        return own
+    # Overriding an experiment's n must not break the other figures, so the nearest n is taken.
+    n = min((point.n for point in own), key=lambda n: abs(n - (figure.n or 10**9)))
+    return [point for point in own if point.n == n]
+
+
+def _is_reduced(name: str, figure: Figure, shown: list[Point], paper: dict[str, Any]) -> bool:
+    published, ours = (
+        validated(Experiment, paper["experiments"][figure.experiment]),
+        shown[0].variant.settings,
+    )
+    sizes = (
+        published.n
+        if figure.x == "n"
+        else [paper["figures"].get(name, {}).get("n", published.n[-1])]
+    )
+    enough = {point.n for point in shown if point.supersamples >= published.supersamples[0]}
+    same = all(
+        getattr(ours, key) == getattr(published, key)
+        for key in ("data", "learner", "seeding", "loss")
+    )
+    return not (same and ours.masks >= published.masks and enough >= set(sizes))

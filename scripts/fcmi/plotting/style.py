@@ -1,0 +1,86 @@
+"""One look for every figure: colour-blind safe, with markers, and with embedded fonts."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import seaborn as sns
+from matplotlib.figure import Figure
+from matplotlib.transforms import ScaledTranslation
+
+from fcmi.files import atomic
+
+COLOURS = [sns.color_palette("colorblind")[index] for index in (0, 3, 2, 4, 1, 9, 5, 7, 6, 8)]
+MARKERS = "os^DvP*Xh<"
+RC: dict[Any, Any] = {
+    **sns.axes_style("ticks"),
+    **sns.plotting_context("paper", font_scale=1.05),
+    "axes.grid": True,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "font.sans-serif": ["DejaVu Sans"],
+    "grid.color": "0.92",
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+    "savefig.dpi": 200,
+    "svg.hashsalt": "fcmi",
+    "text.parse_math": False,  # A `$` in a user's label is a dollar sign.
+}
+UNDATED = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
+LABELS = {
+    "gap": "Generalization gap",
+    "fcmi": "f-CMI",
+    "ecmi": "e-CMI",
+    "binary_kl": "Binary KL",
+    "binary_kl_risk": "Binary KL + training error",
+    "binary_js": "Binary JS",
+    "loss_difference_cmi": "Loss difference CMI",
+    "f_kl": "f-KL",
+    "f_hellinger": "f-Hellinger (oracle)",
+    "f_js": "f-JS (oracle)",
+    "sgld": "SGLD bound",
+    "sgld_published": "SGLD bound, as published",
+    "prediction_based": "Prediction-based (theorem 3.1)",
+    "weight_based": "Weight-based (theorem 2.6)",
+    "exact_fcmi": "Exact f-CMI",
+    "plug_in": "Plug-in estimate",
+    "vc_bound": "VC bound (theorem 4.1)",
+    "stability_bound": "Theorem 4.2",
+    "direct_bound": "Direct bound, min(1, \N{GREEK SMALL LETTER GAMMA}\N{GREEK SMALL LETTER BETA})",
+}
+
+
+def label(series: str, others: Sequence[str] = ()) -> str:
+    """A curve's name for the legend. The scope is named unless all the curves are conditional."""
+    bound, _, scope = series.partition(":")
+    name = LABELS.get(bound, bound[:1].upper() + bound[1:].replace("_", " "))
+    mixed = any(s.partition(":")[2] not in ("", "conditional") for s in (series, *others))
+    return f"{name} ({scope})" if scope and mixed else name
+
+
+def look(index: int) -> dict[str, Any]:
+    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+
+
+@contextmanager
+def saved_figure(paths: Sequence[Path], size: tuple[float, float]) -> Iterator[Figure]:
+    """A figure to draw on, which is then saved in the format of each path."""
+    with mpl.rc_context(RC):
+        figure = Figure(size, layout="constrained")
+        yield figure
+        for path in paths:
+            with atomic(path) as temporary:
+                figure.savefig(temporary, metadata=UNDATED.get(path.suffix), bbox_inches="tight")
+
+
+def legend_and_notes(figure: Figure, note: str = "", warning: str = "") -> None:
+    """The first panel's legend and the notes go below the panels, where they cover nothing."""
+    handles, labels = figure.axes[0].get_legend_handles_labels()
+    if labels:
+        figure.legend(handles, labels, loc="outside lower center", ncols=2, fontsize="small")
+    below = figure.transFigure + ScaledTranslation(0, -0.16, figure.dpi_scale_trans)
+    centred: dict[str, Any] = {"ha": "center", "va": "top"}
+    figure.text(0.5, 0, note, fontsize="x-small", color="0.35", **centred)
+    figure.text(0.5, 0, warning, fontsize="small", color="firebrick", transform=below, **centred)

@@ -1,0 +1,29 @@
+"""List the examples that leak the most in each store of an experiment."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from fcmi.entry import Json, run
+from fcmi.estimation.pairs import leaks
+from fcmi.files import read_arrays
+from fcmi.store import read_store
+from fcmi.tables import with_leading, write_csv
+
+ROWS_A_STORE = 100
+
+
+def main(stores: list[Path], pools: list[Path], positions: list[Json], output: Path) -> None:
+    tables = []
+    for index, store in enumerate(stores):
+        table = leaks(read_store(store)).head(ROWS_A_STORE)
+        if pools:
+            pool = read_arrays(pools[index], "names", "origin")
+            table = table.assign(origin=pool["origin"][table["example"]])
+            if "label" in table:
+                table["label"] = pool["names"][table["label"]]
+        tables.append(with_leading(positions[index], table))
+    write_csv(pd.concat(tables), output)
+
+
+run(main)
