@@ -14,9 +14,10 @@ rule plan:
     conda:
         "../envs/analysis.yaml"
     params:
+        program=program("show_plan.py"),
         points=planned_points,
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/show_plan.py --points {params.points:q} 2> {log:q}"
+        "{params.program:q} --points {params.points:q} 2> {log:q}"
 
 
 rule provenance:
@@ -31,10 +32,11 @@ rule provenance:
     conda:
         "../envs/analysis.yaml"
     params:
+        program=program("trace_figure.py"),
         about=about_figure,
         code=code("trace_figure.py"),
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/trace_figure.py --about {params.about:q} --files {input.files:q}"
+        "{params.program:q} --about {params.about:q} --files {input.files:q}"
         " --stores {input.stores:q} --output {output:q} 2> {log:q}"
 
 
@@ -47,11 +49,12 @@ rule graph:
     conda:
         "../envs/graphviz.yaml"
     params:
+        program=program("write_graph.py", sys.executable),
         target=graph_target,
         config=lambda wildcards: json.dumps(config),
         workflow=workflow_fingerprint,
     shell:
-        "{sys.executable:q} {SCRIPTS:q}/write_graph.py --kind {wildcards.kind}"
+        "{params.program:q} --kind {wildcards.kind}"
         " --target {params.target:q} --config {params.config:q} --output {output:q} 2> {log:q}"
 
 

@@ -24,11 +24,9 @@ try:
 except FcmiError as error:
     sys.exit(f"Config error: {error}")
 
-# These reach the commands as globals. As params, a change in one would rerun its rule.
 USES_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 PYTHON = "python" if USES_CONDA else sys.executable
-LOCATION = json.dumps(PLAN.config.model_dump(include={"data_dir", "mirror"}))
-PLACEMENT = json.dumps(PLAN.config.model_dump(include={"device", "jobs_per_gpu", "cuda_graphs"}))
+
 
 THEORY = theory_figures(ROOT / "config")
 ALL_FIGURES = [*PLAN.figures, *THEORY]
@@ -45,12 +43,16 @@ REPRODUCED = [
     if f.figure.experiment.startswith(("mnist", "gauss"))
     for kind in ("csv", "png", "provenance.json")
 ]
-REPRODUCED += [f"comparison/{file}" for file in REPRODUCED if file.removesuffix(".csv") in PUBLISHED]
+REPRODUCED += [
+    f"comparison/{file}" for file in REPRODUCED if file.removesuffix(".csv") in PUBLISHED
+]
 REPRODUCED += ["comparison/fig1a.png"]
 
 if workflow.is_main_process:
     scale = {"quick": "reduced runs; preset=paper gives", "paper": "the full runs of"}
-    logger.info(f"Preset: {PLAN.config.preset} ({scale[PLAN.config.preset]} the published protocols)")
+    logger.info(
+        f"Preset: {PLAN.config.preset} ({scale[PLAN.config.preset]} the published protocols)"
+    )
 
 
 def one_of(names):
@@ -65,6 +67,18 @@ wildcard_constraints:
     point=r"n\d+(\.v\d+)?",
     experiment=one_of(PLAN.points),
     figure=one_of(ALL_FIGURES),
+
+
+# Snakemake reruns a job when a param changes, unless the param's function takes `output`. So those
+# that must rerun nothing take it: paths, devices, and settings that a key in the path stands for.
+
+
+def program(script, python=PYTHON):
+    return lambda wildcards, output: [python, str(SCRIPTS / script)]
+
+
+def unwatched(*keys):
+    return lambda wildcards, output: PLAN.config.model_dump_json(include=set(keys))
 
 
 def code(script):
@@ -82,21 +96,24 @@ def point(wildcards):
 
 def memory(base, per_input_mb=0):
     """Megabytes that follow the size of the input, and double on each retry."""
-    return lambda wildcards, input, attempt: int(base + per_input_mb * input.size_mb) * 2 ** (attempt - 1)
+    return lambda wildcards, input, attempt: int(base + per_input_mb * input.size_mb) * 2 ** (
+        attempt - 1
+    )
 
 
 def minutes(base):
     return lambda wildcards, attempt: base * 2 ** (attempt - 1)
 
 
-# Data. A params function that takes `output` is not watched for changes: the key in the path
-# already stands for the settings, whichever experiment supplies them.
+# Data
 
 
 def pool_settings(wildcards, output):
     v = variant(wildcards)
     real = v.output == "values"
-    return json.dumps({"data": v.data, "real": real, "seed": v.settings.seed, "checksum": v.pool.checksum})
+    return json.dumps(
+        {"data": v.data, "real": real, "seed": v.settings.seed, "checksum": v.pool.checksum}
+    )
 
 
 def draw_settings(wildcards, output):
@@ -138,13 +155,17 @@ def training_gpus(wildcards):
 
 
 def training_memory(wildcards, attempt):
-    megabytes = cost.training_megabytes(variant(wildcards), int(wildcards.n), training_gpus(wildcards))
+    megabytes = cost.training_megabytes(
+        variant(wildcards), int(wildcards.n), training_gpus(wildcards)
+    )
     return megabytes * 2 ** (attempt - 1)
 
 
 def training_minutes(wildcards, attempt):
     runs = len(span(wildcards.supersamples)) * len(span(wildcards.runs))
-    first = cost.training_minutes(variant(wildcards), int(wildcards.n), runs, training_gpus(wildcards))
+    first = cost.training_minutes(
+        variant(wildcards), int(wildcards.n), runs, training_gpus(wildcards)
+    )
     return first * 2 ** (attempt - 1)
 
 
@@ -185,7 +206,11 @@ def figure_points(wildcards):
 
 
 def layout(wildcards):
-    return THEORY[wildcards.figure]["layout"] if wildcards.figure in THEORY else planned(wildcards).layout
+    return (
+        THEORY[wildcards.figure]["layout"]
+        if wildcards.figure in THEORY
+        else planned(wildcards).layout
+    )
 
 
 def caption(wildcards):
@@ -199,7 +224,9 @@ def caption(wildcards):
 
 def about_figure(wildcards):
     name = wildcards.figure
-    stages = ["compute_theory"] if name in THEORY else ["merge_runs", "estimate_bounds", "select_series"]
+    stages = (
+        ["compute_theory"] if name in THEORY else ["merge_runs", "estimate_bounds", "select_series"]
+    )
     about = {
         "figure": name,
         "preset": PLAN.config.preset,
@@ -236,7 +263,9 @@ def graph_target(wildcards):
 def workflow_fingerprint(wildcards):
     """Changes with the rules, or with the files that the figures call for."""
     rules = [path.read_text() for path in sorted((ROOT / "rules").glob("*.smk"))]
-    return digest([rules, ALL_FIGURES, [p.run_files() for own in PLAN.points.values() for p in own]])
+    return digest(
+        [rules, ALL_FIGURES, [p.run_files() for own in PLAN.points.values() for p in own]]
+    )
 
 
 def reproduced_file(wildcards):

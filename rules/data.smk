@@ -14,10 +14,12 @@ rule pool:
     conda:
         "../envs/analysis.yaml"
     params:
+        program=program("make_pool.py"),
+        location=unwatched("data_dir", "mirror"),
         settings=pool_settings,
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/make_pool.py --settings {params.settings:q}"
-        " --location {LOCATION:q} --output {output:q} 2> {log:q}"
+        "{params.program:q} --settings {params.settings:q}"
+        " --location {params.location:q} --output {output:q} 2> {log:q}"
 
 
 rule weights:
@@ -29,10 +31,12 @@ rule weights:
     conda:
         "../envs/training.yaml"
     params:
+        program=program("fetch_weights.py"),
+        location=unwatched("data_dir", "mirror"),
         learner=learner_settings,
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/fetch_weights.py --learner {params.learner:q}"
-        " --location {LOCATION:q} --output {output:q} 2> {log:q}"
+        "{params.program:q} --learner {params.learner:q}"
+        " --location {params.location:q} --output {output:q} 2> {log:q}"
 
 
 rule supersamples:
@@ -49,9 +53,10 @@ rule supersamples:
         mem_mb=memory(1000, per_input_mb=3),
         runtime=minutes(10),
     params:
+        program=program("draw_supersamples.py"),
         settings=draw_settings,
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/draw_supersamples.py --pool {input.pool:q}"
+        "{params.program:q} --pool {input.pool:q}"
         " --settings {params.settings:q} --n {wildcards.n}"
         " --supersamples {wildcards.supersamples} --output {output:q} 2> {log:q}"
 
@@ -65,8 +70,9 @@ rule masks:
     conda:
         "../envs/analysis.yaml"
     params:
+        program=program("draw_masks.py"),
         settings=draw_settings,
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/draw_masks.py --settings {params.settings:q} --n {wildcards.n}"
+        "{params.program:q} --settings {params.settings:q} --n {wildcards.n}"
         " --supersamples {wildcards.supersamples} --runs {wildcards.runs}"
         " --output {output:q} 2> {log:q}"

@@ -17,10 +17,11 @@ rule bounds:
         mem_mb=memory(2000, per_input_mb=100),
         runtime=minutes(30),
     params:
+        program=program("estimate_bounds.py"),
         position=lambda wildcards: json.dumps(point(wildcards).position),
         code=code("estimate_bounds.py"),
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/estimate_bounds.py --store {input:q} --position {params.position:q}"
+        "{params.program:q} --store {input:q} --position {params.position:q}"
         " --table {output.table:q} --text {output.text:q} 2> {log:q}"
 
 
@@ -37,9 +38,10 @@ rule bounds_table:
     conda:
         "../envs/analysis.yaml"
     params:
+        program=program("join_tables.py"),
         code=code("join_tables.py"),
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/join_tables.py --tables {input:q} --output {output:q} 2> {log:q}"
+        "{params.program:q} --tables {input:q} --output {output:q} 2> {log:q}"
 
 
 rule diagnostics:
@@ -57,9 +59,10 @@ rule diagnostics:
         mem_mb=memory(2000, per_input_mb=100),
         runtime=minutes(30),
     params:
+        program=program("estimate_diagnostics.py"),
         code=code("estimate_diagnostics.py"),
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/estimate_diagnostics.py --store {input:q}"
+        "{params.program:q} --store {input:q}"
         " --masks {output.masks:q} --pairs {output.pairs:q} 2> {log:q}"
 
 
@@ -78,10 +81,11 @@ rule leaks:
         mem_mb=memory(4000, per_input_mb=2),
         runtime=minutes(30),
     params:
+        program=program("rank_leaks.py"),
         positions=lambda wildcards: as_json(p.position for p in points(wildcards)),
         code=code("rank_leaks.py"),
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/rank_leaks.py --stores {input.stores:q} --pools {input.pools:q}"
+        "{params.program:q} --stores {input.stores:q} --pools {input.pools:q}"
         " --positions {params.positions:q} --output {output:q} 2> {log:q}"
 
 
@@ -99,8 +103,9 @@ rule theory:
         mem_mb=memory(2000),
         runtime=minutes(15),
     params:
+        program=program("compute_theory.py"),
         settings=lambda wildcards: json.dumps(THEORY[wildcards.figure]["settings"]),
         code=code("compute_theory.py"),
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/compute_theory.py --study {wildcards.figure}"
+        "{params.program:q} --study {wildcards.figure}"
         " --settings {params.settings:q} --output {output:q} 2> {log:q}"

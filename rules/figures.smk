@@ -22,10 +22,11 @@ rule series:
     conda:
         "../envs/analysis.yaml"
     params:
+        program=program("select_series.py"),
         selection=lambda wildcards: json.dumps(planned(wildcards).selection),
         code=code("select_series.py"),
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/select_series.py --table {input:q}"
+        "{params.program:q} --table {input:q}"
         " --selection {params.selection:q} --output {output:q} 2> {log:q}"
 
 
@@ -41,11 +42,12 @@ rule figure:
     conda:
         "../envs/analysis.yaml"
     params:
+        program=program("draw_figure.py"),
         layout=lambda wildcards: json.dumps(layout(wildcards)),
         caption=caption,
         code=code("draw_figure.py"),
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/draw_figure.py --numbers {input:q} --layout {params.layout:q}"
+        "{params.program:q} --numbers {input:q} --layout {params.layout:q}"
         " --output {output:q} 2> {log:q}"
 
 
@@ -63,10 +65,11 @@ rule compared_series:
     conda:
         "../envs/analysis.yaml"
     params:
+        program=program("compare_series.py"),
         selection=lambda wildcards: json.dumps(planned(wildcards).selection),
         code=code("compare_series.py"),
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/compare_series.py --table {input.table:q}"
+        "{params.program:q} --table {input.table:q}"
         " --published {input.published:q} --selection {params.selection:q}"
         " --output {output:q} 2> {log:q}"
 
@@ -93,9 +96,10 @@ rule comparison:
     conda:
         "../envs/analysis.yaml"
     params:
+        program=program("join_tables.py"),
         code=code("join_tables.py"),
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/join_tables.py --tables {input.tables:q} --output {output:q}"
+        "{params.program:q} --tables {input.tables:q} --output {output:q}"
         " 2> {log:q}"
 
 
@@ -105,7 +109,11 @@ rule diagnostic_figure:
         masks="results/diagnostics/{experiment}/masks.csv",
         pairs="results/diagnostics/{experiment}/pairs.csv",
     output:
-        png=report("figures/diagnostics/{experiment}.png", "captions/diagnostics.rst", category="Diagnostics"),
+        png=report(
+            "figures/diagnostics/{experiment}.png",
+            "captions/diagnostics.rst",
+            category="Diagnostics",
+        ),
         pdf="figures/diagnostics/{experiment}.pdf",
         svg="figures/diagnostics/{experiment}.svg",
         numbers="figures/diagnostics/{experiment}.csv",
@@ -114,10 +122,11 @@ rule diagnostic_figure:
     conda:
         "../envs/analysis.yaml"
     params:
+        program=program("draw_diagnostics.py"),
         title=last_point_title,
         code=code("draw_diagnostics.py"),
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/draw_diagnostics.py --masks {input.masks:q} --pairs {input.pairs:q}"
+        "{params.program:q} --masks {input.masks:q} --pairs {input.pairs:q}"
         " --title {params.title:q} --numbers {output.numbers:q}"
         " --output {output.png:q} {output.pdf:q} {output.svg:q} 2> {log:q}"
 
@@ -135,9 +144,10 @@ rule leak_figure:
     conda:
         "../envs/analysis.yaml"
     params:
+        program=program("draw_leaks.py"),
         position=lambda wildcards: json.dumps(last_point(wildcards).position),
         title=last_point_title,
         code=code("draw_leaks.py"),
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/draw_leaks.py --table {input.table:q} --pool {input.pool:q}"
+        "{params.program:q} --table {input.table:q} --pool {input.pool:q}"
         " --position {params.position:q} --title {params.title:q} --output {output:q} 2> {log:q}"

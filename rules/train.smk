@@ -17,11 +17,13 @@ rule train:
         mem_mb=training_memory,
         runtime=training_minutes,
     params:
+        program=program("train_runs.py"),
+        placement=unwatched("device", "jobs_per_gpu", "cuda_graphs"),
         experiment=experiment_name,
         settings=training_settings,
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/train_runs.py --experiment {params.experiment:q}"
-        " --settings {params.settings:q} --placement {PLACEMENT:q}"
+        "{params.program:q} --experiment {params.experiment:q}"
+        " --settings {params.settings:q} --placement {params.placement:q}"
         " --supersamples {input.supersamples:q} --masks {input.masks:q}"
         " --weights {input.weights:q} --output {output:q} 2> {log:q}"
 
@@ -41,9 +43,10 @@ rule store:
         mem_mb=memory(2000, per_input_mb=20),
         runtime=minutes(15),
     params:
+        program=program("merge_runs.py"),
         settings=lambda wildcards: json.dumps(point(wildcards).variant.recorded),
         code=code("merge_runs.py"),
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/merge_runs.py --runs {input.runs:q}"
+        "{params.program:q} --runs {input.runs:q}"
         " --supersamples {input.supersamples:q} --settings {params.settings:q}"
         " --output {output:q} 2> {log:q}"

@@ -1,4 +1,4 @@
-"""An experiment from Python, without Snakemake. It draws and trains exactly as the workflow does."""
+"""An experiment from Python, without Snakemake. It draws and trains as the workflow does."""
 
 import json
 from collections.abc import Iterator

@@ -10,7 +10,7 @@ from fcmi.runfiles import finished_runs, run_files_in
 
 
 def progress_table(points: list[dict[str, Any]]) -> str:
-    """A point has experiment, name, folder, supersamples, masks and `seconds`, a run's guessed cost."""
+    """A point has experiment, name, folder, supersamples, masks and a run's guessed `seconds`."""
     rows, counted, total = [], set(), 0.0
     for point in points:
         found = finished_runs(run_files_in(Path(point["folder"])))

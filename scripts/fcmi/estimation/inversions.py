@@ -71,5 +71,5 @@ def linear_gap(ln: np.ndarray, i2: np.ndarray) -> np.ndarray:
         b, root = least_b(a)
         return ln * a**2 * (1 - b + np.expm1(a) * (1 + b**2)) < i2 * root
 
-    a = largest(falls, np.full_like(ln, 1e-12), np.full_like(ln, 0.5))
+    a = largest(falls, np.full(ln.shape, 1e-12), np.full(ln.shape, 0.5))
     return np.where(i2 > 0, (least_b(a)[0] - 1) * ln + i2 / a, 0.0)

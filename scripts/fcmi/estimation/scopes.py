@@ -32,7 +32,7 @@ class Runs:
             loss = store["loss"].to_numpy()
             loss = loss.astype(bool if ((loss == 0) | (loss == 1)).all() else float)
         else:
-            loss = prediction != store["label"].to_numpy()[:, None]
+            loss = store["prediction"].to_numpy() != store["label"].to_numpy()[:, None]
         if prediction is not None and "loss" in store and not _determines(prediction, loss):
             prediction = None
         return cls(store["mask"].to_numpy(), loss, prediction)

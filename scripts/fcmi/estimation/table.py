@@ -52,13 +52,13 @@ def bounds(
     if not 0 < gamma <= 1 or not 0 <= shuffles <= 10_000 or seed < 0:
         raise FcmiError("gamma must be in (0, 1], shuffles from 0 to 10,000, and seed 0 or more")
     rows = [
-        row | {"epoch": epoch}
+        {"epoch": epoch, "note": ""} | row
         for epoch, store in epochs_of(checked(dataset))
         for row in (*_rows(Runs.of(store), names, shuffles, seed, gamma), *_sgld_rows(store))
         if row["bound"] in names
     ]
-    table = pd.DataFrame(rows, columns=[*COLUMNS, "note"]).fillna({"note": ""})
-    table = table.astype(dict.fromkeys(COLUMNS[3:], float) | {"note": str})
+    table = pd.DataFrame(rows, columns=[*COLUMNS, "note"])
+    table = table.astype(dict.fromkeys(COLUMNS[3:], float))
     table["epoch"] = table["epoch"].convert_dtypes() if "epoch" in dataset.dims else np.nan
     return table if notes else table[COLUMNS]
 

@@ -35,7 +35,7 @@ def _hashable(thing: Any) -> Any:
 def mutual_information(
     a: np.ndarray, b: np.ndarray, probability: np.ndarray | None = None
 ) -> float:
-    """I(a; b) in nats. Row k of each is its value in outcome k; by default all are equally likely."""
+    """I(a; b) in nats. Row k is the value in outcome k; by default all are equally likely."""
     a, b = numbered(a), numbered(b)
     both = numbered(np.column_stack([a, b]))
     masses = (np.bincount(code, probability) for code in (a, b, both))

@@ -60,7 +60,7 @@ def enumerate_masks(
     predicted = np.stack(outputs).reshape(*shape, *outputs[0].shape[1:])
     per_run = ("supersample", "run", "pair", "side")
     store = xr.Dataset()
-    store["mask"] = per_run[:3], np.broadcast_to(np.int8([mask for mask, _ in runs]), shape[:3])
+    store["mask"] = per_run[:3], np.broadcast_to([mask for mask, _ in runs], shape[:3])
     if loss:
         each = predicted.reshape(np.prod(shape), -1)
         store["prediction"] = (

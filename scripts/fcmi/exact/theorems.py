@@ -70,7 +70,7 @@ def fcmi_bound(store: xr.Dataset, m: int = 1) -> float:
 
 
 def squared_bound(store: xr.Dataset, of: Of = "predictions") -> float:
-    """On the expected squared gap: theorem 3.1, equation (19), or for weights 2.6, equation (14)."""
+    """On the expected squared gap: theorem 3.1 (19), or for weights theorem 2.6 (14)."""
     return float(8 / store.sizes["pair"] * (mask_information(store, of=of).mean() + 2))
 
 

@@ -43,13 +43,11 @@ class PlannedFigure:
     @property
     def layout(self) -> dict[str, Any]:
         figure, first = self.figure, self.points[0]
-        counts = sorted({point.supersamples for point in self.points})
-        scale = f"{' to '.join(map(str, sorted({counts[0], counts[-1]})))} x {first.variant.settings.masks}"
-        notes = [
-            f"{scale} runs (supersamples x masks)"
-            + ("." if figure.x == "n" else f", n = {first.n}.")
-        ]
-        notes += ["Bands: one standard deviation."] * (counts[-1] > 1)
+        counts = [point.supersamples for point in self.points]
+        fewest, most, masks = min(counts), max(counts), first.variant.settings.masks
+        notes = [f"Supersamples: {most if fewest == most else f'{fewest} to {most}'}."]
+        notes += [f"Masks: {masks}."] + [f"n = {first.n}."] * (figure.x != "n")
+        notes += ["Bands: one standard deviation."] * (most > 1)
         warning = f"Reduced run ({self.preset} preset): not the full published protocol."
         return {
             "title": figure.title or self.name,

@@ -1,5 +1,6 @@
 """Every config key, with its limits. config/schema.json is made from these models."""
 
+import json
 import re
 from typing import Annotated, Any, Literal, Self
 
@@ -301,3 +302,7 @@ class Config(Settings):
     precision: Precision | None = None
     experiments: dict[Name, Experiment] = {}
     figures: dict[Name, Figure] = {}
+
+
+if __name__ == "__main__":
+    print(json.dumps(Config.model_json_schema(), indent=2))

@@ -60,8 +60,8 @@ def draw_figure(numbers: pd.DataFrame, layout: dict[str, Any], paths: Sequence[P
         else [numbers]
     )
     names = list(numbers["series"].unique())
-    height = 3.2 + 0.09 * len(names)
-    with saved_figure(paths, (1.2 + 3.6 * len(panels), height)) as figure:
+    height = 3.5 + 0.09 * len(names)
+    with saved_figure(paths, (1.4 + 3.6 * len(panels), height)) as figure:
         for ax, shown in zip(
             figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
         ):

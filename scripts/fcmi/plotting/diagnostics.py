@@ -17,7 +17,7 @@ def draw_diagnostics(
     numbers: pd.DataFrame, pairs: pd.DataFrame, title: str, paths: Sequence[Path]
 ) -> None:
     """Estimates against the number of masks, beside the spread of information over pairs."""
-    with saved_figure(paths, (8.4, 3.6)) as figure:
+    with saved_figure(paths, (8.6, 3.9)) as figure:
         left, right = figure.subplots(1, 2)
         draw_curves(left, numbers, "Masks used")
         use_log_x(left, numbers["x"].unique())
@@ -36,7 +36,7 @@ def draw_leaks(leaks: pd.DataFrame, images: np.ndarray, title: str, paths: Seque
     """The pictures that leak the most beyond their floor. `images` is the pool's."""
     top = leaks[leaks["excess"] > 0].drop_duplicates("example").head(PICTURES)
     rows = max(1, ceil(len(top) / PICTURES_A_ROW))
-    with saved_figure(paths, (1.1 * PICTURES_A_ROW, 1.4 * rows + 0.3)) as figure:
+    with saved_figure(paths, (1.1 * PICTURES_A_ROW, 1.4 * rows + 0.5)) as figure:
         axes = figure.subplots(rows, PICTURES_A_ROW).ravel()
         for ax in axes:
             ax.set_axis_off()

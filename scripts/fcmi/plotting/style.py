@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 import matplotlib as mpl
 import seaborn as sns
 from matplotlib.figure import Figure
-from matplotlib.transforms import ScaledTranslation
 
 from fcmi.files import atomic
 
@@ -28,13 +28,15 @@ RC: dict[Any, Any] = {
     "svg.hashsalt": "fcmi",
     "text.parse_math": False,  # A `$` in a user's label is a dollar sign.
 }
+NOTE: dict[str, Any] = {"fontsize": "x-small", "color": "0.35"}
+WARNING: dict[str, Any] = {"fontsize": "small", "color": "firebrick"}
 UNDATED = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
 LABELS = {
     "gap": "Generalization gap",
     "fcmi": "f-CMI",
     "ecmi": "e-CMI",
     "binary_kl": "Binary KL",
-    "binary_kl_risk": "Binary KL + training error",
+    "binary_kl_risk": "Binary KL + Ln",
     "binary_js": "Binary JS",
     "loss_difference_cmi": "Loss difference CMI",
     "f_kl": "f-KL",
@@ -72,15 +74,28 @@ def saved_figure(paths: Sequence[Path], size: tuple[float, float]) -> Iterator[F
         yield figure
         for path in paths:
             with atomic(path) as temporary:
-                figure.savefig(temporary, metadata=UNDATED.get(path.suffix), bbox_inches="tight")
+                figure.savefig(temporary, metadata=UNDATED.get(path.suffix))
 
 
 def legend_and_notes(figure: Figure, note: str = "", warning: str = "") -> None:
     """The first panel's legend and the notes go below the panels, where they cover nothing."""
+    width, height = figure.get_size_inches()
+    top = 0.0
+    lines = [
+        figure.text(0.5, 0, fill(text, int(width * per_inch)), ha="center", va="bottom", **style)
+        for text, per_inch, style in ((warning, 14, WARNING), (note, 18, NOTE))
+        if text
+    ]
+    for line in lines:
+        line.set_y(top + 0.04 / height)
+        top = line.get_window_extent().y1 / figure.bbox.height
     handles, labels = figure.axes[0].get_legend_handles_labels()
     if labels:
-        figure.legend(handles, labels, loc="outside lower center", ncols=2, fontsize="small")
-    below = figure.transFigure + ScaledTranslation(0, -0.16, figure.dpi_scale_trans)
-    centred: dict[str, Any] = {"ha": "center", "va": "top"}
-    figure.text(0.5, 0, note, fontsize="x-small", color="0.35", **centred)
-    figure.text(0.5, 0, warning, fontsize="small", color="firebrick", transform=below, **centred)
+        place: dict[str, Any] = {
+            "loc": "lower center",
+            "bbox_to_anchor": (0.5, top),
+            "borderaxespad": 0.2,
+        }
+        legend = figure.legend(handles, labels, ncols=2, fontsize="small", columnspacing=1, **place)
+        top = legend.get_window_extent().y1 / figure.bbox.height
+    figure.set_layout_engine("constrained", rect=(0, top, 1, 1 - top))

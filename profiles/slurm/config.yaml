@@ -1,0 +1,21 @@
+# snakemake --profile profiles/slurm ...   See docs/cluster.md.
+executor: slurm
+jobs: 64
+local-cores: 2
+retries: 2 # Each retry doubles a job's memory and run time.
+keep-going: true
+latency-wait: 60
+# With sacct, a cancelled job can go unnoticed and Snakemake waits for ever.
+slurm-status-command: squeue
+
+# Your account and partition go here, and nowhere else. Left out, they are SLURM's defaults.
+default-resources:
+  mem_mb: 2000
+  runtime: 15
+  # slurm_account: my-account
+  # slurm_partition: my-partition
+
+# If the GPUs are in a partition of their own:
+# set-resources:
+#   train:
+#     slurm_partition: my-gpu-partition

@@ -1,0 +1,51 @@
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from project import Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")  # The tests already run side by side.
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "a folder")
+
+
+@pytest.fixture
+def large_data():
+    if not (folder := os.environ.get("FCMI_TEST_DATA")):
+        pytest.skip("FCMI_TEST_DATA does not name a folder that holds mnist/")
+    return Path(folder)
+
+
+@pytest.fixture
+def server():
+    """On loopback. It serves `files`, and breaks off the body of any path in `cut_off`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            httpd.requests.append(self.path)
+            body = httpd.files.get(self.path)
+            self.send_response(404 if body is None else 200)
+            self.send_header("Content-Length", str(len(body or b"")))
+            self.end_headers()
+            self.wfile.write((body or b"")[: 10 if self.path in httpd.cut_off else None])
+
+        def log_message(self, *arguments):
+            pass
+
+    httpd = HTTPServer(("127.0.0.1", 0), Handler)
+    httpd.files, httpd.cut_off, httpd.requests = {}, set(), []
+    httpd.url = f"http://127.0.0.1:{httpd.server_port}"
+    threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
+    yield httpd
+    httpd.shutdown()
+    httpd.server_close()

@@ -1,0 +1,122 @@
+"""A user's working folder, with a learner that trains in a millisecond and logs each run."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+import fcmi
+from fcmi.planning.config import merged
+
+ROOT = Path(__file__).resolve().parents[1]
+STORE = "results/stores/toy/n8.nc"
+LEARNER = """
+import os, pathlib, time
+import numpy as np
+
+def nearest(x_train, y_train, x, seed, jitter=0.1):
+    log = pathlib.Path("trained.txt")
+    while pathlib.Path("hold").exists() and log.exists() and len(log.read_text().split()) >= 2:
+        pathlib.Path("held").write_text(str(os.getpid()))
+        time.sleep(0.05)
+    if pathlib.Path("hold").exists():
+        time.sleep(1.1)  # Long enough to be saved at once.
+    x = x + jitter * np.random.default_rng(seed).normal(size=x.shape)
+    with log.open("a") as stream:
+        print(seed, file=stream)
+    return y_train[((x[:, None] - x_train) ** 2).sum(-1).argmin(1)]
+"""
+TOY = {
+    "data": {"path": "toy.npz"},
+    "learner": {"function": "learner.py:nearest"},
+    "n": [8],
+    "supersamples": 1,
+    "masks": 5,
+    "masks_per_job": 3,
+}
+
+
+def toy_data():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=60)
+    return rng.normal(size=(60, 3)) + y[:, None], y
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder, self.workflow, self.config = folder, ROOT, {"experiments": {"toy": TOY}}
+        folder.mkdir(exist_ok=True)
+        x, y = toy_data()
+        np.savez(self / "toy.npz", x=x, y=y)
+        (self / "learner.py").write_text(LEARNER)
+
+    def __truediv__(self, name):
+        return self.folder / name
+
+    def use_own_copy_of_the_workflow(self):
+        self.workflow = self.folder.with_name("the workflow")
+        for name in ("config", "envs", "profiles", "rules", "scripts"):
+            shutil.copytree(ROOT / name, self.workflow / name)
+        shutil.copy(ROOT / "Snakefile", self.workflow)
+
+    def command(self, *arguments, **toy):
+        """Keywords change the toy experiment, for this command only."""
+        config = merged(self.config, {"experiments": {"toy": toy}} if toy else {})
+        (self / "config.json").write_text(json.dumps(config))
+        where = ["--snakefile", self.workflow / "Snakefile", "--directory", self.folder]
+        files = ["--configfile", self / "config.json"]
+        return [sys.executable, "-m", "snakemake", *files, *where, *arguments]
+
+    def run(self, *arguments, fails=False, **toy):
+        return run(self.command(*arguments, **toy), self.folder.parent, fails)
+
+    def jobs(self, *arguments, **toy):
+        """What a dry run would do, as a count for each rule."""
+        return job_counts(self.run("--dry-run", *arguments, **toy))
+
+    def trained(self):
+        """How many runs have been trained here, ever."""
+        log = self / "trained.txt"
+        return len(log.read_text().split()) if log.exists() else 0
+
+    def run_files(self):
+        return sorted(self.folder.glob("results/runs/*/*/*.npz"))
+
+    def store(self, path=STORE):
+        return fcmi.read_store(self / path)
+
+
+def undisturbed(**changes):
+    """The toy experiment's store, made in this process."""
+    namespace = {}
+    exec(re.sub(r"    with log.*\n.*\n", "", LEARNER), namespace)
+    sizes = {"n": 8, "supersamples": 1, "masks": 5} | changes
+    return fcmi.measure(namespace["nearest"], *toy_data(), **sizes, progress=False)
+
+
+def run(command, folder, fails=False, **options):
+    """The command's output. It must succeed, or with `fails` it must not."""
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    result = subprocess.run(command, cwd=folder, timeout=900, **output, **options)
+    assert (result.returncode != 0) == fails, result.stdout
+    return result.stdout
+
+
+def job_counts(output):
+    if "Nothing to be done" in output:
+        return {}
+    table = output.split("Job stats:")[1].split("\ntotal")[0]
+    return {rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", table, re.M)}
+
+
+def wait_for(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return result

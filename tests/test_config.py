@@ -1,0 +1,125 @@
+import json
+
+import numpy as np
+import pytest
+
+from fcmi.errors import FcmiError
+from fcmi.planning.config import read_yaml
+from fcmi.planning.fingerprint import fingerprint
+from fcmi.planning.plan import Plan
+from fcmi.planning.schema import Config
+from project import ROOT, TOY
+
+
+@pytest.fixture
+def plan(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+
+    def make(files=(), **given):
+        return Plan(ROOT / "config", read_yaml(ROOT / "config/config.yaml") | given, files)
+
+    return make
+
+
+def mnist(**changes):
+    return {"experiments": {"mnist": changes}}
+
+
+def toy(name="toy", **changes):
+    return {"experiments": {name: TOY | changes}}
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"presett": "paper"}, "presett: unknown key"),
+        ({"preset": "fast"}, "preset: Input should be 'quick' or 'paper', not fast"),
+        ({"masks": 1}, "masks: Input should be greater than or equal to 2, not 1"),
+        ({"experiments": [1]}, "experiments: Input should be a valid dictionary"),
+        ({"experiments": {"mine": None}}, "experiments.mine: "),
+        (mnist(learner={"lr": -1}), "experiments.mnist.learner.lr: Input should be greater than 0"),
+        (mnist(learner={"lr": "nan"}), "experiments.mnist.learner.lr: "),
+        (mnist(learner={"rate": 1}), "experiments.mnist.learner.rate: unknown key"),
+        (mnist(learner={"momentum": 0.9}), "`momentum` does not apply to the optimizer adam"),
+        (
+            mnist(n=[501]),
+            "experiments.mnist.n: 501 pairs need 1002 examples, but the pool has 1000",
+        ),
+        (mnist(n=[5896]) | {"preset": "paper"}, "but the pool has 11791"),
+        (mnist(n=[75, 75]), "experiments.mnist.n: 75 is listed twice"),
+        (mnist(supersamples=[1, 2]), "one for each n"),
+        (mnist(data={"classes": [4, 11]}), "has no class '11'"),
+        (mnist(data={"name": "cifar10"}), "the cnn needs grey 28 x 28 images"),
+        (toy(masks=10_000, supersamples=1000), "over 100,000 jobs"),
+        (toy(data={"path": "gone.csv"}), "experiments.toy.data: gone.csv does not exist"),
+        (toy(learner={"function": "gone.py:f"}), "experiments.toy.learner: gone.py does not exist"),
+        (toy(learner={"params": {}}), "experiments.toy.learner: needs one of `estimator`"),
+        (toy(sweep={"setting": "data.label_noise", "values": [0, 2]}), "data.label_noise: "),
+        (toy(sweep={"setting": "learner.depth", "values": [1]}), "learner.depth: unknown key"),
+        (toy("fig1a"), "a built-in figure has this name"),
+        (
+            {"figures": {"a": {"experiment": "mnist", "curves": ["fcmi:pooled"]}}},
+            "figures.a.curves",
+        ),
+        *(
+            (toy(name), f"the name {name!r}")
+            for name in ["a b", "it's", '"', "$HOME", "a=b", "../a", "a\n"]
+        ),
+    ],
+)
+def test_a_bad_config_names_the_key(plan, given, cause):
+    with pytest.raises(FcmiError) as error:
+        plan(**given)
+    assert cause in str(error.value)
+
+
+def test_a_repeated_key_is_refused(plan, project):
+    (project / "twice.yaml").write_text("masks: 5\nmasks: 6\n")
+    with pytest.raises(FcmiError, match=r'twice\.yaml.*duplicate key "masks"'):
+        plan(["twice.yaml"])
+
+
+def test_numbers_that_arrive_as_text_give_the_same_runs(plan):
+    def key(**given):
+        return plan(**given).points["mnist"][0].variant.run_key
+
+    assert key() == key(**mnist(learner={"lr": "1e-3", "batch_size": "128"}, n="75"))
+    assert len({key(), key(precision="bfloat16"), key(seed=1), key(preset="paper")}) == 4
+
+
+def test_an_experiments_key_beats_the_top_which_beats_the_preset(plan):
+    experiments = plan(masks=7, **mnist(masks=9)).config.experiments
+    assert (experiments["mnist"].masks, experiments["mnist_wide"].masks) == (9, 7)
+
+
+def test_rewritten_data_gets_a_new_key(plan, project):
+    before = plan(**toy()).points["toy"][0].run_folder
+    arrays = dict(np.load(project / "toy.npz"))
+    arrays["x"][0, 0] += 1
+    np.savez(project / "toy.npz", **arrays)
+    assert plan(**toy()).points["toy"][0].run_folder != before
+
+
+def test_only_the_full_protocol_is_not_marked_as_reduced(plan):
+    assert all(figure.reduced for figure in plan().figures.values())
+    assert not any(figure.reduced for figure in plan(preset="paper").figures.values())
+    figures = plan(**read_yaml(ROOT / "config/reproduction.yaml")).figures
+    assert figures["fig1a"].reduced and not figures["fig3c"].reduced
+
+
+def test_the_published_schema_and_reference_cover_the_models():
+    schema = Config.model_json_schema()
+    assert json.loads((ROOT / "config/schema.json").read_text()) == schema, "run `make schema`"
+    keys = {key for model in [schema, *schema["$defs"].values()] for key in model["properties"]}
+    reference = (ROOT / "config/README.md").read_text()
+    assert not {key for key in keys if f"`{key}`" not in reference}
+
+
+def test_a_fingerprint_follows_imports_and_is_the_same_on_every_python(tmp_path):
+    (tmp_path / "a.py").write_text(
+        "import b\ndef f(x, *, y=0):\n    return f'{x!r:>{y}} \"é\"', None\n"
+    )
+    (tmp_path / "b.py").write_text("class B:\n    '''Text.'''\n    size: int = 1\n")
+    assert fingerprint(tmp_path, tmp_path / "a.py") == "d7cb263bde8c9821"
+    (tmp_path / "b.py").write_text("class B:\n    '''Text.'''\n    size: int = True\n")
+    assert fingerprint(tmp_path, tmp_path / "a.py") != "d7cb263bde8c9821"

@@ -1,0 +1,86 @@
+"""A small figure through profiles/slurm, on a real one-node SLURM."""
+
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+import xarray as xr
+
+from project import ROOT, Project, run
+
+NAMESPACES = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
+STORE = "results/stores/mnist/n10.nc"
+# Runs Snakemake, cancels the first GPU job that starts, and lists what every job asked for.
+SESSION = """
+"$@" & snakemake=$!
+while kill -0 $snakemake 2> /dev/null; do
+    job=$(squeue -h -t running -o '%i %k' | awk '/rule_train/ {print $1; exit}')
+    [ -n "$job" ] && scancel "$job" && break
+    sleep 0.2
+done
+wait $snakemake && scontrol --oneliner show jobs > jobs.txt
+"""
+
+
+@pytest.fixture
+def short_folder():
+    """A socket's path has a length limit, which pytest's folders can pass."""
+    if os.geteuid() != 0:
+        pytest.skip("starting a SLURM needs root")
+    if not (os.environ.get("FCMI_TEST_SLURM_ROOT") or shutil.which("slurmctld")):
+        pytest.skip("SLURM is not installed, and FCMI_TEST_SLURM_ROOT is not set")
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+def test_a_figure_on_slurm_survives_a_cancelled_job(short_folder):
+    learner = {"epochs": 2, "predict_every": 1}
+    tiny = {"n": 10, "supersamples": 1, "masks": 4, "masks_per_job": 2, "learner": learner}
+    cluster, local = Project(short_folder / "cluster"), Project(short_folder / "local")
+    cluster.config = local.config = {"experiments": {"mnist": tiny}}
+    cluster.command()
+    snakemake = [sys.executable, "-m", "fcmi", "run", "figures/fig1a.pdf"]
+    snakemake += ["--profile", ROOT / "profiles/slurm", "--configfile", "config.json"]
+    snakemake += [
+        "--slurm-init-seconds-before-status-checks=2",
+        "--seconds-between-status-checks=2",
+    ]
+    slurm = ["bash", Path(__file__).with_name("one_node_slurm.sh"), short_folder / "slurm"]
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "scripts"), "CUDA_VISIBLE_DEVICES": ""}
+    command = [*NAMESPACES, *slurm, "bash", "-c", SESSION, "session", *snakemake]
+    run(command, cluster.folder, env=environment)
+
+    lines = (cluster / "jobs.txt").read_text().splitlines()
+    jobs = [dict(field.split("=", 1) for field in line.split() if "=" in field) for line in lines]
+    rules = [job["Comment"].split("_")[1] for job in jobs]
+    assert sorted(rules) == ["bounds", "store", "supersamples", "train", "train", "train"]
+    for rule, job in zip(rules, jobs, strict=True):
+        assert job.get("TresPerJob") == ("gres:gpu:1" if rule == "train" else None)
+        assert job["NumCPUs"] == "1"
+    (cancelled,) = (job for job in jobs if job["JobState"] != "COMPLETED")
+    retried = [job for job in jobs if job["Comment"] == cancelled["Comment"]][-1]
+    assert (cancelled["MinMemoryNode"], cancelled["TimeLimit"]) == ("4000M", "00:10:00")
+    assert (retried["MinMemoryNode"], retried["TimeLimit"]) == ("8000M", "00:20:00")
+
+    assert (cluster / "figures/fig1a.pdf").exists()
+    local.run(STORE, "--config", "device=cpu")
+    xr.testing.assert_equal(cluster.store(STORE), local.store(STORE))
+
+
+def test_requests_follow_the_jobs_size_and_a_cpu_cluster_asks_for_no_gpu(project):
+    def requests(*config):
+        targets = [f"results/stores/cifar10/n{n}.nc" for n in (1000, 20000)]
+        output = project.run("--dry-run", *targets, "--config", "preset=paper", "masks=2", *config)
+        lines = {line for line in output.splitlines() if "resources:" in line and "gpu=" in line}
+        parsed = [dict(part.split("=") for part in line.split(", ")[1:]) for line in lines]
+        return sorted(
+            tuple(int(job[key]) for key in ("runtime", "mem_mb", "gpu")) for job in parsed
+        )
+
+    (small, large), (small_cpu, _) = requests(), requests("device=cpu")
+    assert small[0] < large[0] and small[1] < large[1]
+    assert (small[2], large[2], small_cpu[2]) == (1, 1, 0)
+    assert small_cpu[0] > small[0]

@@ -1,0 +1,40 @@
+"""Runs every block of docs/tutorial.md, and checks what the text promises."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+from project import ROOT, run
+
+BLOCK = re.compile(r"(?:Save this as `(\S+)`:\n\n)?```(\w+)\n(.*?)```", re.S)
+
+
+def test_the_tutorial(tmp_path):
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    shells = {"bash": ["bash", "-ec"], "python": [sys.executable, "-c"]}
+    for name, language, code in BLOCK.findall((ROOT / "docs/tutorial.md").read_text()):
+        if name:
+            (tmp_path / name).write_text(code)
+        else:
+            run([*shells[language], code], tmp_path, env=os.environ | {"PATH": path})
+
+    def curves(name):
+        return pd.read_csv(tmp_path / f"figures/{name}.csv").pivot(
+            index="x", columns="series", values="value"
+        )
+
+    forest, noise, diabetes = curves("forest"), curves("noise"), curves("diabetes")
+    assert forest.index.tolist() == [20, 40, 80]
+    assert (forest["gap"] < forest["fcmi"]).all() and forest["gap"].is_monotonic_decreasing
+    assert noise.index.tolist() == [0, 0.2, 0.4]
+    assert noise["gap"].is_monotonic_increasing and noise["fcmi"].is_monotonic_increasing
+    assert (diabetes["gap"] < diabetes["ecmi:conditional"]).all()
+    leak = pd.read_csv(tmp_path / "results/leaks/digits.csv").iloc[0]
+    assert leak["loss_trained"] < leak["loss_held_out"] and leak["label"] in (3, 5, 8)
+    assert (tmp_path / "figures/leaks/digits.png").exists()
+    assert (
+        pd.read_csv(tmp_path / "bounds.csv").query("bound == 'test_error'")["value"].item() < 0.15
+    )
