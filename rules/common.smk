@@ -27,7 +27,6 @@ except FcmiError as error:
 USES_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 PYTHON = "python" if USES_CONDA else sys.executable
 
-
 THEORY = theory_figures(ROOT / "config")
 ALL_FIGURES = [*PLAN.figures, *THEORY]
 OFFLINE_FIGURES = [
@@ -49,10 +48,10 @@ REPRODUCED += [
 REPRODUCED += ["comparison/fig1a.png"]
 
 if workflow.is_main_process:
-    scale = {"quick": "reduced runs; preset=paper gives", "paper": "the full runs of"}
-    logger.info(
-        f"Preset: {PLAN.config.preset} ({scale[PLAN.config.preset]} the published protocols)"
+    hint = (
+        "" if PLAN.config.preset == "paper" else " (reduced runs; preset=paper is the full scale)"
     )
+    logger.info(f"Preset: {PLAN.config.preset}{hint}")
 
 
 def one_of(names):
@@ -94,15 +93,19 @@ def point(wildcards):
     return PLAN.point(wildcards.experiment, wildcards.point)
 
 
+def on_attempt(attempt, first):
+    """Each retry doubles what a job asks for."""
+    return int(first) * 2 ** (attempt - 1)
+
+
 def memory(base, per_input_mb=0):
-    """Megabytes that follow the size of the input, and double on each retry."""
-    return lambda wildcards, input, attempt: int(base + per_input_mb * input.size_mb) * 2 ** (
-        attempt - 1
+    return lambda wildcards, input, attempt: on_attempt(
+        attempt, base + per_input_mb * input.size_mb
     )
 
 
 def minutes(base):
-    return lambda wildcards, attempt: base * 2 ** (attempt - 1)
+    return lambda wildcards, attempt: on_attempt(attempt, base)
 
 
 # Data
@@ -133,7 +136,7 @@ def pool_of(v):
 
 
 def training_inputs(wildcards):
-    """Not ancient(): with it, Snakemake 9.27 skips all that follows an interrupted input job."""
+    """Not ancient(): with that, Snakemake 9.27 skips all that follows an interrupted input job."""
     v, block = variant(wildcards), f"n{wildcards.n}/s{wildcards.supersamples}"
     return {
         "supersamples": f"results/supersamples/{v.draw_key}/{block}.npz",
@@ -158,7 +161,7 @@ def training_memory(wildcards, attempt):
     megabytes = cost.training_megabytes(
         variant(wildcards), int(wildcards.n), training_gpus(wildcards)
     )
-    return megabytes * 2 ** (attempt - 1)
+    return on_attempt(attempt, megabytes)
 
 
 def training_minutes(wildcards, attempt):
@@ -166,7 +169,7 @@ def training_minutes(wildcards, attempt):
     first = cost.training_minutes(
         variant(wildcards), int(wildcards.n), runs, training_gpus(wildcards)
     )
-    return first * 2 ** (attempt - 1)
+    return on_attempt(attempt, first)
 
 
 # Tables and figures

@@ -99,8 +99,7 @@ rule comparison:
         program=program("join_tables.py"),
         code=code("join_tables.py"),
     shell:
-        "{params.program:q} --tables {input.tables:q} --output {output:q}"
-        " 2> {log:q}"
+        "{params.program:q} --tables {input.tables:q} --output {output:q}" " 2> {log:q}"
 
 
 rule diagnostic_figure:
