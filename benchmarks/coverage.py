@@ -56,4 +56,5 @@ if __name__ == "__main__":
     for key, rows in tables.groupby(["bound", "scope"], sort=False):
         targets = truth[key], rows["value"].mean()
         shares = [f"{((rows['low'] <= t) & (t <= rows['high'])).mean():.0%}" for t in targets]
-        print("", f"`{key[0]}`", key[1], *(f"{t:.3f}" for t in targets), *shares, "", sep=" | ")
+        cells = [f"`{key[0]}`", key[1], *(f"{target:.3f}" for target in targets), *shares]
+        print(f"| {' | '.join(cells)} |")

@@ -32,6 +32,7 @@ def test_a_clean_table(table):
     [
         EUROPEAN,
         CLEAN.replace(",", "\t"),
+        '"' + EUROPEAN.strip().replace(";", '";"').replace("\n", '"\n"') + '"',
         CLEAN.replace(",", " , "),
         "\ufeff" + CLEAN,
         CLEAN.replace("\n", "\r\n"),
@@ -65,6 +66,7 @@ def test_the_same_table_saved_otherwise_gives_the_same_pool(table, text):
         ("a;cultivar\n1.065;x\n2;y\n", "'1.065' is ambiguous"),
         (CLEAN.replace("1065,Barolo", "1065,barolo"), "'barolo' is also spelled 'Barolo'"),
         (CLEAN.replace("cultivar", "grape"), "no header row names the label column 'cultivar'"),
+        (CLEAN.replace("Grignolino", '"Grignolino'), "line 3 has a misplaced quotation mark"),
         (CLEAN.replace("ash", "Alcohol"), "two columns are named"),
         (CLEAN.replace("alcohol", ""), "column 1 has no name"),
         (CLEAN.replace("Grignolino", "Barolo"), "there must be two classes"),

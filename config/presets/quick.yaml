@@ -28,21 +28,17 @@ experiments:
   mnist_langevin: *mnist_sgld
 
   cifar10:
-    learner: { network: resnet18, resize: 64, batch_size: 32, epochs: 4, lr: 0.03 }
-    n: [100, 200, 400]
+    learner: &resnet { network: resnet18, resize: 64, batch_size: 32, epochs: 4 }
+    n: [250, 500, 1000]
     masks: 10
     masks_per_job: 5
 
   cifar10_sgld:
     learner:
-      network: resnet18
-      resize: 64
-      batch_size: 32
-      epochs: 4
+      <<: *resnet
       predict_every: 1
-      lr: 0.2
-      sgld: { period: 10, track_runs: 2, track_examples: 20 }
-    n: [400]
+      sgld: { track_runs: 2, track_every: 30, track_examples: 20 }
+    n: [1000]
     masks: 10
     masks_per_job: 5
 

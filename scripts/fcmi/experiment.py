@@ -12,22 +12,19 @@ from tqdm.auto import tqdm
 from fcmi.data.arrays import pool_from_arrays
 from fcmi.data.pool import Pool
 from fcmi.data.supersamples import from_pool
-from fcmi.devices import claim_device
 from fcmi.errors import FcmiError
+from fcmi.jobs import placed_runner
 from fcmi.losses import LOSSES
 from fcmi.merge import build_store
 from fcmi.planning import schema
 from fcmi.planning.config import validated
 from fcmi.planning.fingerprint import training_fingerprint
 from fcmi.planning.points import check_shape
-from fcmi.runfiles import stamped
 from fcmi.sampling import draw_masks, learner_seed
 from fcmi.store import DIMENSIONS, FORMAT_VERSION
-from fcmi.training.learners import kind_of, make_learner, uses_trainer
-from fcmi.training.runs import Runner
+from fcmi.training.learners import kind_of, uses_trainer
 
 MASKS_PER_TASK = 10
-JOBS_PER_GPU = 2
 
 
 class Sample(schema.Protocol):
@@ -87,26 +84,10 @@ def measure(
         )
     data = from_pool(pool, n, seed, range(supersamples))
     settings["code"] = training_fingerprint(settings["learner"])
-    training = settings | {"learner": settings["learner"] | objects, "classes": pool.classes}
-    size = masks if jobs == 1 else MASKS_PER_TASK
-    tasks = [
-        (s, range(masks)[r : r + size]) for s in range(supersamples) for r in range(0, masks, size)
-    ]
-    records = []
+    training = {"learner": settings["learner"] | objects, "classes": pool.classes, "output": output}
     with tqdm(total=supersamples * masks, unit="run", disable=not progress) as bar:
-        if jobs == 1:
-            finished = (
-                r
-                for s, runs in tasks
-                for r in _train(training, data["x"][s], data["y"][s], s, runs)
-            )
-        else:
-            work = (
-                delayed(_train_all)(training, data["x"][s], data["y"][s], s, runs)
-                for s, runs in tasks
-            )
-            finished = Parallel(jobs, return_as="generator_unordered")(work)
-        for part in finished:
+        records = []
+        for part in _finished_runs(settings | training, data, jobs):
             records.append(part)
             bar.update(len(part))
     recorded = {key: settings[key] for key in ("learner", *protocol, "code")}
@@ -160,18 +141,27 @@ def _described(learner: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     return learner | {kind: f"<object>.{name}", "params": shown}, {kind: thing, "params": params}
 
 
+def _finished_runs(
+    settings: dict[str, Any], data: dict[str, Any], jobs: int
+) -> Iterator[np.ndarray]:
+    runs = range(settings["masks"])
+    size = len(runs) if jobs == 1 else MASKS_PER_TASK
+    tasks = [
+        (settings, x, y, number, runs[start : start + size])
+        for number, (x, y) in enumerate(zip(data["x"], data["y"], strict=True))
+        for start in runs[::size]
+    ]
+    if jobs == 1:
+        return (part for task in tasks for part in _train(*task))
+    return Parallel(jobs, return_as="generator_unordered")(delayed(_train_all)(*t) for t in tasks)
+
+
 def _train(
     settings: dict[str, Any], x: np.ndarray, y: np.ndarray, supersample: int, runs: range
 ) -> Iterator[np.ndarray]:
-    choice = settings["device"] if uses_trainer(settings["learner"]) else "cpu"
-    output, seed = LOSSES[settings["loss"]["name"]].output, settings["seed"]
-    with claim_device(choice, JOBS_PER_GPU) as (device, model):
-        learner = make_learner(settings["learner"], device=device)
-        runner = Runner(
-            "measure", learner, settings["classes"], output, seed, settings["seeding"] == "fixed"
-        )
-        masks = draw_masks(len(y), seed, supersample, runs)
-        yield from (stamped(part, model) for part in runner.train(x, y, masks, supersample, runs))
+    with placed_runner("measure", settings, settings["classes"], settings["device"]) as train:
+        masks = draw_masks(len(y), settings["seed"], supersample, runs)
+        yield from train(x, y, masks, supersample, runs)
 
 
 def _train_all(*arguments: Any) -> np.ndarray:

@@ -1,6 +1,8 @@
 """One training job: fill a run file with the runs that it lacks."""
 
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -31,26 +33,42 @@ def train_block(
     file = RunFile(output, numbers, runs, settings)
     left = sum(len(file.missing(number)) for number in numbers)
     print(f"{left} of {len(numbers) * len(runs)} runs are left to train", file=sys.stderr)
-    on_device = left and uses_trainer(settings["learner"])
-    claim = claim_device(placement["device"] if on_device else "cpu", placement["jobs_per_gpu"])
-    title = f"{experiment} n={data['y'].shape[1]} {output.stem}"
-    with claim as (device, model), _progress_bar(title, left) as bar:
-        if left:
-            options = {"weights": weights and str(weights), "cuda_graphs": placement["cuda_graphs"]}
-            learner = make_learner(settings["learner"], device=device, **options)
-            classes, fixed = int(data["classes"]), settings["seeding"] == "fixed"
-            runner = Runner(
-                experiment, learner, classes, settings["output"], settings["seed"], fixed
-            )
-        for number, x, y, coins in zip(numbers, data["x"], data["y"], draw["mask"], strict=True):
-            if not (missing := file.missing(number)):
-                continue
-            chosen = coins[np.array(missing) - runs.start]
-            for records in runner.train(x, y, chosen, number, missing, bar.update):
-                file.add(stamped(records, model))
-                done, seconds = records["run"].tolist(), records["seconds"].sum()
-                print(f"trained supersample {number}, run {done}: {seconds:.2f} s", file=sys.stderr)
+    if left:
+        classes, weights_file = int(data["classes"]), weights and str(weights)
+        with (
+            placed_runner(
+                experiment, settings, classes, weights=weights_file, **placement
+            ) as train,
+            _progress_bar(f"{experiment} n={data['y'].shape[1]} {output.stem}", left) as bar,
+        ):
+            for number, x, y, coins in zip(
+                numbers, data["x"], data["y"], draw["mask"], strict=True
+            ):
+                missing = file.missing(number)
+                chosen = coins[[run - runs.start for run in missing]]
+                for records in train(x, y, chosen, number, missing, bar.update):
+                    file.add(records)
+                    done, seconds = records["run"].tolist(), records["seconds"].sum()
+                    print(f"supersample {number}, run {done}: {seconds:.2f} s", file=sys.stderr)
     file.finish()
+
+
+@contextmanager
+def placed_runner(
+    experiment: str,
+    settings: dict[str, Any],
+    classes: int,
+    device: str,
+    jobs_per_gpu: int = 2,
+    **trainer_options: Any,
+) -> Iterator[Callable[..., Iterator[np.ndarray]]]:
+    """`Runner.train` on a claimed device, with each record stamped with where it was made."""
+    choice = device if uses_trainer(settings["learner"]) else "cpu"
+    with claim_device(choice, jobs_per_gpu) as (claimed, model):
+        learner = make_learner(settings["learner"], device=claimed, **trainer_options)
+        fixed = settings["seeding"] == "fixed"
+        runner = Runner(experiment, learner, classes, settings["output"], settings["seed"], fixed)
+        yield lambda *arguments: (stamped(part, model) for part in runner.train(*arguments))
 
 
 def _progress_bar(title: str, total: int) -> "tqdm[Any]":

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -59,16 +60,24 @@ def read_table(
         return pool_from_arrays(x, _numbers(target, mark) if numeric else _words(target), real)
     except UnicodeDecodeError as error:
         raise FcmiError(f"{path} is not UTF-8 text: save it as CSV in UTF-8") from error
-    except (FcmiError, csv.Error) as error:
+    except FcmiError as error:
         raise FcmiError(f"{path}: {error}") from error
 
 
-def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(text: str, separator: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
     """The rows that hold anything, with their line numbers."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    for row in reader:
-        if any(cells := [cell.strip().replace("\N{MINUS SIGN}", "-") for cell in row]):
-            yield reader.line_num, cells
+    reader = csv.reader(
+        io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict
+    )
+    line = 0
+    try:
+        for row in reader:
+            line = reader.line_num
+            if any(cells := [cell.strip().replace("\N{MINUS SIGN}", "-") for cell in row]):
+                yield line, cells
+    except csv.Error as error:
+        if strict:  # Otherwise this is a trial of a separator, which has failed.
+            raise FcmiError(f"line {line + 1} has a misplaced quotation mark: {error}") from error
 
 
 def _columns(text: str, label: str) -> tuple[str, dict[str, Column]]:
@@ -85,7 +94,9 @@ def _columns(text: str, label: str) -> tuple[str, dict[str, Column]]:
             f"no header row names the label column {label!r}. The file starts {start!r}"
         )
     header_line, separator, header = min(headers)
-    rows = {line: cells for line, cells in _rows(text, separator) if line > header_line}
+    rows = {
+        line: cells for line, cells in _rows(text, separator, strict=True) if line > header_line
+    }
     if not rows:
         raise FcmiError("there are no rows below the header")
     for line, cells in rows.items():
@@ -104,7 +115,7 @@ def _columns(text: str, label: str) -> tuple[str, dict[str, Column]]:
 
 
 def _fold(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 def _take(columns: dict[str, Column], name: str) -> Column:
