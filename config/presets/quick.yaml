@@ -3,12 +3,13 @@
 experiments:
   mnist: &mnist
     data: &digits { name: mnist_5k }
-    learner: { epochs: 50, predict_every: 5 }
+    learner: { epochs: 40, predict_every: 4 }
     n: [30, 75, 250]
-    supersamples: 2
-    masks_per_job: 30
+    supersamples: 4 # At small n, supersamples differ far more than masks do.
+    masks: 20
+    masks_per_job: 20
 
-  mnist_reseeded: *mnist
+  mnist_reseeded: { <<: *mnist, supersamples: 2 }
 
   mnist_wide:
     data: *digits
