@@ -1,7 +1,6 @@
 # For every rule that trains nothing.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python >=3.11,<3.14
   - matplotlib-base >=3.9

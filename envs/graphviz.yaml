@@ -1,5 +1,4 @@
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - graphviz

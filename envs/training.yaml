@@ -2,7 +2,6 @@
 # login node without a GPU, set CONDA_OVERRIDE_CUDA to the compute nodes' CUDA version.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python >=3.11,<3.14
   - filelock >=3.13

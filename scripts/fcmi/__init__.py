@@ -56,6 +56,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "exact":
+        return import_module("fcmi.exact")
     if name not in _HOMES:
         raise AttributeError(f"module 'fcmi' has no attribute {name!r}")
     return getattr(import_module(f"fcmi.{_HOMES[name]}"), name)

@@ -100,10 +100,10 @@ def draw(y: Any, *, n: int, supersamples: int = 5, masks: int = 30, seed: int = 
     `y` holds the pool's labels. Given just the pool's size, the store has no `label`.
     """
     validated(Sample, {"n": n, "supersamples": supersamples, "masks": masks, "seed": seed})
-    if unlabelled := isinstance(y, int):
-        if not 0 <= y <= 10**8:
+    if unlabelled := isinstance(y, int | np.integer):
+        if not 0 <= (size := int(y)) <= 10**8:
             raise FcmiError(f"the pool's size is {y}; the limit is 100 million")
-        pool = Pool(np.zeros(y, bool), np.zeros(y, bool), np.array([], str), np.array([]))
+        pool = Pool(np.zeros(size, bool), np.zeros(size, bool), np.array([], str), np.array([]))
     else:
         pool = pool_from_arrays(np.zeros(len(y)), y, real=False)
     data, numbers = from_pool(pool, n, seed, range(supersamples)), range(supersamples)

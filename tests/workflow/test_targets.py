@@ -9,7 +9,8 @@ import pytest
 import xarray as xr
 
 from fcmi.files import file_checksum
-from project import Project, job_counts
+from fcmi.planning.config import read_yaml
+from project import ROOT, Project, job_counts
 
 pytestmark = pytest.mark.xdist_group("targets")
 TINY = {"n": 20, "supersamples": 1, "masks": 4, "learner": {"epochs": 4, "predict_every": 2}}
@@ -102,6 +103,17 @@ def test_the_default_target_needs_no_download_and_all_figures_has_the_rest(proje
     default, everything = project.jobs(), project.jobs("all_figures", "--config", "preset=paper")
     assert "weights" not in default
     assert (default["figure"], everything["figure"], everything["weights"]) == (17, 20, 1)
+
+
+def test_the_comparison_and_the_reproduction_are_targets(project):
+    project.config = {}
+    assert project.jobs("comparison")["compared_figure"] == 11
+    assert "needs --configfile config/reproduction.yaml" in project.run(
+        "-n", "reproduction", fails=True
+    )
+    project.config = read_yaml(ROOT / "config/reproduction.yaml")
+    jobs = project.jobs("reproduction")
+    assert jobs["provenance"] == 12 and "weights" not in jobs
 
 
 def test_a_theory_figure_builds(project):
