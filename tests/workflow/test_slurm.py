@@ -32,6 +32,8 @@ def short_folder():
         pytest.skip("starting a SLURM needs root")
     if not (os.environ.get("FCMI_TEST_SLURM_ROOT") or shutil.which("slurmctld")):
         pytest.skip("SLURM is not installed, and FCMI_TEST_SLURM_ROOT is not set")
+    if " " in f"{sys.executable}{ROOT}":
+        pytest.skip("Snakemake cannot submit jobs from a Python whose path has a space")
     with tempfile.TemporaryDirectory() as folder:
         yield Path(folder)
 
