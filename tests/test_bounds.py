@@ -184,3 +184,13 @@ def test_the_leakiest_example_is_the_memorised_one_not_a_noisy_one():
     first, second = fcmi.leaks(store).head(2).itertuples()
     assert (first.pair, first.side, first.loss_trained, first.loss_held_out) == (7, 1, 0, 1)
     assert first.excess == first.information - first.floor > 4 * second.excess
+
+
+def test_a_bound_is_the_same_alone_as_among_all():
+    store = random_store(0)
+    table = fcmi.bounds(store, shuffles=3, notes=True)
+    alone = [fcmi.bounds(store, shuffles=3, notes=True, only=b) for b in table["bound"].unique()]
+    by_name = ["bound", "scope"]
+    pd.testing.assert_frame_equal(
+        pd.concat(alone).set_index(by_name), table.set_index(by_name), check_like=True
+    )

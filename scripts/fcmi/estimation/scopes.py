@@ -39,7 +39,10 @@ class Runs:
 
     @cached_property
     def trained_loss(self) -> np.ndarray:
-        return np.where(self.mask, self.loss[..., 1], self.loss[..., 0])
+        return self._loss_on(self.mask)
+
+    def _loss_on(self, mask: np.ndarray) -> np.ndarray:
+        return np.where(mask, self.loss[..., 1], self.loss[..., 0])
 
     @cached_property
     def _loss_outcomes(self) -> tuple[np.ndarray, int, np.ndarray | None]:
@@ -52,14 +55,13 @@ class Runs:
     def conditional(self, mask: np.ndarray, gamma: float = 1.0) -> Statistics:
         """One estimate for each supersample, as if the runs had trained on `mask`."""
         counts = count(mask, *self._loss_outcomes).astype(float)
-        trained = np.where(mask, self.loss[..., 1], self.loss[..., 0])
         times = np.einsum("spuo->spu", counts)
         losses = np.einsum("spuo,uo->spu", counts, TRAINING_LOSS)
         squares = np.divide(losses**2, times, out=np.zeros_like(times), where=times > 0)
         outcomes = self._prediction_outcomes
         return Statistics(
             counts,
-            run_moment=(trained.mean(2) ** 2).mean(1),
+            run_moment=(self._loss_on(mask).mean(2) ** 2).mean(1),
             example_moment=squares.sum((1, 2)) / mask[0].size,
             gamma=gamma,
             prediction_counts=count(mask, *outcomes) if outcomes else None,

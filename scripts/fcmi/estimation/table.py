@@ -1,6 +1,7 @@
 """The bounds table of a store."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -51,12 +52,13 @@ def bounds(
         raise FcmiError(f"there is no bound {unknown[0]!r}, only {', '.join(ROWS)}")
     if not 0 < gamma <= 1 or not 0 <= shuffles <= 10_000 or seed < 0:
         raise FcmiError("gamma must be in (0, 1], shuffles from 0 to 10,000, and seed 0 or more")
-    rows = [
-        {"epoch": epoch, "note": ""} | row
-        for epoch, store in epochs_of(checked(dataset))
-        for row in (*_rows(Runs.of(store), names, shuffles, seed, gamma), *_sgld_rows(store))
-        if row["bound"] in names
-    ]
+    rows = []
+    for epoch, store in epochs_of(checked(dataset)):
+        runs = Runs.of(store)
+        if "fcmi" not in names:  # No other bound reads predictions, and counting them is slow.
+            runs = replace(runs, prediction=None)
+        found = *_rows(runs, names, shuffles, seed, gamma), *_sgld_rows(store, runs)
+        rows += [{"epoch": epoch, "note": ""} | row for row in found if row["bound"] in names]
     table = pd.DataFrame(rows, columns=[*COLUMNS, "note"])
     table = table.astype(dict.fromkeys(COLUMNS[3:], float))
     table["epoch"] = table["epoch"].convert_dtypes() if "epoch" in dataset.dims else np.nan
@@ -141,20 +143,19 @@ def _vacuous(value: float, train_error: float) -> str:
     return "vacuous" if value + train_error >= 1 - 1e-9 else ""
 
 
-def _sgld_rows(store: xr.Dataset) -> Iterator[Row]:
+def _sgld_rows(store: xr.Dataset, runs: Runs) -> Iterator[Row]:
     if "sgld_sum" not in store:
         return
     sums = store["sgld_sum"]
     if "batch_size" not in sums.attrs:
         raise FcmiError("`sgld_sum` needs the attribute batch_size")
     arguments = sums.to_numpy(), store.sizes["pair"], sums.attrs["batch_size"]
-    train_error = Runs.of(store).trained_loss.mean()
     row: Row = {"bound": "sgld", "scope": "conditional"}
     if sums.attrs.get("noise") == "published":
         yield row | {"note": "not applicable: needs Langevin noise, not the published noise"}
     else:
         row |= mean_summary(formulas.sgld(*arguments))
-        yield row | {"note": _vacuous(row["value"], train_error)}
+        yield row | {"note": _vacuous(row["value"], runs.trained_loss.mean())}
     row = {
         "bound": "sgld_published",
         "scope": "conditional",
