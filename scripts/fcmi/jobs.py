@@ -33,23 +33,21 @@ def train_block(
     file = RunFile(output, numbers, runs, settings)
     left = sum(len(file.missing(number)) for number in numbers)
     print(f"{left} of {len(numbers) * len(runs)} runs are left to train", file=sys.stderr)
-    if left:
-        classes, weights_file = int(data["classes"]), weights and str(weights)
-        with (
-            placed_runner(
-                experiment, settings, classes, weights=weights_file, **placement
-            ) as train,
-            _progress_bar(f"{experiment} n={data['y'].shape[1]} {output.stem}", left) as bar,
-        ):
-            for number, x, y, coins in zip(
-                numbers, data["x"], data["y"], draw["mask"], strict=True
-            ):
-                missing = file.missing(number)
-                chosen = coins[[run - runs.start for run in missing]]
-                for records in train(x, y, chosen, number, missing, bar.update):
-                    file.add(records)
-                    done, seconds = records["run"].tolist(), records["seconds"].sum()
-                    print(f"supersample {number}, run {done}: {seconds:.2f} s", file=sys.stderr)
+    if not left:
+        file.finish()
+        return
+    options: dict[str, Any] = placement | {"weights": weights and str(weights)}
+    with (
+        placed_runner(experiment, settings, int(data["classes"]), **options) as train,
+        _progress_bar(f"{experiment} n={data['y'].shape[1]} {output.stem}", left) as bar,
+    ):
+        for number, x, y, coins in zip(numbers, data["x"], data["y"], draw["mask"], strict=True):
+            missing = file.missing(number)
+            chosen = coins[[run - runs.start for run in missing]]
+            for records in train(x, y, chosen, number, missing, bar.update):
+                file.add(records)
+                done, seconds = records["run"].tolist(), records["seconds"].sum()
+                print(f"supersample {number}, run {done}: {seconds:.2f} s", file=sys.stderr)
     file.finish()
 
 

@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from fcmi.errors import FcmiError
 from fcmi.exact.discrete import numbered, numbered_objects
-from fcmi.store import checked
+from fcmi.store import DIMENSIONS, checked
 
 LARGEST_N = 14
 MOST_RUNS = 2**18
@@ -58,9 +58,9 @@ def enumerate_masks(
             stored.append(weights(*train, seed) if weights else 0)
     shape = (len(y), len(runs), n, 2)
     predicted = np.stack(outputs).reshape(*shape, *outputs[0].shape[1:])
-    per_run = ("supersample", "run", "pair", "side")
+    per_run = (*DIMENSIONS["mask"], "side")
     store = xr.Dataset()
-    store["mask"] = per_run[:3], np.broadcast_to([mask for mask, _ in runs], shape[:3])
+    store["mask"] = DIMENSIONS["mask"], np.broadcast_to([mask for mask, _ in runs], shape[:3])
     if loss:
         each = predicted.reshape(np.prod(shape), -1)
         store["prediction"] = (
@@ -70,7 +70,7 @@ def enumerate_masks(
         store["loss"] = per_run, loss(predicted, y[:, None])
     else:
         store["prediction"] = per_run, predicted
-        store["label"] = ("supersample", "pair", "side"), y
+        store["label"] = DIMENSIONS["label"], y
     if weights:
         store["weights"] = per_run[:2], numbered_objects(stored).reshape(shape[:2])
     return checked(store)
