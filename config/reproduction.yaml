@@ -3,7 +3,7 @@
 preset: paper
 
 experiments:
-  mnist: { supersamples: [5, 5, 5, 1] }
+  mnist: { supersamples: [5, 5, 5, 2] }
   mnist_reseeded: { n: [75, 250], supersamples: 2 }
   mnist_wide: { n: [75], supersamples: 1 }
   mnist_langevin: { supersamples: 1 }
