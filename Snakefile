@@ -22,10 +22,12 @@ rule all:
     """Every figure that needs no download, each with its provenance."""
     default_target: True
     input:
-        expand("figures/{figure}.{kind}", figure=OFFLINE_FIGURES, kind=["pdf", "provenance.json"]),
+        expand(
+            "figures/{figure}.{kind}", figure=PLAN.offline_figures, kind=["pdf", "provenance.json"]
+        ),
 
 
 rule all_figures:
     """Every figure, downloading data and weights as needed."""
     input:
-        expand("figures/{figure}.{kind}", figure=ALL_FIGURES, kind=["pdf", "provenance.json"]),
+        expand("figures/{figure}.{kind}", figure=PLAN.all_figures, kind=["pdf", "provenance.json"]),

@@ -15,6 +15,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
@@ -24,17 +25,21 @@ import numpy as np
 import torch
 
 import baselines
+from fcmi.data.sampling import draw_masks
+from fcmi.data.settings import BuiltInData, Location, PoolSettings
 from fcmi.data.sources import load_pool
-from fcmi.sampling import draw_masks
+from fcmi.training.kinds.base import Machine
+from fcmi.training.kinds.neural import NetworkSettings
 from fcmi.training.task import Task
 from fcmi.training.trainer import Trainer
 
 EPOCHS, MASKS_PER_JOB, TURNS = 200, 15, 9
-PAPER = Trainer("adam", 1e-3, 128, EPOCHS, "cnn", mean=(0.456,), std=(0.224,), predict_every=20)
+PAPER = NetworkSettings(network="cnn", epochs=EPOCHS, mean=(0.456,), std=(0.224,), predict_every=20)
 
 
 def mnist_task(data_dir: Path, n: int, runs: int = 1) -> Task:
-    pool = load_pool({"name": "mnist", "classes": ["4", "9"]}, False, 0, data_dir)
+    data = BuiltInData(name="mnist", classes=("4", "9"))
+    pool = load_pool(PoolSettings(data=data), Location(data_dir=str(data_dir)))
     rows = 2 * np.arange(n) + draw_masks(n, 0, 0, range(runs))
     return Task(pool.x[: 2 * n], rows, pool.y[rows], range(runs), range(runs), 2)
 
@@ -52,8 +57,9 @@ def python(*arguments: object) -> None:
 def against_baselines(data_dir: Path, unpacked: str, n: int) -> None:
     task, epochs = mnist_task(data_dir, n), max(3, 2000 // n)
     endless = replace(PAPER, epochs=10**6)
-    trainers = {"float32": endless, "bfloat16": replace(endless, precision="bfloat16")}
-    models = {name: trainer.model(task) for name, trainer in trainers.items()}
+    trainers = {p: Trainer(replace(endless, precision=p)) for p in ("float32", "bfloat16")}
+    stack = ExitStack()
+    models = {name: stack.enter_context(trainer.model(task)) for name, trainer in trainers.items()}
     runs: dict[str, Iterator[object]] = {
         name: trainers[name].fit(m, task) for name, m in models.items()
     }
@@ -77,7 +83,7 @@ def against_baselines(data_dir: Path, unpacked: str, n: int) -> None:
 
 def short_job(data_dir: Path, n: int, epochs: int) -> tuple[float, float]:
     """Seconds of training, and the process's peak memory in MB."""
-    elapsed = seconds(replace(PAPER, epochs=epochs), mnist_task(data_dir, n))
+    elapsed = seconds(Trainer(replace(PAPER, epochs=epochs)), mnist_task(data_dir, n))
     return elapsed, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
@@ -95,20 +101,20 @@ def cores_and_memory(data_dir: Path) -> None:
 
 
 def on_gpu(data_dir: Path) -> None:
-    single = replace(PAPER, device="cuda:0", epochs=20)
+    single = Trainer(replace(PAPER, epochs=20), Machine("cuda:0"))
     for n in (75, 1000, 4000):
         one, stack = mnist_task(data_dir, n), mnist_task(data_dir, n, 30)
         cases = {
             "single": (single, one),
             "stacked": (single, stack),
-            "graphed": (replace(single, cuda_graphs=True), stack),
+            "graphed": (replace(single, machine=Machine("cuda:0", cuda_graphs=True)), stack),
         }
         for name, (trainer, task) in cases.items():
             each = (
                 min(seconds(trainer, task) for _ in range(2))
                 / len(task.seeds)
                 * EPOCHS
-                / single.epochs
+                / single.settings.epochs
             )
             print(f"n = {n}, {name}: {each:.2f} s a run", flush=True)
 

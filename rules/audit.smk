@@ -1,5 +1,6 @@
 localrules:
     plan,
+    plan_own,
     provenance,
     graph,
     figure_graph,
@@ -8,23 +9,30 @@ localrules:
 
 
 rule plan:
-    """Print the runs done and left for each experiment, with a rough time."""
+    """Print the runs done and left for each experiment, with a rough time, and unused runs."""
     log:
         "results/logs/plan.log",
     conda:
         "../envs/analysis.yaml"
     params:
         program=program("show_plan.py"),
-        points=planned_points,
+        status=lambda wildcards: FIGURE.status(own_only=False),
     shell:
-        "{params.program:q} --points {params.points:q} 2> {log:q}"
+        "{params.program:q} --status {params.status:q} 2> {log:q}"
+
+
+use rule plan as plan_own with:
+    params:
+        program=program("show_plan.py"),
+        status=lambda wildcards: FIGURE.status(own_only=True),
 
 
 rule provenance:
     """Trace a figure to its settings, seeds, data, code, versions and devices."""
     input:
         files=multiext("figures/{figure}", ".csv", ".pdf", ".png", ".svg"),
-        stores=lambda wildcards: [p.store for p in figure_points(wildcards)],
+        stores=lambda wildcards: [point.store for point in FIGURE.points(wildcards)],
+        recipe=recipe("provenance"),
     output:
         report("figures/{figure}.provenance.json", "captions/provenance.rst", category="Provenance"),
     log:
@@ -33,7 +41,7 @@ rule provenance:
         "../envs/analysis.yaml"
     params:
         program=program("trace_figure.py"),
-        about=about_figure,
+        about=FIGURE.about,
         code=code("trace_figure.py"),
     shell:
         "{params.program:q} --about {params.about:q} --files {input.files:q}"
@@ -42,6 +50,8 @@ rule provenance:
 
 rule graph:
     """Write the rule graph or the job graph of all the figures. It asks this very Snakemake."""
+    input:
+        recipe=recipe("graph"),
     output:
         "figures/graphs/{kind,rules|jobs}.dot",
     log:
@@ -50,15 +60,17 @@ rule graph:
         "../envs/graphviz.yaml"
     params:
         program=program("write_graph.py", sys.executable),
-        target=graph_target,
+        target=FIGURE.graph_target,
         config=lambda wildcards: json.dumps(config),
-        workflow=workflow_fingerprint,
+        workflow=FIGURE.workflow_fingerprint,
     shell:
         "{params.program:q} --kind {wildcards.kind}"
         " --target {params.target:q} --config {params.config:q} --output {output:q} 2> {log:q}"
 
 
 use rule graph as figure_graph with:
+    input:
+        recipe=recipe("figure_graph"),
     output:
         "figures/graphs/{kind,rules|jobs}/{figure}.dot",
     log:
@@ -68,34 +80,43 @@ use rule graph as figure_graph with:
 rule graph_picture:
     """Lay a graph out. Needs Graphviz."""
     input:
-        "figures/graphs/{graph}.dot",
+        graph="figures/graphs/{graph}.dot",
+        recipe=recipe("graph_picture"),
     output:
         "figures/graphs/{graph}.{format,svg|pdf|png}",
     log:
         "results/logs/graph_picture/{graph}.{format}.log",
     conda:
         "../envs/graphviz.yaml"
+    params:
+        program=program("lay_out_graph.py", sys.executable),
     shell:
-        "(command -v dot || ! echo 'error: install Graphviz, or ask for the .dot file') > {log:q}"
-        " && dot -T{wildcards.format} {input:q} -o {output:q} 2> {log:q}"
+        "{params.program:q} --graph {input.graph:q} --output {output:q} 2> {log:q}"
 
 
 rule reproduced:
     """Copy a file of the paper preset to where git keeps it."""
     input:
-        reproduced_file,
+        source=FIGURE.reproduced_file,
+        recipe=recipe("reproduced"),
     output:
         "results/reproduction/{file}",
     log:
         "results/logs/reproduced/{file}.log",
     conda:
         "../envs/analysis.yaml"
+    params:
+        program=program("copy_file.py"),
     shell:
-        "cp {input:q} {output:q} 2> {log:q}"
+        "{params.program:q} --source {input.source:q} --output {output:q} 2> {log:q}"
 
 
 rule reproduction:
     """The MNIST and Gaussian figures in results/reproduction, with their provenance."""
     input:
         # The figures themselves too, or a checkout's copies would count as up to date.
-        expand("{folder}/{file}", folder=["figures", "results/reproduction"], file=REPRODUCED),
+        expand(
+            "{folder}/{file}",
+            folder=["figures", "results/reproduction"],
+            file=PLAN.reproduced_files,
+        ),

@@ -15,8 +15,8 @@ rule pool:
         "../envs/analysis.yaml"
     params:
         program=program("make_pool.py"),
-        location=unwatched("data_dir", "mirror"),
-        settings=pool_settings,
+        location=KEYED.location,
+        settings=KEYED.pool_settings,
     shell:
         "{params.program:q} --settings {params.settings:q}"
         " --location {params.location:q} --output {output:q} 2> {log:q}"
@@ -32,8 +32,8 @@ rule weights:
         "../envs/training.yaml"
     params:
         program=program("fetch_weights.py"),
-        location=unwatched("data_dir", "mirror"),
-        learner=learner_settings,
+        location=KEYED.location,
+        learner=KEYED.learner_settings,
     shell:
         "{params.program:q} --learner {params.learner:q}"
         " --location {params.location:q} --output {output:q} 2> {log:q}"
@@ -42,7 +42,7 @@ rule weights:
 rule supersamples:
     """Draw n pairs of examples for each supersample of a block."""
     input:
-        pool=lambda wildcards: pool_of(variant(wildcards)),
+        pool=KEYED.pool_files,
     output:
         "results/supersamples/{key}/n{n}/s{supersamples}.npz",
     log:
@@ -54,7 +54,7 @@ rule supersamples:
         runtime=minutes(10),
     params:
         program=program("draw_supersamples.py"),
-        settings=draw_settings,
+        settings=KEYED.draw_settings,
     shell:
         "{params.program:q} --pool {input.pool:q}"
         " --settings {params.settings:q} --n {wildcards.n}"
@@ -71,7 +71,7 @@ rule masks:
         "../envs/analysis.yaml"
     params:
         program=program("draw_masks.py"),
-        settings=draw_settings,
+        settings=KEYED.draw_settings,
     shell:
         "{params.program:q} --settings {params.settings:q} --n {wildcards.n}"
         " --supersamples {wildcards.supersamples} --runs {wildcards.runs}"

@@ -5,7 +5,8 @@ localrules:
 rule bounds:
     """Estimate every bound of one store, with its interval and floor."""
     input:
-        "results/stores/{experiment}/{point}.nc",
+        store="results/stores/{experiment}/{point}.nc",
+        recipe=recipe("bounds"),
     output:
         table="results/bounds/{experiment}/{point}.csv",
         text="results/bounds/{experiment}/{point}.txt",
@@ -18,19 +19,18 @@ rule bounds:
         runtime=minutes(30),
     params:
         program=program("estimate_bounds.py"),
-        position=lambda wildcards: json.dumps(point(wildcards).position),
+        position=lambda wildcards: json.dumps(EXPERIMENT.point(wildcards).position),
         code=code("estimate_bounds.py"),
     shell:
-        "{params.program:q} --store {input:q} --position {params.position:q}"
+        "{params.program:q} --store {input.store:q} --position {params.position:q}"
         " --table {output.table:q} --text {output.text:q} 2> {log:q}"
 
 
 rule bounds_table:
     """Join an experiment's tables over n."""
     input:
-        lambda wildcards: [
-            f"results/bounds/{wildcards.experiment}/{p.name}.csv" for p in points(wildcards)
-        ],
+        tables=lambda wildcards: [point.table for point in EXPERIMENT.points(wildcards)],
+        recipe=recipe("bounds_table"),
     output:
         report("results/bounds/{experiment}.csv", "captions/bounds.rst", category="Tables"),
     log:
@@ -41,13 +41,14 @@ rule bounds_table:
         program=program("join_tables.py"),
         code=code("join_tables.py"),
     shell:
-        "{params.program:q} --tables {input:q} --output {output:q} 2> {log:q}"
+        "{params.program:q} --tables {input.tables:q} --output {output:q} 2> {log:q}"
 
 
 rule diagnostics:
     """Estimate against the number of masks, and pair by pair, at an experiment's last point."""
     input:
-        lambda wildcards: last_point(wildcards).store,
+        store=lambda wildcards: EXPERIMENT.last_point(wildcards).store,
+        recipe=recipe("diagnostics"),
     output:
         masks="results/diagnostics/{experiment}/masks.csv",
         pairs="results/diagnostics/{experiment}/pairs.csv",
@@ -62,15 +63,16 @@ rule diagnostics:
         program=program("estimate_diagnostics.py"),
         code=code("estimate_diagnostics.py"),
     shell:
-        "{params.program:q} --store {input:q}"
+        "{params.program:q} --store {input.store:q}"
         " --masks {output.masks:q} --pairs {output.pairs:q} 2> {log:q}"
 
 
 rule leaks:
     """List the examples whose loss best reveals whether they were trained on."""
     input:
-        stores=lambda wildcards: [p.store for p in points(wildcards)],
-        pools=lambda wildcards: [pool for p in points(wildcards) for pool in pool_of(p.variant)],
+        stores=lambda wildcards: [point.store for point in EXPERIMENT.points(wildcards)],
+        pools=EXPERIMENT.pool_files,
+        recipe=recipe("leaks"),
     output:
         report("results/leaks/{experiment}.csv", "captions/leaks.rst", category="Tables"),
     log:
@@ -82,7 +84,7 @@ rule leaks:
         runtime=minutes(30),
     params:
         program=program("rank_leaks.py"),
-        positions=lambda wildcards: as_json(p.position for p in points(wildcards)),
+        positions=EXPERIMENT.positions,
         code=code("rank_leaks.py"),
     shell:
         "{params.program:q} --stores {input.stores:q} --pools {input.pools:q}"
@@ -91,12 +93,14 @@ rule leaks:
 
 rule theory:
     """Compute a figure's numbers exactly, by enumeration, or by replacing one example."""
+    input:
+        recipe=recipe("theory"),
     output:
         "figures/{figure}.csv",
     log:
         "results/logs/theory/{figure}.log",
     wildcard_constraints:
-        figure=one_of(THEORY),
+        figure=one_of(PLAN.theory),
     conda:
         "../envs/analysis.yaml"
     resources:
@@ -104,7 +108,7 @@ rule theory:
         runtime=minutes(15),
     params:
         program=program("compute_theory.py"),
-        settings=lambda wildcards: json.dumps(THEORY[wildcards.figure]["settings"]),
+        settings=lambda wildcards: json.dumps(PLAN.theory[wildcards.figure].settings),
         code=code("compute_theory.py"),
     shell:
         "{params.program:q} --study {wildcards.figure}"

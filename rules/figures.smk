@@ -12,7 +12,8 @@ localrules:
 rule series:
     """Take a figure's numbers from its experiment's bounds table."""
     input:
-        lambda wildcards: planned(wildcards).table,
+        table=FIGURE.table,
+        recipe=recipe("series"),
     output:
         "figures/{figure}.csv",
     log:
@@ -23,17 +24,18 @@ rule series:
         "../envs/analysis.yaml"
     params:
         program=program("select_series.py"),
-        selection=lambda wildcards: json.dumps(planned(wildcards).selection),
+        selection=FIGURE.selection,
         code=code("select_series.py"),
     shell:
-        "{params.program:q} --table {input:q}"
+        "{params.program:q} --table {input.table:q}"
         " --selection {params.selection:q} --output {output:q} 2> {log:q}"
 
 
 rule figure:
     """Draw a figure."""
     input:
-        "figures/{figure}.csv",
+        numbers="figures/{figure}.csv",
+        recipe=recipe("figure"),
     output:
         report("figures/{figure}.png", "captions/figure.rst", category="Figures"),
         multiext("figures/{figure}", ".pdf", ".svg"),
@@ -43,30 +45,31 @@ rule figure:
         "../envs/analysis.yaml"
     params:
         program=program("draw_figure.py"),
-        layout=lambda wildcards: json.dumps(layout(wildcards)),
-        caption=caption,
+        layout=lambda wildcards: FIGURE.layout(wildcards).to_json(),
+        caption=FIGURE.caption,
         code=code("draw_figure.py"),
     shell:
-        "{params.program:q} --numbers {input:q} --layout {params.layout:q}"
+        "{params.program:q} --numbers {input.numbers:q} --layout {params.layout:q}"
         " --output {output:q} 2> {log:q}"
 
 
 rule compared_series:
     """Set a figure's numbers beside the published ones."""
     input:
-        table=lambda wildcards: planned(wildcards).table,
+        table=FIGURE.table,
         published=ROOT / "config/published.csv",
+        recipe=recipe("compared_series"),
     output:
         "figures/comparison/{figure}.csv",
     log:
         "results/logs/compared_series/{figure}.log",
     wildcard_constraints:
-        figure=one_of(PUBLISHED),
+        figure=one_of(PLAN.published),
     conda:
         "../envs/analysis.yaml"
     params:
         program=program("compare_series.py"),
-        selection=lambda wildcards: json.dumps(planned(wildcards).selection),
+        selection=FIGURE.selection,
         code=code("compare_series.py"),
     shell:
         "{params.program:q} --table {input.table:q}"
@@ -76,7 +79,8 @@ rule compared_series:
 
 use rule figure as compared_figure with:
     input:
-        "figures/comparison/{figure}.csv",
+        numbers="figures/comparison/{figure}.csv",
+        recipe=recipe("compared_figure"),
     output:
         report("figures/comparison/{figure}.png", "captions/compared.rst", category="Comparison"),
         multiext("figures/comparison/{figure}", ".pdf", ".svg"),
@@ -87,8 +91,9 @@ use rule figure as compared_figure with:
 rule comparison:
     """Ours beside the published values, for every figure that needs no download."""
     input:
-        tables=expand("figures/comparison/{figure}.csv", figure=COMPARED),
-        figures=expand("figures/comparison/{figure}.pdf", figure=COMPARED),
+        tables=expand("figures/comparison/{figure}.csv", figure=PLAN.compared_figures),
+        figures=expand("figures/comparison/{figure}.pdf", figure=PLAN.compared_figures),
+        recipe=recipe("comparison"),
     output:
         report("figures/comparison.csv", "captions/comparison.rst", category="Comparison"),
     log:
@@ -99,7 +104,7 @@ rule comparison:
         program=program("join_tables.py"),
         code=code("join_tables.py"),
     shell:
-        "{params.program:q} --tables {input.tables:q} --output {output:q}" " 2> {log:q}"
+        "{params.program:q} --tables {input.tables:q} --output {output:q} 2> {log:q}"
 
 
 rule diagnostic_figure:
@@ -107,6 +112,7 @@ rule diagnostic_figure:
     input:
         masks="results/diagnostics/{experiment}/masks.csv",
         pairs="results/diagnostics/{experiment}/pairs.csv",
+        recipe=recipe("diagnostic_figure"),
     output:
         png=report(
             "figures/diagnostics/{experiment}.png",
@@ -122,7 +128,7 @@ rule diagnostic_figure:
         "../envs/analysis.yaml"
     params:
         program=program("draw_diagnostics.py"),
-        title=last_point_title,
+        title=EXPERIMENT.last_point_title,
         code=code("draw_diagnostics.py"),
     shell:
         "{params.program:q} --masks {input.masks:q} --pairs {input.pairs:q}"
@@ -134,7 +140,8 @@ rule leak_figure:
     """Draw the pictures that leak the most."""
     input:
         table="results/leaks/{experiment}.csv",
-        pool=picture_pool,
+        pool=EXPERIMENT.picture_pool,
+        recipe=recipe("leak_figure"),
     output:
         report("figures/leaks/{experiment}.png", "captions/leaks.rst", category="Diagnostics"),
         multiext("figures/leaks/{experiment}", ".pdf", ".svg"),
@@ -144,8 +151,8 @@ rule leak_figure:
         "../envs/analysis.yaml"
     params:
         program=program("draw_leaks.py"),
-        position=lambda wildcards: json.dumps(last_point(wildcards).position),
-        title=last_point_title,
+        position=lambda wildcards: json.dumps(EXPERIMENT.last_point(wildcards).position),
+        title=EXPERIMENT.last_point_title,
         code=code("draw_leaks.py"),
     shell:
         "{params.program:q} --table {input.table:q} --pool {input.pool:q}"

@@ -1,9 +1,11 @@
+# If a command here or in data.smk is reworded, Snakemake starts a job for each finished block.
+# Those jobs train nothing, but on a cluster they wait for a GPU.
 rule train:
     """Train a block of runs, and store their predictions on the whole supersample."""
     input:
-        unpack(training_inputs),
+        unpack(KEYED.training_inputs),
     output:
-        # update(): Snakemake must never delete finished runs. A repeated job finds them and ends.
+        # update(): a repeated job must find its finished runs, not have them deleted first.
         update("results/runs/{key}/n{n}/s{supersamples}_r{runs}.npz"),
     log:
         "results/logs/train/{key}/n{n}/s{supersamples}_r{runs}.log",
@@ -13,14 +15,14 @@ rule train:
         "../envs/training.yaml"
     threads: 1
     resources:
-        gpu=training_gpus,
-        mem_mb=training_memory,
-        runtime=training_minutes,
+        gpu=KEYED.gpus,
+        mem_mb=KEYED.training_memory,
+        runtime=KEYED.training_minutes,
     params:
         program=program("train_runs.py"),
-        placement=unwatched("device", "jobs_per_gpu", "cuda_graphs"),
-        experiment=experiment_name,
-        settings=training_settings,
+        placement=KEYED.placement,
+        experiment=KEYED.experiment,
+        settings=KEYED.training_settings,
     shell:
         "{params.program:q} --experiment {params.experiment:q}"
         " --settings {params.settings:q} --placement {params.placement:q}"
@@ -31,8 +33,9 @@ rule train:
 rule store:
     """Merge all the runs of an experiment at one n into a netCDF store."""
     input:
-        runs=lambda wildcards: point(wildcards).run_files(),
-        supersamples=lambda wildcards: point(wildcards).supersample_files(),
+        runs=lambda wildcards: EXPERIMENT.point(wildcards).run_files(),
+        supersamples=lambda wildcards: EXPERIMENT.point(wildcards).supersample_files(),
+        recipe=recipe("store"),
     output:
         "results/stores/{experiment}/{point}.nc",
     log:
@@ -44,9 +47,9 @@ rule store:
         runtime=minutes(15),
     params:
         program=program("merge_runs.py"),
-        settings=lambda wildcards: json.dumps(point(wildcards).variant.recorded),
+        about=lambda wildcards: EXPERIMENT.point(wildcards).description.to_json(),
         code=code("merge_runs.py"),
     shell:
         "{params.program:q} --runs {input.runs:q}"
-        " --supersamples {input.supersamples:q} --settings {params.settings:q}"
+        " --supersamples {input.supersamples:q} --about {params.about:q}"
         " --output {output:q} 2> {log:q}"

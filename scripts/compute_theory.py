@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from fcmi.entry import Json, run
 from fcmi.exact.studies import study_numbers
-from fcmi.tables import write_csv
+from fcmi.planning.csvfiles import write_csv
+from fcmi.planning.entry import run
+from fcmi.records import Json
 
 
 def main(study: str, settings: Json, output: Path) -> None:

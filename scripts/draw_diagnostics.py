@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from fcmi.entry import run
+from fcmi.planning.csvfiles import read_csv, write_csv
+from fcmi.planning.entry import run
 from fcmi.plotting.diagnostics import draw_diagnostics
 from fcmi.plotting.series import default_curves, plotted_numbers
-from fcmi.tables import read_csv, write_csv
 
 
 def main(masks: Path, pairs: Path, title: str, numbers: Path, output: list[Path]) -> None:

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from fcmi.entry import Json, run
+from fcmi.planning.csvfiles import read_csv
+from fcmi.planning.entry import run
 from fcmi.plotting.curves import draw_figure
-from fcmi.tables import read_csv
+from fcmi.plotting.settings import Layout
 
 
-def main(numbers: Path, layout: Json, output: list[Path]) -> None:
+def main(numbers: Path, layout: Layout, output: list[Path]) -> None:
     draw_figure(read_csv(numbers), layout, output)
 
 

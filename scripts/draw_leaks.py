@@ -2,17 +2,18 @@
 
 from pathlib import Path
 
-from fcmi.entry import Json, run
-from fcmi.files import read_arrays
+from fcmi.files import read_cache
+from fcmi.planning.csvfiles import read_csv
+from fcmi.planning.entry import run
 from fcmi.plotting.diagnostics import draw_leaks
-from fcmi.tables import read_csv
+from fcmi.records import Json
 
 
 def main(table: Path, pool: Path, position: Json, title: str, output: list[Path]) -> None:
     leaks = read_csv(table)
     columns = leaks[list(position)]
     last = leaks[(columns == columns.iloc[-1]).all(axis=1)]
-    draw_leaks(last, read_arrays(pool, "x")["x"], title, output)
+    draw_leaks(last, read_cache(pool, "x")["x"], title, output)
 
 
 run(main)

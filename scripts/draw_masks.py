@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from fcmi.entry import Json, run
+from fcmi.data.sampling import draw_masks
+from fcmi.data.settings import DrawSettings
 from fcmi.files import write_arrays
-from fcmi.sampling import draw_masks
+from fcmi.planning.entry import run
 
 
-def main(settings: Json, n: int, supersamples: range, runs: range, output: Path) -> None:
-    masks = [draw_masks(n, settings["seed"], number, runs) for number in supersamples]
+def main(settings: DrawSettings, n: int, supersamples: range, runs: range, output: Path) -> None:
+    masks = [draw_masks(n, settings.seed, number, runs) for number in supersamples]
     write_arrays(output, supersample=supersamples, run=runs, mask=masks)
 
 

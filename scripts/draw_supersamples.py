@@ -3,17 +3,18 @@
 from pathlib import Path
 
 from fcmi.data.pool import Pool
+from fcmi.data.settings import DrawSettings
 from fcmi.data.supersamples import from_pool, gaussian
-from fcmi.entry import Json, run
-from fcmi.files import write_arrays
+from fcmi.planning.entry import run
 
 
-def main(pool: list[Path], settings: Json, n: int, supersamples: range, output: Path) -> None:
-    if pool:
-        arrays = from_pool(Pool.read(pool[0]), n, settings["seed"], supersamples)
+def main(
+    pool: list[Path], settings: DrawSettings, n: int, supersamples: range, output: Path
+) -> None:
+    if settings.gaussian:
+        gaussian(settings.gaussian, n, settings.seed, supersamples).write(output)
     else:
-        arrays = gaussian(**settings["gaussian"], n=n, seed=settings["seed"], numbers=supersamples)
-    write_arrays(output, compress=False, **arrays)
+        from_pool(Pool.read(pool[0]), n, settings.seed, supersamples).write(output)
 
 
 run(main)

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from fcmi.entry import Json, run
 from fcmi.estimation.readable import readable
 from fcmi.estimation.table import COLUMNS, bounds
 from fcmi.files import write_text
+from fcmi.planning.csvfiles import with_leading, write_csv
+from fcmi.planning.entry import run
+from fcmi.records import Json
 from fcmi.store import read_store
-from fcmi.tables import with_leading, write_csv
 
 
 def main(store: Path, position: Json, table: Path, text: Path) -> None:

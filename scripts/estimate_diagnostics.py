@@ -4,11 +4,11 @@ from pathlib import Path
 
 import xarray as xr
 
-from fcmi.entry import run
 from fcmi.estimation.pairs import pair_information
 from fcmi.estimation.table import convergence, last_epoch
+from fcmi.planning.csvfiles import write_csv
+from fcmi.planning.entry import run
 from fcmi.store import read_store
-from fcmi.tables import write_csv
 
 
 def main(store: Path, masks: Path, pairs: Path) -> None:

@@ -2,13 +2,22 @@
 
 from pathlib import Path
 
+from fcmi.data.settings import Location
 from fcmi.data.weights import prepare_weights
-from fcmi.entry import Json, run
+from fcmi.errors import FcmiError
+from fcmi.planning.entry import run
+from fcmi.runs.keys import weights_key
+from fcmi.training.kinds.neural import NetworkSettings
 
 
-def main(learner: Json, location: Json, output: Path) -> None:
-    data_dir, mirror = Path(location["data_dir"]), location["mirror"]
-    prepare_weights(learner["network"], learner["weights"], data_dir, mirror, output)
+def main(learner: NetworkSettings, location: Location, output: Path) -> None:
+    weights = learner.pretrained()
+    assert weights
+    prepare_weights(weights, location, output)
+    if weights_key(weights) != output.stem:
+        raise FcmiError(
+            f"{weights.source} changed after this run began. Run the same command again"
+        )
 
 
 run(main)

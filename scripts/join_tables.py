@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from fcmi.entry import run
-from fcmi.tables import read_csv, write_csv
+from fcmi.planning.csvfiles import read_csv, write_csv
+from fcmi.planning.entry import run
 
 
 def main(tables: list[Path], output: Path) -> None:

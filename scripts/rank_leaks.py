@@ -4,11 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from fcmi.entry import Json, run
 from fcmi.estimation.pairs import leaks
-from fcmi.files import read_arrays
+from fcmi.files import read_cache
+from fcmi.planning.csvfiles import with_leading, write_csv
+from fcmi.planning.entry import run
+from fcmi.records import Json
 from fcmi.store import read_store
-from fcmi.tables import with_leading, write_csv
 
 ROWS_A_STORE = 100
 
@@ -18,7 +19,7 @@ def main(stores: list[Path], pools: list[Path], positions: list[Json], output: P
     for index, store in enumerate(stores):
         table = leaks(read_store(store)).head(ROWS_A_STORE)
         if pools:
-            pool = read_arrays(pools[index], "names", "origin")
+            pool = read_cache(pools[index], "names", "origin")
             table = table.assign(origin=pool["origin"][table["example"]])
             if "label" in table:
                 table["label"] = pool["names"][table["label"]]

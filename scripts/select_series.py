@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
-from fcmi.entry import Json, run
+from fcmi.planning.csvfiles import read_csv, write_csv
+from fcmi.planning.entry import run
 from fcmi.plotting.series import plotted_numbers
-from fcmi.tables import read_csv, write_csv
+from fcmi.plotting.settings import Selection
 
 
-def main(table: Path, selection: Json, output: Path) -> None:
-    chosen = {key: selection[key] for key in ("figure", "curves", "x", "n", "floors")}
-    write_csv(plotted_numbers(read_csv(table), **chosen), output)
+def main(table: Path, selection: Selection, output: Path) -> None:
+    chosen = selection.figure, selection.curves, selection.x, selection.n, selection.floors
+    write_csv(plotted_numbers(read_csv(table), *chosen), output)
 
 
 run(main)

@@ -1,11 +1,11 @@
 """Print the runs done and left."""
 
-from fcmi.entry import Json, run
-from fcmi.progress import progress_table
+from fcmi.planning.entry import run
+from fcmi.planning.status import Status, status_report
 
 
-def main(points: list[Json]) -> None:
-    print(progress_table(points))
+def main(status: Status) -> None:
+    print(status_report(status))
 
 
 run(main)

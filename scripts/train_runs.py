@@ -1,32 +1,28 @@
 """Train a block of runs."""
 
-import traceback
 from pathlib import Path
 
-from fcmi.entry import Json, run
 from fcmi.errors import FcmiError
-from fcmi.jobs import train_block
-from fcmi.planning.fingerprint import training_fingerprint
+from fcmi.planning.entry import run
+from fcmi.runs.block import Job, train_block
+from fcmi.runs.settings import BlockSettings, Placement
+from fcmi.runs.userfiles import UserFiles
 
 
 def main(
     experiment: str,
-    settings: Json,
-    placement: Json,
+    settings: BlockSettings,
+    placement: Placement,
     supersamples: Path,
     masks: Path,
     weights: list[Path],
     output: Path,
 ) -> None:
-    if training_fingerprint(settings["learner"]) != settings["code"]:
+    files = UserFiles.of(settings.training.learner)
+    if files.fingerprint != settings.user_files:
         raise FcmiError(f"the code of {experiment!r} changed after this run began. Run it again")
-    try:
-        file = weights[0] if weights else None
-        train_block(experiment, settings, placement, supersamples, masks, file, output)
-    except FcmiError as error:
-        if error.__cause__ and not isinstance(error.__cause__, FcmiError | OSError):
-            traceback.print_exception(error.__cause__)  # Where in the user's learner it failed.
-        raise
+    job = Job(experiment, settings.training, files, placement, *weights)
+    train_block(job, supersamples, masks, output)
 
 
 run(main)

@@ -6,8 +6,9 @@ import tempfile
 from pathlib import Path
 
 from fcmi.cli import snakemake_command
-from fcmi.entry import Json, run
 from fcmi.files import write_text
+from fcmi.planning.entry import run
+from fcmi.records import Json
 
 
 def main(kind: str, target: str, config: Json, output: Path) -> None:

@@ -6,7 +6,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from project import Project
+from fcmi.planning.config import read_yaml
+from fcmi.planning.plan import Plan
+from project import ROOT, Project
+
+collect_ignore = ["data"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -17,6 +21,17 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "a folder")
+
+
+@pytest.fixture
+def plan(project, monkeypatch):
+    """Plans a config in the project's folder."""
+    monkeypatch.chdir(project.folder)
+
+    def make(files=(), **given):
+        return Plan(ROOT / "config", read_yaml(ROOT / "config/config.yaml") | given, files)
+
+    return make
 
 
 @pytest.fixture
@@ -31,19 +46,25 @@ def server():
     """On loopback. It serves `files`, and breaks off the body of any path in `cut_off`."""
 
     class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
+        def do_HEAD(self):
             httpd.requests.append(self.path)
             body = httpd.files.get(self.path)
             self.send_response(404 if body is None else 200)
             self.send_header("Content-Length", str(len(body or b"")))
+            for header in httpd.headers.items():
+                self.send_header(*header)
             self.end_headers()
+
+        def do_GET(self):
+            self.do_HEAD()
+            body = httpd.files.get(self.path)
             self.wfile.write((body or b"")[: 10 if self.path in httpd.cut_off else None])
 
         def log_message(self, *arguments):
             pass
 
     httpd = HTTPServer(("127.0.0.1", 0), Handler)
-    httpd.files, httpd.cut_off, httpd.requests = {}, set(), []
+    httpd.files, httpd.cut_off, httpd.requests, httpd.headers = {}, set(), [], {}
     httpd.url = f"http://127.0.0.1:{httpd.server_port}"
     threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
     yield httpd

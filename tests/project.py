@@ -91,12 +91,12 @@ class Project:
         return fcmi.read_store(self / path)
 
 
-def undisturbed(**changes):
+def undisturbed(learner=None, **changes):
     """The toy experiment's store, made in this process."""
     namespace = {}
     exec(re.sub(r"    with log.*\n.*\n", "", LEARNER), namespace)
     sizes = {"n": 8, "supersamples": 1, "masks": 5} | changes
-    return fcmi.measure(namespace["nearest"], *toy_data(), **sizes, progress=False)
+    return fcmi.measure(learner or namespace["nearest"], *toy_data(), **sizes, progress=False)
 
 
 def run(command, folder, fails=False, **options):

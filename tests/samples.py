@@ -3,7 +3,20 @@
 import numpy as np
 import xarray as xr
 
+from fcmi.data.settings import OwnData, PoolSettings
+from fcmi.data.sources import load_pool
+from fcmi.training.kinds import LEARNER_KINDS
+from fcmi.training.kinds.base import Machine
 from fcmi.training.task import Task
+
+
+def make_learner(settings, **machine):
+    """Unchecked, so that a test may ask for float64."""
+    return LEARNER_KINDS.chosen(settings).of(settings).build(Machine(**machine))
+
+
+def own_pool(data, real=False, seed=0):
+    return load_pool(PoolSettings(data=OwnData.of(data), real=real, seed=seed))
 
 
 def image_task(n, copies=1, classes=2):

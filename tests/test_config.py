@@ -1,24 +1,14 @@
 import json
+from dataclasses import FrozenInstanceError
 
 import numpy as np
 import pytest
 
 from fcmi.errors import FcmiError
 from fcmi.planning.config import read_yaml
-from fcmi.planning.fingerprint import fingerprint
-from fcmi.planning.plan import Plan
 from fcmi.planning.schema import Config
+from fcmi.validation import json_schema
 from project import ROOT, TOY
-
-
-@pytest.fixture
-def plan(project, monkeypatch):
-    monkeypatch.chdir(project.folder)
-
-    def make(files=(), **given):
-        return Plan(ROOT / "config", read_yaml(ROOT / "config/config.yaml") | given, files)
-
-    return make
 
 
 def mnist(**changes):
@@ -108,18 +98,21 @@ def test_only_the_full_protocol_is_not_marked_as_reduced(plan):
 
 
 def test_the_published_schema_and_reference_cover_the_models():
-    schema = Config.model_json_schema()
+    schema = json_schema(Config)
     assert json.loads((ROOT / "config/schema.json").read_text()) == schema, "run `make schema`"
     keys = {key for model in [schema, *schema["$defs"].values()] for key in model["properties"]}
     reference = (ROOT / "config/README.md").read_text()
     assert not {key for key in keys if f"`{key}`" not in reference}
 
 
-def test_a_fingerprint_follows_imports_and_is_the_same_on_every_python(tmp_path):
-    (tmp_path / "a.py").write_text(
-        "import b\ndef f(x, *, y=0):\n    return f'{x!r:>{y}} \"é\"', None\n"
-    )
-    (tmp_path / "b.py").write_text("class B:\n    '''Text.'''\n    size: int = 1\n")
-    assert fingerprint(tmp_path, tmp_path / "a.py") == "d7cb263bde8c9821"
-    (tmp_path / "b.py").write_text("class B:\n    '''Text.'''\n    size: int = True\n")
-    assert fingerprint(tmp_path, tmp_path / "a.py") != "d7cb263bde8c9821"
+@pytest.mark.parametrize("name", ["linear", "function", "path", "name"])
+def test_an_experiment_may_be_named_like_a_kind_of_learner_or_data(plan, name):
+    assert {name, "mnist"} < plan(**toy(name)).points.keys()
+
+
+def test_settings_reach_a_job_as_they_were_checked(plan):
+    for point in plan(**toy(), preset="paper").all_points:
+        training = point.variant.training
+        assert type(training).of(json.loads(training.to_json())) == training
+        with pytest.raises(FrozenInstanceError):
+            training.learner.seed = 1

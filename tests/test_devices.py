@@ -4,8 +4,8 @@ from contextlib import ExitStack
 import pytest
 import torch
 
-from fcmi.devices import claim_device, claim_slot
 from fcmi.errors import FcmiError
+from fcmi.runs.devices import claim_device, claim_slot
 
 
 def test_jobs_spread_over_gpus_and_wait_when_all_are_full(tmp_path):

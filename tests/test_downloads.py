@@ -1,9 +1,6 @@
 """Official data and weights, from small files of the same layout on a loopback server."""
 
 import gzip
-import hashlib
-import io
-import pickle
 import socket
 import tarfile
 from dataclasses import replace
@@ -15,18 +12,18 @@ from safetensors.torch import load_file, save_file
 from torchvision.models import resnet18
 
 from fcmi.data import cifar, mnist
-from fcmi.data.sources import BUILT_IN
-from fcmi.data.weights import prepare_weights
+from fcmi.data.builtin import BUILT_IN
+from fcmi.data.settings import Location
+from fcmi.data.weights import Weights, prepare_weights
 from fcmi.errors import FcmiError
+from fcmi.runs.runfiles import check_same_commit
 from fcmi.training.networks import resnet
+from official import md5, small_cifar
+from project import STORE
 
 PIXELS = np.random.default_rng(0).integers(256, size=(3, 1, 28, 28), dtype=np.uint8)
 FILES = {mnist.IMAGES: bytes(16) + PIXELS.tobytes(), mnist.LABELS: bytes(8) + bytes([4, 9, 4])}
 IMAGES_URL = f"/MNIST/{mnist.IMAGES}.gz"
-
-
-def md5(content):
-    return hashlib.md5(content).hexdigest()
 
 
 SMALL = replace(
@@ -96,26 +93,6 @@ def test_the_known_class_counts_are_right(large_data, server):
         assert tuple(np.bincount(pool.y)) == BUILT_IN[name].counts
 
 
-def small_cifar(official, extra=None):
-    """Two pictures a batch, in the official archive's layout."""
-    *names, meta = official.members
-    rows = np.random.default_rng(0).integers(256, size=(len(names), 2, 3072), dtype=np.uint8)
-    members = {
-        name: {"data": x, official.labels_key: [1, 0], "more": extra}
-        for name, x in zip(names, rows, strict=True)
-    }
-    members |= {meta: {official.names_key: ["cat", "dog"]}, "test_batch": {}}
-    members = {name: pickle.dumps(content, protocol=4) for name, content in members.items()}
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
-        for name in sorted(members, reverse=True):
-            entry = tarfile.TarInfo(f"{official.folder}/{name}")
-            entry.size = len(members[name])
-            archive.addfile(entry, io.BytesIO(members[name]))
-    checksums = {name: md5(members[name]) for name in official.members}
-    return replace(official, md5=md5(packed.getvalue()), members=checksums), packed.getvalue(), rows
-
-
 @pytest.mark.parametrize("official", [cifar.CIFAR10, cifar.CIFAR100])
 def test_the_cifar_archive_packed_and_unpacked(server, tmp_path, official):
     reader, archive, rows = small_cifar(official)
@@ -142,15 +119,40 @@ def test_a_cifar_batch_may_build_nothing_but_arrays(server, tmp_path):
 
 def test_weights_from_files_get_a_new_head_and_must_fit(server, tmp_path):
     state, output = resnet18().state_dict(), tmp_path / "out.safetensors"
+
+    def prepare(network, source):
+        location = Location(data_dir=str(tmp_path), mirror=server.url)
+        prepare_weights(Weights(network=network, source=str(source)), location, output)
+
     torch.save(state, tmp_path / "a.pth")
     save_file(state, tmp_path / "a.safetensors")
     for name in ("a.pth", "a.safetensors"):
-        prepare_weights("resnet18", str(tmp_path / name), tmp_path, server.url, output)
+        prepare("resnet18", str(tmp_path / name))
         assert load_file(output).keys() == state.keys() - {"fc.weight", "fc.bias"}
     network = resnet("resnet18", str(output), 3)
     assert torch.equal(network.conv1.weight, state["conv1.weight"]) and network.fc.out_features == 3
     with pytest.raises(FcmiError, match="do not fit resnet50"):
-        prepare_weights("resnet50", str(tmp_path / "a.pth"), tmp_path, server.url, output)
+        prepare("resnet50", str(tmp_path / "a.pth"))
     server.files["/resnet18-f37072fd.pth"] = b"other weights"
     with pytest.raises(FcmiError, match="wrong checksum"):
-        prepare_weights("resnet18", "torchvision", tmp_path, server.url, output)
+        prepare("resnet18", "torchvision")
+
+
+def test_a_hub_name_takes_a_revision_and_its_commit_is_recorded(server, project, monkeypatch):
+    commit = "c0ffee" + "0" * 34
+    save_file(resnet18().state_dict(), project / "weights")
+    server.files["/lab/net/resolve/v2/model.safetensors"] = (project / "weights").read_bytes()
+    server.files[f"/lab/net/resolve/{commit}/model.safetensors"] = (
+        project / "weights"
+    ).read_bytes()
+    server.headers = {"X-Repo-Commit": commit, "ETag": '"1"'}
+    monkeypatch.setenv("HF_ENDPOINT", server.url)
+    monkeypatch.setenv("HF_HOME", str(project / "hub"))
+    monkeypatch.setenv("HF_HUB_CACHE", str(project / "hub"))
+    np.savez(project / "toy.npz", x=np.zeros((16, 3, 4, 4), np.uint8), y=np.arange(16) % 2)
+    learner = {"network": "resnet18", "weights": "hf:lab/net@v2", "epochs": 1}
+    project.run(STORE, learner=learner, masks=2)
+    assert project.store().weights_commit == commit
+    assert "weights" in project.jobs(STORE, learner=learner | {"weights": "hf:lab/net@v3"}, masks=2)
+    with pytest.raises(FcmiError, match=f"began from commit {commit}"):
+        check_same_commit(project.run_files()[0].parents[1], "another")

@@ -15,14 +15,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fcmi
+from fcmi.data.sampling import draw_examples, draw_masks
+from fcmi.data.settings import Clusters
 from fcmi.data.supersamples import gaussian
 from fcmi.errors import FcmiError
-from fcmi.sampling import draw_examples, draw_masks
-from fcmi.training.learners import make_learner
 from fcmi.training.linear import LinearSoftmax
-from fcmi.training.runs import Runner
+from fcmi.training.runner import Runner
+from fcmi.training.seeding import Seeding
 from fcmi.training.task import Task
-from samples import image_task
+from samples import image_task, make_learner
 
 WINE = load_wine(return_X_y=True)
 TRAINER = {"optimizer": "adam", "lr": 0.01, "batch_size": 4, "epochs": 2}
@@ -60,7 +61,7 @@ def test_draws_are_distinct_fair_and_the_same_however_many_there_are():
 def test_held_out_labels_cannot_influence_training(settings, copies):
     x, y = image_task(9).x.reshape(9, 2, 1, 28, 28), np.arange(18).reshape(9, 2) // 2 % 2
     masks = draw_masks(9, 0, 0, range(copies))
-    runner = Runner("test", make_learner(settings), 2, "probabilities", 0, False)
+    runner = Runner("test", make_learner(settings), 2, "probabilities", Seeding(0))
 
     def first_run(labels):
         return next(runner.train(x, labels, masks, 0, range(copies)))["output"][0]
@@ -72,11 +73,9 @@ def test_held_out_labels_cannot_influence_training(settings, copies):
 
 @pytest.mark.parametrize(("classes", "separation"), [(2, 2), (10, 10), (3, 0.1)])
 def test_the_batched_fit_equals_a_plain_loop(classes, separation):
-    data = gaussian(classes, separation, n=20, seed=0, numbers=[0])
+    data = gaussian(Clusters(classes=classes, separation=separation), n=20, seed=0, numbers=[0])
     rows = 2 * np.arange(20) + draw_masks(20, 0, 0, range(5))
-    task = Task(
-        data["x"].reshape(40, 5), rows, data["y"].ravel()[rows], range(5), range(5), classes
-    )
+    task = Task(data.x.reshape(40, 5), rows, data.y.ravel()[rows], range(5), range(5), classes)
     learner, steps = LinearSoftmax(0.01, 150, 0.99), set()
     for run, fitted in enumerate(learner.fit(task)):
         torch.manual_seed(run)

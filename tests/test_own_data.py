@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fcmi.data.sources import load_pool
 from fcmi.errors import FcmiError
+from samples import own_pool
 
 CLEAN = "alcohol,ash,cultivar\n14.23,-2.5,Barolo\n12.3,1e-2,Grignolino\n13,1065,Barolo\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -16,7 +16,7 @@ def table(tmp_path):
     def read(text, real=False, **options):
         path = tmp_path / "wine.csv"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return load_pool({"path": str(path), "label": "cultivar"} | options, real, seed=0)
+        return own_pool({"path": str(path), "label": "cultivar"} | options, real, seed=0)
 
     return read
 
@@ -97,23 +97,21 @@ def test_a_table_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "big.csv").open("wb") as stream:
         stream.truncate(2**28 + 1)
     with pytest.raises(FcmiError, match="256 MiB"):
-        load_pool({"path": str(tmp_path / "big.csv"), "label": "y"}, False, 0)
+        own_pool({"path": str(tmp_path / "big.csv"), "label": "y"})
 
 
 def test_classes_and_label_noise(tmp_path):
     labels = np.array(["a", "b", "c", "d"] * 2000)
     np.savez(tmp_path / "a.npz", X=np.arange(8000), Y=labels)
     data = {"path": str(tmp_path / "a.npz"), "classes": ["d", "a", "b"]}
-    clean, some, more = (
-        load_pool(data | {"label_noise": rate}, False, 0) for rate in (0, 0.1, 0.4)
-    )
+    clean, some, more = (own_pool(data | {"label_noise": rate}) for rate in (0, 0.1, 0.4))
     assert (clean.names[clean.y] == labels[clean.origin]).all() and len(clean.y) == 6000
     np.testing.assert_allclose(
         np.bincount((more.y - clean.y) % 3) / 6000, [0.6, 0.2, 0.2], atol=0.02
     )
     assert (some.y == more.y)[some.y != clean.y].all()
     with pytest.raises(FcmiError, match="no class 'e', only a, b, c, d"):
-        load_pool(data | {"classes": ["a", "e"]}, False, 0)
+        own_pool(data | {"classes": ["a", "e"]})
 
 
 @pytest.mark.parametrize(
@@ -130,7 +128,7 @@ def test_classes_and_label_noise(tmp_path):
 def test_faulty_arrays(tmp_path, arrays, cause):
     np.savez(tmp_path / "a.npz", **arrays)
     with pytest.raises(FcmiError, match=rf"a\.npz.*{cause}"):
-        load_pool({"path": str(tmp_path / "a.npz")}, False, 0)
+        own_pool({"path": str(tmp_path / "a.npz")})
 
 
 def test_an_image_folder(tmp_path):
@@ -138,19 +136,19 @@ def test_an_image_folder(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         Image.new("L", (4, 3), grey).save(tmp_path / name)
     data = {"path": str(tmp_path)}
-    pool = load_pool(data, False, 0)
+    pool = own_pool(data)
     assert pool.x.shape == (3, 1, 3, 4) and pool.x[:, 0, 0, 0].tolist() == [10, 20, 30]
     assert pool.names[pool.y].tolist() == ["cat", "cat", "dog"]
 
     for stray in ("cover.png", "cat/Thumbs.db", "cat/._1.png", "__MACOSX/cat/1.png", "notes/a.txt"):
         (tmp_path / stray).parent.mkdir(exist_ok=True, parents=True)
         (tmp_path / stray).write_text("stray")
-    assert load_pool(data, False, 0).checksum() == pool.checksum()
+    assert own_pool(data).checksum() == pool.checksum()
 
     Image.new("RGB", (9, 9), "red").save(tmp_path / "dog/2.png")
     with pytest.raises(FcmiError, match=r"2\.png and .* differ in size"):
-        load_pool(data, False, 0)
-    assert load_pool(data | {"size": 2}, False, 0).x[-1, :, 0, 0].tolist() == [255, 0, 0]
+        own_pool(data)
+    assert own_pool(data | {"size": 2}).x[-1, :, 0, 0].tolist() == [255, 0, 0]
     (tmp_path / "dog/2.png").write_text("damaged")
     with pytest.raises(FcmiError, match=r"2\.png is not a readable image"):
-        load_pool(data, False, 0)
+        own_pool(data)

@@ -5,8 +5,9 @@ from matplotlib.figure import Figure
 
 import fcmi
 from fcmi.errors import FcmiError
+from fcmi.planning.csvfiles import read_csv, write_csv
 from fcmi.plotting.curves import draw_figure
-from fcmi.tables import read_csv, write_csv
+from fcmi.plotting.settings import Layout
 from samples import random_store, values
 
 AWKWARD = ["=SUM(A1)", "$5 or $\\bad{", 'it\'s "so"', "'=quoted", "../a b", "NA"]
@@ -30,7 +31,7 @@ def test_users_text_stays_text_in_tables_and_labels(tmp_path):
     write_csv(numbers, tmp_path / "a.csv")
     assert "gap,'=SUM(A1),-0.5" in (tmp_path / "a.csv").read_text()
     assert read_csv(tmp_path / "a.csv")["x"].tolist() == AWKWARD
-    draw_figure(numbers, {"title": AWKWARD[1], "x_label": AWKWARD[1]}, [tmp_path / "a.svg"])
+    draw_figure(numbers, Layout(title=AWKWARD[1], x_label=AWKWARD[1]), [tmp_path / "a.svg"])
     assert (tmp_path / "a.svg").read_text().count(AWKWARD[1]) == 3
 
 
@@ -44,7 +45,7 @@ def test_the_legend_and_notes_cover_nothing(tmp_path, monkeypatch):
         [(name, x, x, 0.1) for name in names for x in (1, 2)],
         columns=["series", "x", "value", "std"],
     )
-    layout = {"title": "T", "x_label": "n", "note": "word " * 40, "warning": "Reduced"}
+    layout = Layout(title="T", x_label="n", note="word " * 40, warning="Reduced")
     draw_figure(numbers, layout, [tmp_path / "a.png"])
     (figure,) = drawn
     figure.draw_without_rendering()

@@ -8,13 +8,15 @@ from torch import nn
 
 import fcmi
 from fcmi.estimation import formulas
+from fcmi.training.kinds.neural import SgldSettings
 from fcmi.training.networks import small_cnn
-from fcmi.training.sgld import Sgld, SgldSettings, gradient_variance
-from fcmi.training.trainer import Trainer, training_loss
-from samples import image_task, values
+from fcmi.training.sgld import Sgld, gradient_variance
+from fcmi.training.trainer import training_loss
+from samples import image_task, make_learner, values
 
 PAPER = {"noise": "published", "decay": 0.9, "period": 100, "beta_min": 100, "beta_max": 4000}
 PAPER |= {"track_runs": 1, "track_every": 1, "track_examples": 6}
+SGLD = {"optimizer": "sgld", "batch_size": 4, "epochs": 2}
 
 
 @pytest.mark.parametrize("step", [0, 250, 400, 10**5])
@@ -61,7 +63,7 @@ def with_dropout(num_classes):
 
 @pytest.mark.parametrize("model", [{"network": "cnn"}, {"module": with_dropout, "augment": True}])
 def test_tracking_leaves_the_run_unchanged(model):
-    trainer = Trainer("sgld", 0.004, 4, 2, sgld=PAPER | {"noise": "langevin"}, **model)
+    trainer = make_learner(SGLD | {"lr": 0.004, "sgld": PAPER | {"noise": "langevin"}} | model)
     task = replace(image_task(12), output="probabilities")
     tracked, untracked = trainer(task), trainer(replace(task, runs=[1]))
     np.testing.assert_array_equal(tracked.outputs, untracked.outputs)
@@ -72,7 +74,8 @@ def test_the_sum_is_rate_times_beta_times_variance_over_four(monkeypatch):
     variances = iter([8.0, 16.0])
     monkeypatch.setattr("fcmi.training.trainer.gradient_variance", lambda *_: next(variances))
     sgld = PAPER | {"period": 1, "beta_min": 20, "track_every": 2}
-    outcome = Trainer("sgld", 0.01, 4, 2, "cnn", predict_every=1, sgld=sgld)(image_task(8))
+    settings = SGLD | {"lr": 0.01, "network": "cnn", "predict_every": 1, "sgld": sgld}
+    outcome = make_learner(settings)(image_task(8))
     step = np.arange(4)
     terms = 0.01 * 0.9**step * np.maximum(20, 10 * np.exp(step)) * np.array([8, 8, 16, 16]) / 4
     np.testing.assert_allclose(outcome.sgld_sum[0], terms.cumsum()[[1, 3]])

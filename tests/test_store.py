@@ -12,8 +12,11 @@ import xarray as xr
 
 import fcmi
 from fcmi import cli
+from fcmi.data.supersamples import Supersamples
 from fcmi.errors import FcmiError
-from fcmi.merge import merge_files
+from fcmi.losses import LossSettings
+from fcmi.runs.description import Description
+from fcmi.runs.merge import build_store
 from project import ROOT, run, undisturbed
 from samples import random_store, values
 
@@ -117,23 +120,6 @@ def test_the_readable_table_explains_its_marks_and_a_missing_interval(command, t
     assert "they need two or more supersamples" in printed
 
 
-@pytest.mark.parametrize(
-    ("code", "unwanted"),
-    [
-        (
-            "import sys, fcmi.cli; sys.argv[1:] = ['bounds', STORE]; fcmi.cli.main()",
-            "torch snakemake",
-        ),
-        ("import fcmi.training.trainer, fcmi.training.runs", "xarray snakemake pydantic"),
-        ("import fcmi.planning.plan, fcmi.planning.cost", "torch xarray pandas sklearn"),
-    ],
-)
-def test_each_stage_imports_only_what_it_needs(code, unwanted):
-    script = f"STORE = {str(DATA / 'format1.nc')!r}\n{code}\nimport sys; print(*sys.modules)"
-    loaded = run([sys.executable, "-c", script], ROOT / "scripts").splitlines()[-1].split()
-    assert "numpy" in loaded and not set(unwanted.split()) & set(loaded)
-
-
 def test_draw_writes_the_masks_that_measure_would_use_and_overwrites_nothing(command, project):
     path, expected = project / "a.nc", undisturbed()
     arguments = (
@@ -159,9 +145,9 @@ def test_draw_writes_the_masks_that_measure_would_use_and_overwrites_nothing(com
         command(*arguments)
 
 
-def test_a_missing_run_is_an_error_not_a_smaller_sample(tmp_path):
+def test_a_missing_run_is_an_error_not_a_smaller_sample():
     records = np.array([(0, 0), (0, 2)], [("supersample", int), ("run", int)])
-    np.savez(tmp_path / "runs.npz", runs=records)
-    np.savez(tmp_path / "s.npz", y=np.zeros((1, 4, 2)))
+    data = Supersamples(np.empty(0), np.zeros((1, 4, 2)), 2)
+    about = Description(settings="{}", code="", masks=3, seed=0, loss=LossSettings(), sgld={})
     with pytest.raises(FcmiError, match="run 1 of supersample 0 is missing"):
-        merge_files([tmp_path / "runs.npz"], [tmp_path / "s.npz"], {"learner": {}, "masks": 3})
+        build_store(records, data, about)

@@ -11,10 +11,11 @@ from fcmi.training.fast_cnn import FastCnn
 from fcmi.training.inputs import flip_and_crop
 from fcmi.training.networks import small_cnn
 from fcmi.training.stacked import Stacked
-from fcmi.training.trainer import Trainer, batches
-from samples import image_task
+from fcmi.training.trainer import batches
+from samples import image_task, make_learner
 
-ADAM = Trainer("adam", 1e-3, 8, 4, "cnn", mean=(0.456,), std=(0.224,), precision="float64")
+ADAM = {"network": "cnn", "batch_size": 8, "epochs": 4, "precision": "float64"}
+ADAM |= {"mean": [0.456], "std": [0.224]}
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
@@ -40,9 +41,14 @@ def stock_training(trainer, task, copy):
 
 
 def assert_follows_stock(trainer, task, kind):
-    model, copies = trainer.model(task), len(task.seeds)
-    assert isinstance(model, kind)
-    stock = [stock_training(trainer, task, copy) for copy in range(copies)]
+    with trainer.model(task) as model:
+        assert isinstance(model, kind)
+        assert_same_steps(trainer, model, task)
+
+
+def assert_same_steps(trainer, model, task):
+    copies = len(task.seeds)
+    stock = [stock_training(trainer.settings, task, copy) for copy in range(copies)]
     for _, *expected in zip(trainer.fit(model, task), *stock, strict=True):
         predicted = trainer.predict(model, task)
         for copy, (state, probabilities) in enumerate(expected):
@@ -58,17 +64,19 @@ def assert_follows_stock(trainer, task, kind):
     [
         (8, ADAM),  # An epoch is one step, so every step is compared.
         (21, ADAM),  # A short last batch, of a prime size.
-        (14, replace(ADAM, optimizer="sgd", lr=0.01, momentum=0.9, width=2, epochs=2)),
+        (14, ADAM | {"optimizer": "sgd", "lr": 0.01, "momentum": 0.9, "width": 2, "epochs": 2}),
     ],
 )
 def test_matches_stock_pytorch_step_for_step(n, trainer, copies, kind):
-    assert_follows_stock(trainer, replace(image_task(n, copies), output="probabilities"), kind)
+    assert_follows_stock(
+        make_learner(trainer), replace(image_task(n, copies), output="probabilities"), kind
+    )
 
 
 @needs_gpu
 @pytest.mark.parametrize("cuda_graphs", [False, True])
 def test_the_stack_matches_stock_pytorch_on_a_gpu(cuda_graphs):
-    trainer = replace(ADAM, device="cuda:0", cuda_graphs=cuda_graphs, epochs=6)
+    trainer = make_learner(ADAM | {"epochs": 6}, device="cuda:0", cuda_graphs=cuda_graphs)
     assert_follows_stock(trainer, replace(image_task(21, 3), output="probabilities"), Stacked)
 
 
@@ -86,13 +94,15 @@ def test_batches_cover_every_example_and_none_is_alone(n, sizes):
 
 def test_bfloat16_is_close_to_float32_but_not_the_same():
     task = replace(image_task(16), output="probabilities")
-    single, half = (replace(ADAM, precision=p)(task).outputs for p in ("float32", "bfloat16"))
+    single, half = (
+        make_learner(ADAM | {"precision": p})(task).outputs for p in ("float32", "bfloat16")
+    )
     assert 0 < np.abs(single - half).max() < 0.05
 
 
 def test_training_leaves_the_callers_random_state_alone():
     before = torch.get_rng_state()
-    ADAM(image_task(8))
+    make_learner(ADAM)(image_task(8))
     assert torch.equal(before, torch.get_rng_state())
 
 

@@ -77,6 +77,7 @@ def _bounds(arguments: argparse.Namespace) -> None:
 
 
 def _draw(arguments: argparse.Namespace) -> None:
+    from fcmi.data.settings import OwnData, PoolSettings
     from fcmi.data.sources import load_pool
     from fcmi.errors import FcmiError
     from fcmi.experiment import draw
@@ -86,8 +87,7 @@ def _draw(arguments: argparse.Namespace) -> None:
         raise FcmiError(f"{arguments.output} exists, and may hold predictions: choose another name")
     sizes = {key: getattr(arguments, key) for key in ("n", "supersamples", "masks", "seed")}
     if arguments.data:
-        data = {"path": arguments.data} | ({"label": arguments.label} if arguments.label else {})
-        pool = load_pool(data, real=False, seed=0)
+        pool = load_pool(PoolSettings(data=OwnData(path=arguments.data, label=arguments.label)))
         store = draw(pool.y, **sizes)
         store["label"].attrs["classes"] = json.dumps(pool.names.tolist())
     else:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,30 +12,32 @@ from tqdm.auto import tqdm
 
 from fcmi.data.arrays import pool_from_arrays
 from fcmi.data.pool import Pool
-from fcmi.data.supersamples import from_pool
+from fcmi.data.sampling import draw_masks
+from fcmi.data.supersamples import Supersamples, from_pool
 from fcmi.errors import FcmiError
-from fcmi.jobs import placed_runner
-from fcmi.losses import LOSSES
-from fcmi.merge import build_store
-from fcmi.planning import schema
-from fcmi.planning.config import validated
-from fcmi.planning.fingerprint import training_fingerprint
-from fcmi.planning.points import check_shape
-from fcmi.sampling import draw_masks, learner_seed
-from fcmi.store import DIMENSIONS, FORMAT_VERSION
-from fcmi.training.learners import kind_of, uses_trainer
+from fcmi.records import Json, Size
+from fcmi.runs.block import Job
+from fcmi.runs.keys import code_key, draw_key
+from fcmi.runs.merge import build_store
+from fcmi.runs.settings import Device, Placement, ProtocolSettings, SupersampleCount, Training
+from fcmi.runs.userfiles import UserFiles
+from fcmi.store import new_store
+from fcmi.training.kinds import KINDS, LEARNER_KINDS, AnyLearner
+from fcmi.training.kinds.base import CodeSettings, Problem
+from fcmi.training.seeding import Seeding
+from fcmi.validation import validated
 
 MASKS_PER_TASK = 10
 
 
-class Sample(schema.Protocol):
-    n: schema.Size
-    supersamples: schema.Supersamples
+class Sample(ProtocolSettings):
+    n: Size
+    supersamples: SupersampleCount
 
 
 class Measurement(Sample):
-    learner: schema.Learner
-    device: schema.Device
+    learner: AnyLearner
+    device: Device
 
 
 def measure(
@@ -46,7 +49,7 @@ def measure(
     supersamples: int = 5,
     masks: int = 30,
     seed: int = 0,
-    loss: str | dict[str, Any] = "zero_one",
+    loss: str | Json = "zero_one",
     seeding: str = "per_run",
     jobs: int = 1,
     device: str = "auto",
@@ -73,25 +76,32 @@ def measure(
     named, objects = _described(learner)
     protocol = {"masks": masks, "seed": seed, "seeding": seeding, "loss": loss}
     given = protocol | {"n": n, "supersamples": supersamples, "learner": named, "device": device}
-    settings = validated(Measurement, given).plain()
-    output = LOSSES[settings["loss"]["name"]].output
-    pool = pool_from_arrays(x, y, real=output == "values")
-    if uses_trainer(named):
-        check_shape(settings["learner"], list(pool.x.shape[1:]))
-    if named.get("weights"):
+    settings = validated(Measurement, given)
+    real = settings.loss.output == "values"
+    pool = pool_from_arrays(x, y, real)
+    settings.learner.check(Problem(pool.x.shape[1:], pool.classes, real))
+    if settings.learner.pretrained():
         raise FcmiError(
             "`weights` are fetched by the workflow: here, load them in a `module` factory"
         )
-    data = from_pool(pool, n, seed, range(supersamples))
-    settings["code"] = training_fingerprint(settings["learner"])
-    training = {"learner": settings["learner"] | objects, "classes": pool.classes, "output": output}
-    with tqdm(total=supersamples * masks, unit="run", disable=not progress) as bar:
+    data = from_pool(pool, settings.n, settings.seed, range(settings.supersamples))
+    files = UserFiles.of(settings.learner)
+    training = Training(
+        draw=draw_key(data.checksum[:16], settings.seed),
+        learner=replace(settings.learner, **objects),
+        output=settings.loss.output,
+        seed=settings.seed,
+        seeding=settings.seeding,
+        code=code_key(settings.learner, files.hashes),
+    )
+    job = Job("measure", training, files, Placement(device=settings.device))
+    with tqdm(total=len(data.y) * settings.masks, unit="run", disable=not progress) as bar:
         records = []
-        for part in _finished_runs(settings | training, data, jobs):
+        for part in _finished_runs(job, data, range(settings.masks), jobs):
             records.append(part)
             bar.update(len(part))
-    recorded = {key: settings[key] for key in ("learner", *protocol, "code")}
-    return build_store(np.concatenate(records), data, recorded)
+    about = settings.described(settings.learner, settings.n, training.code)
+    return build_store(np.concatenate(records), data, about)
 
 
 def draw(y: Any, *, n: int, supersamples: int = 5, masks: int = 30, seed: int = 0) -> xr.Dataset:
@@ -107,21 +117,18 @@ def draw(y: Any, *, n: int, supersamples: int = 5, masks: int = 30, seed: int = 
     else:
         pool = pool_from_arrays(np.zeros(len(y)), y, real=False)
     data, numbers = from_pool(pool, n, seed, range(supersamples)), range(supersamples)
-    seeds = [[learner_seed(n, seed, s, run, False) for run in range(masks)] for s in numbers]
-    store = xr.Dataset(attrs={"format_version": FORMAT_VERSION, "seed": str(seed)})
-    store["mask"] = DIMENSIONS["mask"], [draw_masks(n, seed, s, range(masks)) for s in numbers]
-    store["example"] = DIMENSIONS["example"], data["example"]
-    store["seed"] = ("supersample", "run"), seeds
+    store = new_store(
+        mask=[draw_masks(n, seed, number, range(masks)) for number in numbers],
+        example=data.example,
+        seed=[[Seeding(seed).of_run(n, number, run) for run in range(masks)] for number in numbers],
+        label=None if unlabelled else data.y,
+    )
     if not unlabelled:
-        store["label"] = (
-            DIMENSIONS["label"],
-            data["y"],
-            {"classes": json.dumps(pool.names.tolist())},
-        )
-    return store
+        store["label"].attrs["classes"] = json.dumps(pool.names.tolist())
+    return store.assign_attrs(seed=str(seed))
 
 
-def _described(learner: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+def _described(learner: Any) -> tuple[Json, Json]:
     """The learner's settings with a name in place of any object, and that object."""
     if hasattr(learner, "state_dict"):
         raise FcmiError("each run needs a new module: pass {'module': a function that builds one}")
@@ -130,8 +137,8 @@ def _described(learner: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         if not (hasattr(learner, "fit") or callable(learner)):
             raise FcmiError(f"a learner is an estimator, a function or a dict, not {learner!r}")
         learner = {"estimator" if hasattr(learner, "fit") else "function": learner}
-    kind = kind_of(learner)
-    if kind not in ("module", "estimator", "function") or isinstance(learner[kind], str):
+    kind = LEARNER_KINDS.key_among(learner)
+    if not (kind and issubclass(KINDS[kind], CodeSettings)) or isinstance(learner[kind], str):
         return learner, {}
     thing = learner[kind]
     name = getattr(thing, "__name__", type(thing).__name__).strip("<>")
@@ -141,14 +148,11 @@ def _described(learner: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     return learner | {kind: f"<object>.{name}", "params": shown}, {kind: thing, "params": params}
 
 
-def _finished_runs(
-    settings: dict[str, Any], data: dict[str, Any], jobs: int
-) -> Iterator[np.ndarray]:
-    runs = range(settings["masks"])
+def _finished_runs(job: Job, data: Supersamples, runs: range, jobs: int) -> Iterator[np.ndarray]:
     size = len(runs) if jobs == 1 else MASKS_PER_TASK
     tasks = [
-        (settings, x, y, number, runs[start : start + size])
-        for number, (x, y) in enumerate(zip(data["x"], data["y"], strict=True))
+        (job, data.classes, x, y, number, runs[start : start + size])
+        for number, (x, y) in enumerate(zip(data.x, data.y, strict=True))
         for start in runs[::size]
     ]
     if jobs == 1:
@@ -157,10 +161,10 @@ def _finished_runs(
 
 
 def _train(
-    settings: dict[str, Any], x: np.ndarray, y: np.ndarray, supersample: int, runs: range
+    job: Job, classes: int, x: np.ndarray, y: np.ndarray, supersample: int, runs: range
 ) -> Iterator[np.ndarray]:
-    with placed_runner("measure", settings, settings["classes"], settings["device"]) as train:
-        masks = draw_masks(len(y), settings["seed"], supersample, runs)
+    with job.started(classes) as train:
+        masks = draw_masks(len(y), job.training.seed, supersample, runs)
         yield from train(x, y, masks, supersample, runs)
 
 

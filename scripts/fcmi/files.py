@@ -1,6 +1,7 @@
-"""Files that are either whole or absent, and NumPy archives without pickles."""
+"""Files that are either whole or absent, NumPy archives without pickles, and checksums."""
 
 import hashlib
+import json
 import uuid
 import zipfile
 import zlib
@@ -48,6 +49,27 @@ def read_arrays(path: str | Path, *names: str, remedy: str = "") -> dict[str, np
     except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         remedy = remedy or "Delete it and run the same command again."
         raise FcmiError(f"cannot read {path}: {error}. {remedy}") from error
+
+
+def read_cache(path: Path, *names: str) -> dict[str, np.ndarray]:
+    """`read_arrays` for a file that a rule makes again. A damaged one is removed."""
+    try:
+        return read_arrays(path, *names, remedy="Run the same command to have it made again.")
+    except FcmiError as error:
+        if not isinstance(error.__cause__, OSError):
+            path.unlink(missing_ok=True)
+        raise
+
+
+def file_stamp(path: Path) -> tuple[int, int, int]:
+    """Changes whenever the file is written, even if its modification time is set back."""
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def digest(value: Any) -> str:
+    """A short key for JSON-like settings."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def file_checksum(path: str | Path, algorithm: str = "sha256") -> str:

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from fcmi.training.task import Output
+from fcmi.records import Before, Positive, Record
+
+Output = Literal["labels", "probabilities", "values"]
 
 
 @dataclass(frozen=True)
@@ -41,3 +44,28 @@ LOSSES = {
     "absolute": Loss("values", lambda values, y: np.abs(values - y), None),
     "squared": Loss("values", lambda values, y: np.square(values - y), None),
 }
+
+
+class LossSettings(Record):
+    name: Literal[*LOSSES] = "zero_one"  # type: ignore[valid-type]
+    scale: Positive | None = None
+
+    def __post_init__(self) -> None:
+        if self.scale and self.name == "zero_one":
+            raise ValueError("zero_one takes no `scale`")
+        if not (self.scale or LOSSES[self.name].scale):
+            raise ValueError(f"{self.name} is unbounded: give `scale`, the loss that counts as 1")
+
+    @property
+    def output(self) -> Output:
+        return LOSSES[self.name].output
+
+    def apply(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return LOSSES[self.name](outputs, y, self.scale)
+
+
+def _by_name(value: Any) -> Any:
+    return {"name": value} if isinstance(value, str) else value
+
+
+AnyLoss = Annotated[LossSettings, Before(_by_name)]

@@ -1,9 +1,10 @@
-"""Read, check and write stores. docs/store.md describes the format."""
+"""Make, read, check and write stores. docs/store.md describes the format."""
 
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from fcmi.errors import FcmiError
 from fcmi.files import atomic
@@ -11,7 +12,7 @@ from fcmi.files import atomic
 FORMAT_VERSION = 1
 LARGEST_STORE_VALUES = 2 * 10**9
 PER_RUN = ("supersample", "run", "epoch", "pair", "side")
-DIMENSIONS = {
+DIMENSIONS: dict[str, tuple[str, ...]] = {
     "mask": ("supersample", "run", "pair"),
     "label": ("supersample", "pair", "side"),
     "prediction": PER_RUN,
@@ -19,6 +20,22 @@ DIMENSIONS = {
     "example": ("supersample", "pair", "side"),
     "sgld_sum": ("supersample", "run", "epoch"),
 }
+OTHER_DIMENSIONS = {"seed": ("supersample", "run"), "weights": ("supersample", "run")}
+
+
+def new_store(**variables: ArrayLike | None) -> xr.Dataset:
+    """The one constructor. Each array has its documented dimensions in order, `epoch` optionally.
+
+    Variables that are None are left out.
+    """
+    store = xr.Dataset(attrs={"format_version": FORMAT_VERSION})
+    for name, values in variables.items():
+        if values is not None:
+            dimensions = (DIMENSIONS | OTHER_DIMENSIONS)[name]
+            if np.ndim(values) < len(dimensions):
+                dimensions = tuple(d for d in dimensions if d != "epoch")
+            store[name] = dimensions, np.asarray(values)
+    return store
 
 
 def write_store(store: xr.Dataset, path: str | Path) -> None:

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 import pytest
 import xarray as xr
 
-from project import STORE, run, undisturbed, wait_for
+from project import LEARNER, STORE, run, undisturbed, wait_for
 
 
 @contextmanager
@@ -53,6 +53,41 @@ def test_a_killed_snakemake_whose_job_runs_on(project):
     assert "--unlock" in project.run(STORE, fails=True, masks_per_job=5)
     project.run("--unlock")
     assert_recovers(project, trained=5, masks_per_job=5)
+
+
+def test_a_job_killed_after_it_wrote_its_block(project):
+    dying = "import atexit\natexit.register(lambda: os.path.exists('die') and os._exit(9))\n"
+    (project / "learner.py").write_text(LEARNER + dying)
+    (project / "die").touch()
+    project.run(STORE, fails=True, masks_per_job=5)
+    (project / "die").unlink()
+    assert_recovers(project, trained=5, masks_per_job=5)
+
+
+@pytest.mark.parametrize("released", [False, True])
+def test_deleting_all_output_keeps_the_runs(project, released):
+    project.run(STORE)
+    for file in project.folder.glob("results/runs/*/*/*.kept") if released else ():
+        file.unlink()
+    project.run(STORE, "--delete-all-output")
+    assert not (project / STORE).exists()
+    assert_recovers(project, trained=5)
+
+
+@pytest.mark.parametrize("damage", [b"", b"[]", b'{"key": "0", "size": 9', b"\xff\xfe"])
+def test_a_damaged_summary_is_made_again(plan, project, damage):
+    before = plan(**project.config).points["toy"][0].variant.pool
+    (summary,) = project.folder.glob("results/pools/summaries/*")
+    summary.write_bytes(damage)
+    assert plan(**project.config).points["toy"][0].variant.pool == before
+
+
+def test_damaged_pools_and_draws_are_made_again(project):
+    project.run(STORE, masks=3)
+    for stage in ("pools", "supersamples", "masks"):
+        for file in project.folder.glob(f"results/{stage}/**/*.*"):
+            file.write_bytes(file.read_bytes()[:30])
+    assert_recovers(project, trained=5)
 
 
 def test_a_second_run_in_the_same_folder_is_refused(project):

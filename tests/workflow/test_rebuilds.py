@@ -68,7 +68,7 @@ def test_a_checkout_or_a_touch_redoes_nothing(built):
 
 def test_comments_and_docstrings_redo_nothing(built):
     with (
-        edited(library(built, "training/runs.py"), "Run a learner on", "Train a learner on"),
+        edited(library(built, "training/runner.py"), "Run a learner on", "Train a learner on"),
         edited(library(built, "estimation/counts.py"), new="\n# A comment.\n"),
         edited(library(built, "plotting/style.py"), new="\n\n\n# A comment.\n"),
         edited(built / "learner.py", new="\n# A comment.\n"),
@@ -81,8 +81,8 @@ def test_comments_and_docstrings_redo_nothing(built):
     [
         ("plotting/style.py", {"figure"}),
         ("estimation/counts.py", {"bounds", "bounds_table", "series", "figure"}),
-        ("training/runs.py", {"train", "store", "bounds", "bounds_table", "series", "figure"}),
-        ("training/trainer.py", set()),  # The toy learner does not use it.
+        ("runs/merge.py", {"store", "bounds", "bounds_table", "series", "figure"}),
+        ("training/runner.py", set()),  # Training is keyed by its declared revisions.
     ],
 )
 def test_an_edit_redoes_its_stage_and_what_follows(built, file, rules):
@@ -90,7 +90,7 @@ def test_an_edit_redoes_its_stage_and_what_follows(built, file, rules):
         assert set(built.jobs(FIGURE)) == rules
 
 
-def test_an_edit_to_the_trainer_retrains_the_networks(built):
+def test_a_raised_revision_retrains_the_networks(built):
     def run_folders():
         output = built.run("--dry-run", "figures/fig1a.pdf")
         return {
@@ -98,7 +98,7 @@ def test_an_edit_to_the_trainer_retrains_the_networks(built):
         }
 
     before = run_folders()
-    with edited(library(built, "training/fast_cnn.py")):
+    with edited(library(built, "training/kinds/neural.py"), "revision = 1", "revision = 2"):
         assert len(before | run_folders()) == 2
 
 

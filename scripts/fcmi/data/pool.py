@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fcmi.files import read_arrays, write_arrays
+from fcmi.files import read_cache, write_arrays
 
 
 @dataclass(frozen=True)
@@ -36,4 +36,4 @@ class Pool:
 
     @classmethod
     def read(cls, path: Path) -> "Pool":
-        return cls(**read_arrays(path))
+        return cls(**read_cache(path))

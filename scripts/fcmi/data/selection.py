@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from fcmi.data.pool import Pool
+from fcmi.data.sampling import Purpose, uniform
 from fcmi.errors import FcmiError
-from fcmi.sampling import Purpose, uniform
 
 
 def keep_classes(pool: Pool, classes: Sequence[str]) -> Pool:

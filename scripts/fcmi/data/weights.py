@@ -1,61 +1,85 @@
 """Pretrained ResNet weights from torchvision, a local file or a Hugging Face repository."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from fcmi.data.download import obtain
+from fcmi.data.hub import HUB_PREFIX, fetch_from_hub
+from fcmi.data.settings import Location
 from fcmi.errors import FcmiError
 from fcmi.files import atomic, file_checksum
+from fcmi.records import Record
 
-HUB_PREFIX = "hf:"
-
-
-def is_local(source: str) -> bool:
-    return source != "torchvision" and not source.startswith(HUB_PREFIX)
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
-def prepare_weights(
-    network: str, source: str, data_dir: Path, mirror: str | None, output: Path
-) -> None:
-    """Check that the weights fit `network`, and save all but the head as safetensors."""
+class Weights(Record):
+    network: str
+    source: str
+    """`torchvision`, `hf:OWNER/NAME[@REVISION]` or a path."""
+
+    @property
+    def is_local(self) -> bool:
+        return self.source != "torchvision" and not self.source.startswith(HUB_PREFIX)
+
+    def identity(self) -> str:
+        """The checksum of a local file, and otherwise the name."""
+        if not self.is_local:
+            return self.source
+        if not (path := Path(self.source).expanduser()).is_file():
+            raise FcmiError(f"weights: {self.source} is no file, `torchvision` or `hf:OWNER/NAME`")
+        return file_checksum(path)
+
+
+def prepare_weights(weights: Weights, location: Location, output: Path) -> None:
+    """Check that the weights fit their network, and save all but the head as safetensors."""
     from safetensors.torch import save
     from torchvision.models import get_model
 
-    state = _load(_locate(network, source, data_dir.expanduser(), mirror))
-    body = {name: t.contiguous() for name, t in state.items() if not name.startswith("fc.")}
-    model = get_model(network)
+    path, commit = _locate(weights, location)
+    body = {name: t.contiguous() for name, t in _load(path).items() if not name.startswith("fc.")}
+    model = get_model(weights.network)
     try:
         model.load_state_dict(body | model.fc.state_dict(prefix="fc."))
     except RuntimeError as error:
         cause = " ".join(str(error).split())[:300]
-        raise FcmiError(f"the weights {source} do not fit {network}: {cause}") from error
+        raise FcmiError(
+            f"the weights {weights.source} do not fit {weights.network}: {cause}"
+        ) from error
     with atomic(output) as temporary:
-        temporary.write_bytes(save(body))
+        temporary.write_bytes(save(body, {"commit": commit} if commit else None))
 
 
-def _locate(network: str, source: str, data_dir: Path, mirror: str | None) -> Path:
-    if is_local(source):
-        return Path(source).expanduser()
-    if source == "torchvision":
-        from torchvision.models import get_model_weights
-
-        url = get_model_weights(network)["IMAGENET1K_V1"].url
-        name = url.rpartition("/")[2]
-        digest = Path(name).stem.rpartition("-")[2]  # The name ends in the SHA-256's first digits.
-        url = f"{mirror.rstrip('/')}/{name}" if mirror else url
-        return obtain([data_dir / name], url, lambda path: file_checksum(path).startswith(digest))
-    from huggingface_hub import hf_hub_download
+def fetched_commit(prepared: Path) -> str | None:
+    """The Hugging Face commit behind a file of `prepare_weights`, if it came from there."""
+    from safetensors import SafetensorError, safe_open
 
     try:
-        return Path(hf_hub_download(source.removeprefix(HUB_PREFIX), "model.safetensors"))
-    except Exception as error:
-        raise FcmiError(
-            f"cannot get model.safetensors of {source}: {error}. "
-            "Get it some other way and set `weights` to its path."
-        ) from error
+        with safe_open(prepared, "numpy") as opened:
+            return (opened.metadata() or {}).get("commit")
+    except SafetensorError as error:
+        raise FcmiError(f"cannot read {prepared}: {error}") from error
 
 
-def _load(path: Path) -> dict[str, Any]:
+def _locate(weights: Weights, location: Location) -> tuple[Path, str | None]:
+    """The file and, for a Hugging Face repository, its commit."""
+    if weights.is_local:
+        return Path(weights.source).expanduser(), None
+    if weights.source != "torchvision":
+        return fetch_from_hub(weights.source, "model.safetensors")
+    from torchvision.models import get_model_weights
+
+    url = get_model_weights(weights.network)["IMAGENET1K_V1"].url
+    name = url.rpartition("/")[2]
+    digest = Path(name).stem.rpartition("-")[2]  # The name ends in the SHA-256's first digits.
+    url = f"{location.mirror.rstrip('/')}/{name}" if location.mirror else url
+    return obtain(
+        [location.folder / name], url, lambda p: file_checksum(p).startswith(digest)
+    ), None
+
+
+def _load(path: Path) -> dict[str, "Tensor"]:
     """A .pth file goes through torch's tensors-only loader, which runs no code from it."""
     import torch
     from safetensors.torch import load_file

@@ -100,19 +100,20 @@ def channel(s: Statistics) -> np.ndarray:
 @bound(interpolates)
 def interpolation(s: Statistics) -> np.ndarray:
     """HD22, for learners that fit their training set."""
-    return s.i2 / LN2
+    return s.mean_loss_information / LN2
 
 
 @bound()
 def weighted(s: Statistics) -> np.ndarray:
     """WM23 (4)."""
-    return 4 * s.i1 + 4 * np.sqrt(s.train_error * s.i1)
+    information = s.mean_side_information
+    return 4 * information + 4 * np.sqrt(s.train_error * information)
 
 
 @bound()
 def fast_rate(s: Statistics) -> np.ndarray:
     """WM23 (3), at the best constants."""
-    return inversions.fast_rate_gap(s.train_error, s.i1)
+    return inversions.fast_rate_gap(s.train_error, s.mean_side_information)
 
 
 @bound(zero_one_loss)
@@ -130,25 +131,27 @@ def sharpness(s: Statistics) -> np.ndarray:
 def _with_moment(s: Statistics, moment: np.ndarray) -> np.ndarray:
     """With c = C1 gamma^2, the fast rate for M + (Ln - M) / gamma^2: least at gamma = 1."""
     spread = np.maximum(s.train_error - moment, 0)
-    return inversions.fast_rate_gap(s.train_error + spread * (s.gamma**-2 - 1), s.i1)
+    return inversions.fast_rate_gap(
+        s.train_error + spread * (s.gamma**-2 - 1), s.mean_side_information
+    )
 
 
 @bound()
 def binary_kl(s: Statistics) -> np.ndarray:
     """HD22's bound on the test error, less the training error."""
-    return inversions.binary_kl_gap(s.train_error, s.i2)
+    return inversions.binary_kl_gap(s.train_error, s.mean_loss_information)
 
 
 @bound()
 def linear(s: Statistics) -> np.ndarray:
     """HD22's linear bound, at the best constants."""
-    return inversions.linear_gap(s.train_error, s.i2)
+    return inversions.linear_gap(s.train_error, s.mean_loss_information)
 
 
 @bound()
 def binary_js(s: Statistics) -> np.ndarray:
     """Dong et al. (2025)."""
-    return inversions.binary_js_gap(s.train_error, s.i1)
+    return inversions.binary_js_gap(s.train_error, s.mean_side_information)
 
 
 @bound()
@@ -160,14 +163,14 @@ def f_kl(s: Statistics) -> np.ndarray:
 
 @bound(remark="oracle")
 def f_hellinger(s: Statistics) -> np.ndarray:
-    """Wang and Mao (2024), with the squared Hellinger distance. It holds each pair's own gap."""
+    """Wang and Mao (2024), with the squared Hellinger distance. It uses each pair's own gap."""
     scale = 4 * s.squared_difference + 2 * np.abs(s.pair_gap)
     return np.sqrt(scale * hellinger_information(s.difference_counts)).mean(1)
 
 
 @bound(remark="oracle")
 def f_js(s: Statistics) -> np.ndarray:
-    """Wang and Mao (2024), with the Jensen-Shannon divergence. It holds each pair's own gap."""
+    """Wang and Mao (2024), with the Jensen-Shannon divergence. It uses each pair's own gap."""
     scale = 4 * s.squared_difference + np.abs(s.pair_gap)
     return 2 * np.sqrt(scale * jensen_shannon_information(s.difference_counts)).mean(1)
 

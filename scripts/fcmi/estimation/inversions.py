@@ -26,36 +26,48 @@ def binary_divergence(p: np.ndarray, q: np.ndarray) -> np.ndarray:
     return rel_entr(p, q) + rel_entr(1 - p, 1 - q)
 
 
-def fast_rate_gap(ln: np.ndarray, i1: np.ndarray) -> np.ndarray:
+def fast_rate_gap(train_error: np.ndarray, information: np.ndarray) -> np.ndarray:
     """The least C1 Ln + I1 / C2 with exp(2 C2) + exp(-2 C2 (1 + C1)) <= 2."""
 
-    def holds(q: np.ndarray) -> np.ndarray:
-        return rel_entr(ln, (ln + q) / 2) + rel_entr(q, (ln + q) / 2) < 2 * i1
+    def holds(test_error: np.ndarray) -> np.ndarray:
+        middle = (train_error + test_error) / 2
+        return rel_entr(train_error, middle) + rel_entr(test_error, middle) < 2 * information
 
-    return _excess(holds, ln, ln + 4 * i1 + 4 * np.sqrt(ln * i1), i1)
+    weighted_bound = train_error + 4 * information + 4 * np.sqrt(train_error * information)
+    return _largest_gap(holds, train_error, weighted_bound, information)
 
 
-def binary_kl_gap(ln: np.ndarray, i2: np.ndarray) -> np.ndarray:
+def binary_kl_gap(train_error: np.ndarray, information: np.ndarray) -> np.ndarray:
     """q - Ln for the largest q <= 1 with kl(Ln, (Ln + q) / 2) <= I2."""
-    return _excess(lambda q: binary_divergence(ln, (ln + q) / 2) <= i2, ln, np.ones_like(ln), i2)
+
+    def holds(test_error: np.ndarray) -> np.ndarray:
+        return binary_divergence(train_error, (train_error + test_error) / 2) <= information
+
+    return _largest_gap(holds, train_error, np.ones_like(train_error), information)
 
 
-def binary_js_gap(ln: np.ndarray, i1: np.ndarray) -> np.ndarray:
+def binary_js_gap(train_error: np.ndarray, information: np.ndarray) -> np.ndarray:
     """q - Ln for the largest q <= 1 whose Jensen-Shannon divergence from Ln is at most I1."""
 
-    def holds(q: np.ndarray) -> np.ndarray:
-        return binary_divergence(ln, (ln + q) / 2) + binary_divergence(q, (ln + q) / 2) <= 2 * i1
+    def holds(test_error: np.ndarray) -> np.ndarray:
+        middle = (train_error + test_error) / 2
+        both = binary_divergence(train_error, middle) + binary_divergence(test_error, middle)
+        return both <= 2 * information
 
-    return _excess(holds, ln, np.ones_like(ln), i1)
+    return _largest_gap(holds, train_error, np.ones_like(train_error), information)
 
 
-def _excess(
-    holds: Callable[[np.ndarray], np.ndarray], ln: np.ndarray, high: np.ndarray, info: np.ndarray
+def _largest_gap(
+    holds: Callable[[np.ndarray], np.ndarray],
+    train_error: np.ndarray,
+    highest: np.ndarray,
+    information: np.ndarray,
 ) -> np.ndarray:
-    return np.where(info > 0, largest(holds, ln, high) - ln, 0.0)
+    """The largest test error at which `holds`, less the training error."""
+    return np.where(information > 0, largest(holds, train_error, highest) - train_error, 0.0)
 
 
-def linear_gap(ln: np.ndarray, i2: np.ndarray) -> np.ndarray:
+def linear_gap(train_error: np.ndarray, information: np.ndarray) -> np.ndarray:
     """The least (b - 1) Ln + I2 / a with a (1 - b) + (exp(a) - 1 - a)(1 + b^2) <= 0.
 
     For each a the least b solves a quadratic, which has roots up to a = 0.365342. The objective
@@ -69,7 +81,7 @@ def linear_gap(ln: np.ndarray, i2: np.ndarray) -> np.ndarray:
 
     def falls(a: np.ndarray) -> np.ndarray:
         b, root = least_b(a)
-        return ln * a**2 * (1 - b + np.expm1(a) * (1 + b**2)) < i2 * root
+        return train_error * a**2 * (1 - b + np.expm1(a) * (1 + b**2)) < information * root
 
-    a = largest(falls, np.full(ln.shape, 1e-12), np.full(ln.shape, 0.5))
-    return np.where(i2 > 0, (least_b(a)[0] - 1) * ln + i2 / a, 0.0)
+    a = largest(falls, np.full(train_error.shape, 1e-12), np.full(train_error.shape, 0.5))
+    return np.where(information > 0, (least_b(a)[0] - 1) * train_error + information / a, 0.0)

@@ -8,7 +8,7 @@ NO_INTERVAL = "No std or interval: they need two or more supersamples."
 MEANINGS = {
     "at floor": "cannot be told from its value with shuffled masks. More masks lower the floor.",
     "vacuous": "allows a test error of 1.",
-    "oracle": "its formula holds each pair's own gap.",
+    "oracle": "its formula uses each pair's own gap, so it cannot predict the gap.",
 }
 
 
@@ -48,8 +48,10 @@ def readable(table: pd.DataFrame, store: xr.Dataset) -> str:
 def caveats(table: pd.DataFrame, store: xr.Dataset) -> list[str]:
     """Why cells of the table are empty."""
     empty = table[table["value"].isna()]
-    reasons = dict.fromkeys(empty["bound"] + " is " + empty["note"])
-    return [*reasons, *[NO_INTERVAL] * (store.sizes["supersample"] == 1)]
+    reasons = list(dict.fromkeys(empty["bound"] + " is " + empty["note"]))
+    if store.sizes["supersample"] == 1:
+        reasons.append(NO_INTERVAL)
+    return reasons
 
 
 def _number(value: float) -> str:

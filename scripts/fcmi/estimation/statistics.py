@@ -80,11 +80,13 @@ class Statistics:
         return information(self.prediction_counts)
 
     @property
-    def i1(self) -> np.ndarray:
+    def mean_side_information(self) -> np.ndarray:
+        """I1: the mean of I(L; U) over pairs and sides."""
         return self.side_information.mean((1, 2))
 
     @property
-    def i2(self) -> np.ndarray:
+    def mean_loss_information(self) -> np.ndarray:
+        """I2: the mean of I(L0, L1; U) over pairs."""
         return self.loss_information.mean(1)
 
 

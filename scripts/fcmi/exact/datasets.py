@@ -11,7 +11,7 @@ import numpy as np
 
 from fcmi.errors import FcmiError
 from fcmi.exact.discrete import erasure_information, mutual_information, numbered_objects, subsets
-from fcmi.exact.enumeration import Loss, Weights, as_function, check_size, predictions_of
+from fcmi.exact.enumeration import LossFunction, Weights, as_function, check_size, predictions_of
 
 SIGMA = 0.5
 
@@ -60,7 +60,7 @@ def enumerate_datasets(
     probabilities: Any = None,
     seeds: int = 1,
     weights: Weights | None = None,
-    loss: Loss = np.not_equal,
+    loss: LossFunction = np.not_equal,
 ) -> Datasets:
     """Train on every sequence of n examples from the domain `x`, `y`.
 

@@ -10,14 +10,14 @@ from sklearn.base import clone
 
 from fcmi.errors import FcmiError
 from fcmi.exact.discrete import numbered, numbered_objects
-from fcmi.store import DIMENSIONS, checked
+from fcmi.store import checked, new_store
 
 LARGEST_N = 14
 MOST_RUNS = 2**18
 
 Predictor = Callable[[np.ndarray, np.ndarray, np.ndarray, int], Any]
 Weights = Callable[[np.ndarray, np.ndarray, int], Any]
-Loss = Callable[[np.ndarray, np.ndarray], np.ndarray]
+LossFunction = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def enumerate_masks(
@@ -27,7 +27,7 @@ def enumerate_masks(
     *,
     seeds: int = 1,
     weights: Weights | None = None,
-    loss: Loss | None = None,
+    loss: LossFunction | None = None,
 ) -> xr.Dataset:
     """A store that holds every mask once for each seed.
 
@@ -58,21 +58,19 @@ def enumerate_masks(
             stored.append(weights(*train, seed) if weights else 0)
     shape = (len(y), len(runs), n, 2)
     predicted = np.stack(outputs).reshape(*shape, *outputs[0].shape[1:])
-    per_run = (*DIMENSIONS["mask"], "side")
-    store = xr.Dataset()
-    store["mask"] = DIMENSIONS["mask"], np.broadcast_to([mask for mask, _ in runs], shape[:3])
-    if loss:
+    classes = predicted
+    if loss:  # Each distinct output counts as a class.
         each = predicted.reshape(np.prod(shape), -1)
-        store["prediction"] = (
-            per_run,
-            np.unique(each, axis=0, return_inverse=True)[1].reshape(shape),
-        )
-        store["loss"] = per_run, loss(predicted, y[:, None])
-    else:
-        store["prediction"] = per_run, predicted
-        store["label"] = DIMENSIONS["label"], y
-    if weights:
-        store["weights"] = per_run[:2], numbered_objects(stored).reshape(shape[:2])
+        classes = np.unique(each, axis=0, return_inverse=True)[1].reshape(shape)
+    elif predicted.ndim > len(shape):
+        raise FcmiError("the learner returns several numbers for an example, so `loss` is needed")
+    store = new_store(
+        mask=np.broadcast_to([mask for mask, _ in runs], shape[:3]),
+        prediction=classes,
+        loss=loss(predicted, y[:, None]) if loss else None,
+        label=None if loss else y,
+        weights=numbered_objects(stored).reshape(shape[:2]) if weights else None,
+    )
     return checked(store)
 
 

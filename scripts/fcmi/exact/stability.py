@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 
 from fcmi.errors import FcmiError
-from fcmi.exact.enumeration import Loss, as_function, predictions_of
+from fcmi.exact.enumeration import LossFunction, as_function, predictions_of
 
 TEST_POINTS = 100
 
@@ -52,7 +52,7 @@ def functional_stability(
     n: int,
     trials: int = 200,
     seed: int = 0,
-    loss: Loss | None = None,
+    loss: LossFunction | None = None,
 ) -> Stability:
     """Estimate the constants by training twice a trial, with one example replaced.
 

@@ -1,1 +1,1 @@
-"""From a config to the files that it calls for. Imports no torch."""
+"""The workflow's side: from a config to files and jobs. The library imports nothing from here."""

@@ -1,35 +1,16 @@
-"""Rough time and memory for a training job, for cluster requests and for the plan."""
+"""Rough time and memory of a job, for cluster requests and for the plan."""
 
+from collections.abc import Callable
 from math import prod
 
 from fcmi.planning.points import Variant
-from fcmi.training.learners import uses_trainer
 
-# Multiply-adds for one example's forward pass: the ResNets at 224 x 224, the CNN at width 1.
-MULTIPLY_ADDS = {"cnn": 1.25e6, "resnet18": 1.8e9, "resnet50": 4.1e9}
-CPU_MULTIPLY_ADDS_A_SECOND = 1e10
-GPU_MULTIPLY_ADDS_A_SECOND = 1e12
-"""Of forward passes, with the backward pass included. The GPU's is a guess for an older card."""
-GPU_SECONDS_A_STEP = 0.003
 START_MINUTES = 10
 SAFETY_FACTOR = 3
 
 
 def seconds_per_run(variant: Variant, n: int, gpu: bool) -> float:
-    learner, features = variant.learner, prod(variant.pool.shape)
-    if "linear" in learner:
-        return 6e-9 * n * learner["linear"]["steps"] * variant.pool.classes
-    if not uses_trainer(learner):
-        return 1 + 1e-5 * n * features
-    work = (
-        MULTIPLY_ADDS.get(learner.get("network", ""), 1e4 * features) * learner.get("width", 1) ** 2
-    )
-    if learner.get("network", "").startswith("resnet"):
-        work *= (learner.get("resize", variant.pool.shape[-1]) / 224) ** 2
-    passes = n * learner["epochs"] * (1.5 if "sgld" in learner else 1)
-    if not gpu:
-        return passes * work / CPU_MULTIPLY_ADDS_A_SECOND
-    return passes * (work / GPU_MULTIPLY_ADDS_A_SECOND + GPU_SECONDS_A_STEP / learner["batch_size"])
+    return variant.settings.learner.seconds_per_run(variant.problem, n, gpu)
 
 
 def training_minutes(variant: Variant, n: int, runs: int, gpu: bool) -> int:
@@ -37,10 +18,23 @@ def training_minutes(variant: Variant, n: int, runs: int, gpu: bool) -> int:
 
 
 def training_megabytes(variant: Variant, n: int, gpu: bool) -> int:
-    """The libraries, a few float copies of the supersample and, on a CPU, the activations."""
-    learner = variant.learner
+    """The libraries, a few float copies of the supersample, and what the learner needs."""
     data = 2 * n * prod(variant.pool.shape) * 16 / 1e6
-    activations = 0.0
-    if learner.get("network", "").startswith("resnet") and not gpu:
-        activations = 150 * learner["batch_size"] * (learner.get("resize", 224) / 224) ** 2
-    return int((4000 if gpu else 2000) + data + activations)
+    return int((4000 if gpu else 2000) + data + variant.settings.learner.megabytes(gpu))
+
+
+def on_attempt(attempt: int, first: float) -> int:
+    """Each retry doubles what a job asks for."""
+    return int(first) * 2 ** (attempt - 1)
+
+
+def memory(base: int, per_input_mb: int = 0) -> Callable[..., int]:
+    """A rule's `mem_mb`."""
+    return lambda wildcards, input, attempt: on_attempt(
+        attempt, base + per_input_mb * input.size_mb
+    )
+
+
+def minutes(base: int) -> Callable[..., int]:
+    """A rule's `runtime`."""
+    return lambda wildcards, attempt: on_attempt(attempt, base)

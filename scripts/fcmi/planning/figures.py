@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fcmi.data.settings import Location
 from fcmi.errors import FcmiError
 from fcmi.estimation.formulas import ROWS
-from fcmi.planning.config import read_preset, read_yaml, validated
+from fcmi.planning.config import read_preset, read_yaml
 from fcmi.planning.points import Point
 from fcmi.planning.schema import Config, Experiment, Figure
+from fcmi.plotting.settings import Layout, Selection
+from fcmi.records import Json, Record
+from fcmi.validation import validated
 
 
 @dataclass(frozen=True)
@@ -24,42 +28,51 @@ class PlannedFigure:
     @property
     def table(self) -> str:
         """A figure over epochs reads one point's table, so that no other n is trained for it."""
-        one_point = f"/{self.points[0].name}" if self.figure.x == "epoch" else ""
-        return f"results/bounds/{self.figure.experiment}{one_point}.csv"
+        if self.figure.x == "epoch":
+            return self.points[0].table
+        return f"results/bounds/{self.figure.experiment}.csv"
 
     @property
-    def selection(self) -> dict[str, Any]:
-        """What to take from the table: the column for x, the n if it is fixed, and the curves."""
+    def selection(self) -> Selection:
         first, x = self.points[0], self.figure.x
-        return {
-            "figure": self.name,
-            "x": first.variant.swept[0] if x == "sweep" and first.variant.swept else x,
-            "n": None if x == "n" else first.n,
-            "curves": [_series(curve) for curve in self.figure.curves],
-            "floors": self.figure.floors,
-            "reduced": self.reduced,
-        }
+        return Selection(
+            figure=self.name,
+            x=first.variant.swept[0] if x == "sweep" and first.variant.swept else x,
+            n=None if x == "n" else first.n,
+            curves=tuple(map(_series, self.figure.curves)),
+            floors=self.figure.floors,
+            reduced=self.reduced,
+        )
 
     @property
-    def layout(self) -> dict[str, Any]:
+    def layout(self) -> Layout:
         figure, first = self.figure, self.points[0]
         counts = [point.supersamples for point in self.points]
-        fewest, most, masks = min(counts), max(counts), first.variant.settings.masks
-        notes = [f"Supersamples: {most if fewest == most else f'{fewest} to {most}'}."]
-        notes += [f"Masks: {masks}."] + [f"n = {first.n}."] * (figure.x != "n")
-        notes += ["Bands: one standard deviation."] * (most > 1)
+        fewest, most = min(counts), max(counts)
+        supersamples = str(most) if fewest == most else f"{fewest} to {most}"
+        notes = [f"Supersamples: {supersamples}.", f"Masks: {first.variant.settings.masks}."]
+        if figure.x != "n":
+            notes.append(f"n = {first.n}.")
+        if most > 1:
+            notes.append("Bands: one standard deviation.")
         warning = f"Reduced run ({self.preset} preset): not the full published protocol."
-        return {
-            "title": figure.title or self.name,
-            "x_label": self.selection["x"],
-            "even": figure.spacing == "even" and figure.x != "epoch",
-            "zoom": [_series(curve) for curve in figure.zoom or []],
-            "note": " ".join(notes),
-            "warning": warning if self.reduced else "",
-        }
+        return Layout(
+            title=figure.title or self.name,
+            x_label=self.selection.x,
+            even=figure.spacing == "even" and figure.x != "epoch",
+            zoom=tuple(map(_series, figure.zoom or ())),
+            note=" ".join(notes),
+            warning=warning if self.reduced else "",
+        )
 
-    def needs_download(self, data_dir: Path) -> bool:
-        return any(point.variant.needs_download(data_dir) for point in self.points)
+    def needs_download(self, location: Location) -> bool:
+        return any(point.variant.needs_download(location) for point in self.points)
+
+
+class TheoryFigure(Record):
+    settings: dict[str, int | float | list[int]]
+    """The arguments of its function in `fcmi.exact.studies`."""
+    layout: Layout
 
 
 def plan_figures(
@@ -90,8 +103,8 @@ def plan_figures(
     return planned
 
 
-def theory_figures(folder: Path) -> dict[str, Any]:
-    return read_yaml(folder / "theory.yaml")
+def theory_figures(folder: Path) -> dict[str, TheoryFigure]:
+    return {name: TheoryFigure.of(f) for name, f in read_yaml(folder / "theory.yaml").items()}
 
 
 def published_figures(folder: Path) -> set[str]:
@@ -109,7 +122,7 @@ def _outgrown(figure: Figure, config: Config) -> bool:
 def _x_fault(figure: Figure, experiment: Experiment) -> str | None:
     if bool(experiment.sweep) != (figure.x == "sweep"):
         return "it must be `sweep` if the experiment has a sweep, and only then"
-    if figure.x == "epoch" and "predict_every" not in experiment.learner.plain():
+    if figure.x == "epoch" and not experiment.learner.predicted_epochs():
         return "`epoch` needs a learner with `predict_every`"
     return None
 
@@ -117,7 +130,7 @@ def _x_fault(figure: Figure, experiment: Experiment) -> str | None:
 def _default_figure(name: str, experiment: Experiment) -> Figure:
     information = "fcmi" if experiment.loss.name == "zero_one" else "ecmi"
     x: Any = "sweep" if experiment.sweep else "n"
-    return Figure(experiment=name, x=x, curves=["gap", information, "fast_rate:pooled"])
+    return Figure(experiment=name, x=x, curves=("gap", information, "fast_rate:pooled"))
 
 
 def _series(curve: str) -> str:
@@ -147,11 +160,9 @@ def _points_shown(figure: Figure, points: dict[str, list[Point]]) -> list[Point]
     return [point for point in own if point.n == n]
 
 
-def _is_reduced(name: str, figure: Figure, shown: list[Point], paper: dict[str, Any]) -> bool:
-    published, ours = (
-        validated(Experiment, paper["experiments"][figure.experiment]),
-        shown[0].variant.settings,
-    )
+def _is_reduced(name: str, figure: Figure, shown: list[Point], paper: Json) -> bool:
+    published = validated(Experiment, paper["experiments"][figure.experiment])
+    ours = shown[0].variant.settings
     sizes = (
         published.n
         if figure.x == "n"

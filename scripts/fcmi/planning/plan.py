@@ -2,25 +2,60 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from fcmi.errors import FcmiError
-from fcmi.planning.config import load_config
-from fcmi.planning.figures import plan_figures
+from fcmi.planning.config import load_config, read_preset
+from fcmi.planning.figures import plan_figures, published_figures, theory_figures
 from fcmi.planning.points import Point, Variant, points_of
+from fcmi.records import Json
 
 
 class Plan:
-    def __init__(self, folder: Path, given: dict[str, Any], files: Iterable[str] = ()) -> None:
+    def __init__(self, folder: Path, given: Json, files: Iterable[str] = ()) -> None:
         """`folder` holds the presets; `given` is Snakemake's config, read from `files`."""
         self.config = load_config(folder, given, files)
         self.points = {name: points_of(name, e) for name, e in self.config.experiments.items()}
         self.figures = plan_figures(self.config, self.points, folder)
+        self.theory = theory_figures(folder)
+        self.published = sorted(published_figures(folder) & self.figures.keys())
+        self.built_in = set(read_preset(folder, "paper")["experiments"])
         self._by_key: dict[str | None, Variant] = {}
         for points in reversed(self.points.values()):
             for variant in (point.variant for point in points):
                 keys = (variant.pool.key, variant.draw_key, variant.weights_key, variant.run_key)
                 self._by_key |= dict.fromkeys(keys, variant)
+
+    @property
+    def all_points(self) -> list[Point]:
+        return [point for points in self.points.values() for point in points]
+
+    @property
+    def all_figures(self) -> list[str]:
+        return [*self.figures, *self.theory]
+
+    @property
+    def offline_figures(self) -> list[str]:
+        location = self.config.location
+        at_hand = [name for name, f in self.figures.items() if not f.needs_download(location)]
+        return [*at_hand, *self.theory]
+
+    @property
+    def compared_figures(self) -> list[str]:
+        """Those that have published values and need no download."""
+        offline = self.offline_figures
+        return [name for name in self.published if name in offline]
+
+    @property
+    def reproduced_files(self) -> list[str]:
+        """What git keeps in results/reproduction: the figures that need no GPU."""
+        names = [
+            name
+            for name, planned in self.figures.items()
+            if planned.figure.experiment.startswith(("mnist", "gauss"))
+        ]
+        files = [f"{name}.{kind}" for name in names for kind in ("csv", "png", "provenance.json")]
+        compared = [f"comparison/{name}.csv" for name in names if name in self.published]
+        return [*files, *compared, "comparison/fig1a.png"]
 
     def variant(self, key: str) -> Variant:
         """An experiment that uses the pool, draw, weights or runs with this key."""

@@ -5,21 +5,22 @@ writes elsewhere, and changing it back finds the old runs.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
-from fcmi.data.sources import BUILT_IN
-from fcmi.data.weights import is_local
+from fcmi.data.builtin import BUILT_IN
+from fcmi.data.settings import BuiltInData, DrawSettings, GaussianData, Location
 from fcmi.errors import FcmiError
-from fcmi.files import file_checksum
-from fcmi.losses import LOSSES
-from fcmi.planning.config import validated
-from fcmi.planning.fingerprint import digest, library_fingerprint, training_fingerprint
+from fcmi.planning.adoption import Adoption
 from fcmi.planning.pools import PoolSummary, summarise
-from fcmi.planning.schema import Experiment, Protocol
-from fcmi.training.learners import uses_trainer
+from fcmi.planning.schema import Experiment
+from fcmi.runs import keys
+from fcmi.runs.description import Description
+from fcmi.runs.settings import Training
+from fcmi.runs.userfiles import UserFiles
+from fcmi.training.kinds.base import Problem
+from fcmi.validation import validated
 
 MOST_JOBS = 100_000
 
@@ -33,63 +34,74 @@ class Variant:
     suffix: str = ""
     swept: tuple[str, Any] | None = None
 
-    @cached_property
-    def data(self) -> dict[str, Any]:
-        return self.settings.data.plain()
-
-    @cached_property
-    def learner(self) -> dict[str, Any]:
-        return self.settings.learner.plain()
-
     @property
-    def output(self) -> str:
-        return LOSSES[self.settings.loss.name].output
+    def real(self) -> bool:
+        return self.settings.loss.output == "values"
 
     @cached_property
     def pool(self) -> PoolSummary:
-        return summarise(self.data, self.output == "values", self.settings.seed)
+        return summarise(self.settings.data, self.real, self.settings.seed)
+
+    @property
+    def problem(self) -> Problem:
+        return Problem(self.pool.shape, self.pool.classes, self.real)
+
+    @property
+    def draw(self) -> DrawSettings:
+        data = self.settings.data
+        clusters = data.gaussian if isinstance(data, GaussianData) else None
+        return DrawSettings(seed=self.settings.seed, gaussian=clusters)
 
     @cached_property
     def draw_key(self) -> str:
-        code = library_fingerprint("fcmi.data.supersamples")
-        return digest([self.pool.key, self.settings.seed, code])
+        return keys.draw_key(self.pool.key, self.settings.seed)
 
     @cached_property
     def weights_key(self) -> str | None:
-        if not (source := self.learner.get("weights")):
-            return None
-        if is_local(source) and not Path(source).expanduser().is_file():
-            raise FcmiError(f"weights: {source} is no file, `torchvision` or `hf:OWNER/NAME`")
-        content = file_checksum(Path(source).expanduser()) if is_local(source) else source
-        return digest([self.learner["network"], content])
+        weights = self.settings.learner.pretrained()
+        return keys.weights_key(weights) if weights else None
 
     @cached_property
-    def training(self) -> dict[str, Any]:
-        """Everything that decides a run's predictions, beside n and the run's position."""
-        learner = self.learner | ({"weights": self.weights_key} if self.weights_key else {})
-        return {
-            "draw": self.draw_key,
-            "learner": learner,
-            "output": self.output,
-            "seed": self.settings.seed,
-            "seeding": self.settings.seeding,
-            "code": training_fingerprint(learner),
-        }
+    def files(self) -> UserFiles:
+        return UserFiles.of(self.settings.learner)
+
+    @cached_property
+    def adoption(self) -> Adoption:
+        files = self.files
+        return Adoption.of(files, self._training(files.hashes), self._training(files.first_hashes))
+
+    @property
+    def training(self) -> Training:
+        return self.adoption.training
+
+    def _training(self, own_files: list[str | None]) -> Training:
+        settings = self.settings
+        by_content: Any = {"weights": self.weights_key} if self.weights_key else {}
+        return Training(
+            draw=self.draw_key,
+            learner=replace(settings.learner, **by_content),
+            output=settings.loss.output,
+            seed=settings.seed,
+            seeding=settings.seeding,
+            code=keys.code_key(settings.learner, own_files, settings.data),
+        )
 
     @cached_property
     def run_key(self) -> str:
-        return digest(self.training)
+        return keys.run_key(self.training)
 
-    @property
-    def recorded(self) -> dict[str, Any]:
-        """The settings that a store records."""
-        protocol = {key: self.settings.plain()[key] for key in Protocol.model_fields}
-        code = self.training["code"]
-        return {"data": self.data, "learner": self.learner, **protocol, "code": code}
+    def pool_files(self) -> list[str]:
+        """None for generated data, and otherwise one."""
+        return [] if self.draw.gaussian else [f"results/pools/{self.pool.key}.npz"]
 
-    def needs_download(self, data_dir: Path) -> bool:
-        data = "name" in self.data and BUILT_IN[self.data["name"]].needs_download(data_dir)
-        return data or not is_local(self.learner.get("weights", ""))
+    def weights_files(self) -> list[str]:
+        return [f"results/weights/{self.weights_key}.safetensors"] if self.weights_key else []
+
+    def needs_download(self, location: Location) -> bool:
+        data, weights = self.settings.data, self.settings.learner.pretrained()
+        if isinstance(data, BuiltInData) and BUILT_IN[data.name].needs_download(location.folder):
+            return True
+        return weights is not None and not weights.is_local
 
 
 @dataclass(frozen=True)
@@ -103,7 +115,7 @@ class Point:
         return f"n{self.n}{self.variant.suffix}"
 
     @property
-    def position(self) -> dict[str, Any]:
+    def position(self) -> dict[str, float | str]:
         """The columns that lead this point's rows in a table."""
         if not self.variant.swept:
             return {"n": self.n}
@@ -113,6 +125,17 @@ class Point:
     @property
     def store(self) -> str:
         return f"results/stores/{self.variant.name}/{self.name}.nc"
+
+    @property
+    def table(self) -> str:
+        return f"results/bounds/{self.variant.name}/{self.name}.csv"
+
+    @property
+    def description(self) -> Description:
+        settings = self.variant.settings
+        return settings.described(
+            settings.learner, self.n, self.variant.training.code, settings.data
+        )
 
     def supersample_files(self) -> list[str]:
         folder = f"results/supersamples/{self.variant.draw_key}/n{self.n}"
@@ -178,25 +201,10 @@ def _check(point: Point) -> None:
             f"{where}.n: {point.n} pairs need {2 * point.n} examples, but the pool has {pool.size}"
         )
     try:
-        if uses_trainer(variant.learner):
-            check_shape(variant.learner, pool.shape)
+        variant.settings.learner.check(variant.problem)
         variant.run_key  # noqa: B018 - computing it checks the files that the learner names
     except FcmiError as error:
         raise FcmiError(f"{where}.learner: {error}") from error
-
-
-def check_shape(learner: dict[str, Any], shape: list[int]) -> None:
-    """Refuse a torch learner that cannot take examples of this shape."""
-    network, resize = learner.get("network"), learner.get("resize")
-    if (network or resize or learner["augment"]) and len(shape) != 3:
-        raise FcmiError(f"it needs images (channel, height, width), but an example is {shape}")
-    for key in ("mean", "std"):
-        if len(learner[key]) not in (1, shape[0]):
-            raise FcmiError(f"`{key}` has {len(learner[key])} numbers, for {shape[0]} channels")
-    if network == "cnn" and ([shape[0], resize, resize] if resize else shape) != [1, 28, 28]:
-        raise FcmiError(f"the cnn needs grey 28 x 28 images, but an example is {shape}")
-    if network and network != "cnn" and shape[0] != 3:
-        raise FcmiError(f"{network} needs colour images, but an example is {shape}")
 
 
 def _blocks(count: int, size: int) -> list[str]:

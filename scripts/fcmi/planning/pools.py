@@ -1,68 +1,70 @@
 """What an experiment's data is, known before any job starts: identity, size and shape."""
 
-import json
-from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
+from fcmi.data.builtin import BUILT_IN, class_name
 from fcmi.data.images import image_files
-from fcmi.data.sources import BUILT_IN, load_pool, named
+from fcmi.data.settings import BuiltInData, Data, GaussianData, OwnData, PoolSettings
+from fcmi.data.sources import load_pool
 from fcmi.data.supersamples import GAUSSIAN_FEATURES
 from fcmi.errors import FcmiError
-from fcmi.files import write_text
-from fcmi.planning.fingerprint import digest, library_fingerprint
+from fcmi.files import digest, file_stamp
+from fcmi.planning.code import PACKAGE, code_fingerprint
+from fcmi.planning.notes import read_note, write_note
+from fcmi.records import Record
+from fcmi.runs import keys
 
 SUMMARIES = Path("results/pools/summaries")
 
 
-@dataclass(frozen=True)
-class PoolSummary:
+class PoolSummary(Record):
     key: str
-    size: int | None
+    size: int | None = None
     """None for generated data, which has no end."""
-    shape: list[int]
+    shape: tuple[int, ...]
     classes: int
     checksum: str | None = None
     """Of a user's pool. Built-in data is verified against official checksums instead."""
 
 
-def summarise(data: dict[str, Any], real: bool, seed: int) -> PoolSummary:
-    if "gaussian" in data:
-        return PoolSummary(digest(data), None, [GAUSSIAN_FEATURES], data["gaussian"]["classes"])
-    noise_seed = seed if data["label_noise"] else None
-    return _built_in(data, noise_seed) if "name" in data else _own(data, real, noise_seed)
+def summarise(data: Data, real: bool, seed: int) -> PoolSummary:
+    if isinstance(data, GaussianData):
+        key = keys.gaussian_key(data)
+        return PoolSummary(key=key, shape=(GAUSSIAN_FEATURES,), classes=data.gaussian.classes)
+    noise_seed = seed if data.label_noise else None
+    if isinstance(data, BuiltInData):
+        return _built_in(data, noise_seed)
+    return _own(data, PoolSettings(data=data, real=real, seed=noise_seed or 0))
 
 
-def _built_in(data: dict[str, Any], noise_seed: int | None) -> PoolSummary:
-    source = BUILT_IN[data["name"]]
-    classes = [named(choice, source.names) for choice in data.get("classes", [])]
+def _built_in(data: BuiltInData, noise_seed: int | None) -> PoolSummary:
+    source = BUILT_IN[data.name]
+    classes = [class_name(choice, source.names) for choice in data.classes or ()]
     if source.names and (unknown := set(classes) - set(source.names)):
-        raise FcmiError(f"classes: {data['name']} has no class {min(unknown)!r}: {source.names}")
+        raise FcmiError(f"classes: {data.name} has no class {min(unknown)!r}: {source.names}")
     # Where the names are known only from the files, the classes are all of one size.
     counts = [source.counts[source.names.index(name) if source.names else 0] for name in classes]
     counts = counts or list(source.counts)
-    code = library_fingerprint("fcmi.data.selection")
-    key = digest([data["name"], classes, data["label_noise"], noise_seed, code])
-    return PoolSummary(key, sum(counts), list(source.shape), len(counts))
+    key = keys.built_in_key(data, classes, noise_seed)
+    return PoolSummary(key=key, size=sum(counts), shape=source.shape, classes=len(counts))
 
 
-def _own(data: dict[str, Any], real: bool, noise_seed: int | None) -> PoolSummary:
+def _own(data: OwnData, settings: PoolSettings) -> PoolSummary:
     """Keyed by what was read, not by how it was saved. Read again only when a file is touched."""
-    code = library_fingerprint("fcmi.data.sources")
-    stamp = digest([data, real, noise_seed, code, file_stamps(Path(data["path"]).expanduser())])
-    cached = SUMMARIES / f"{stamp}.json"
-    if cached.is_file():
-        return PoolSummary(**json.loads(cached.read_text()))
-    pool = load_pool(data, real, noise_seed or 0)
+    files = image_files(data.file) if data.file.is_dir() else filter(Path.exists, [data.file])
+    stamps = {str(file): file_stamp(file) for file in files}
+    code = [code_fingerprint(PACKAGE / "data/sources.py"), list(PoolSummary.__dataclass_fields__)]
+    cached = SUMMARIES / f"{digest([settings.plain(), code, stamps])}.json"
+    if note := read_note(cached):
+        return PoolSummary.of(note)
+    pool = load_pool(settings)
     checksum = pool.checksum()
     summary = PoolSummary(
-        checksum[:16], len(pool.y), list(pool.x.shape[1:]), pool.classes, checksum
+        key=checksum[:16],
+        size=len(pool.y),
+        shape=pool.x.shape[1:],
+        classes=pool.classes,
+        checksum=checksum,
     )
-    write_text(cached, json.dumps(asdict(summary)))
+    write_note(cached, summary.plain())
     return summary
-
-
-def file_stamps(path: Path) -> list[tuple[str, int, int, int]]:
-    files = image_files(path) if path.is_dir() else [path] if path.exists() else []
-    stats = {str(file): file.stat() for file in files}
-    return [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats.items()]

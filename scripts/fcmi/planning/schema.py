@@ -1,36 +1,29 @@
-"""Every config key, with its limits. config/schema.json is made from these models."""
+"""A config, its experiments and its figures. config/schema.json is made from these records."""
 
 import json
 import re
-from typing import Annotated, Any, Literal, Self
+from dataclasses import field
+from typing import Annotated, Any, Literal
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Discriminator,
-    Field,
-    Tag,
-    model_validator,
+from fcmi.data.settings import Data, Location, OwnData
+from fcmi.records import (
+    ONE_OR_MORE,
+    After,
+    Before,
+    Count,
+    Limits,
+    Record,
+    Size,
+    Texts,
+    distinct,
+    with_scalars_read,
 )
-
-from fcmi.data.sources import BUILT_IN
-from fcmi.losses import LOSSES
-from fcmi.training.learners import kind_of
+from fcmi.runs.settings import Device, Masks, Placement, ProtocolSettings, Seed, SupersampleCount
+from fcmi.training.kinds import AnyLearner
+from fcmi.training.kinds.neural import Precision
+from fcmi.validation import json_schema
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-def _distinct(values: list[Any]) -> list[Any]:
-    for index, value in enumerate(values):
-        if value in values[:index]:
-            raise ValueError(f"{value!r} is listed twice")
-    return values
 
 
 def _safe_name(name: str) -> str:
@@ -39,245 +32,36 @@ def _safe_name(name: str) -> str:
     return name
 
 
-def _scalars(value: Any) -> Any:
-    """Snakemake hands over `1e-3`, and every nested `--config` value, as text."""
-    if isinstance(value, dict):
-        return {key: _scalars(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_scalars(item) for item in value]
-    if not isinstance(value, str):
-        return value
-    if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", value):
-        return int(value) if value.lstrip("+-").isdigit() else float(value)
-    return {
-        "true": True,
-        "True": True,
-        "false": False,
-        "False": False,
-        "null": None,
-        "None": None,
-    }.get(value, value)
+Name = Annotated[str, After(_safe_name)]
 
 
-Name = Annotated[str, AfterValidator(_safe_name)]
-Count = Annotated[int, Field(ge=1, le=10**6)]
-Size = Annotated[int, Field(ge=2, le=10**6)]
-Masks = Annotated[int, Field(ge=2, le=10_000)]
-Supersamples = Annotated[int, Field(ge=1, le=1000)]
-Seed = Annotated[int, Field(ge=0)]
-Positive = Annotated[float, Field(gt=0)]
-Device = Literal["auto", "cpu", "cuda"]
-Precision = Literal["float32", "bfloat16"]
-Params = Annotated[dict[str, Any], BeforeValidator(_scalars)]
-Reference = Annotated[str, Field(pattern=r"^.+[.:]\w+$")]
-OneOrMore = BeforeValidator(_listed), Field(min_length=1, max_length=1000)
-Texts = Annotated[list[str], *OneOrMore, AfterValidator(_distinct)]
+class Sweep(Record):
+    setting: Annotated[str, Limits(pattern=r"^(data|learner|loss)(\.\w+)+$")]
+    values: Annotated[tuple[Any, ...], *ONE_OR_MORE, Before(with_scalars_read), After(distinct)]
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
-
-    def plain(self) -> dict[str, Any]:
-        return self.model_dump(exclude_none=True)
-
-
-class PoolData(Settings):
-    classes: Annotated[Texts, Field(min_length=2)] | None = None
-    label_noise: float = Field(default=0.0, ge=0, le=1)
-
-
-class BuiltInData(PoolData):
-    name: Literal[*BUILT_IN]  # type: ignore[valid-type]
-
-
-class OwnData(PoolData):
-    path: str
-    label: str | None = None
-    inputs: str | None = None
-    ignore: Texts | None = None
-    one_hot: Texts | None = None
-    decimal: Literal[".", ","] | None = None
-    size: int | None = Field(default=None, ge=1, le=4096)
-
-
-class Clusters(Settings):
-    classes: int = Field(ge=2, le=32)
-    separation: float = Field(ge=0)
-
-
-class GaussianData(Settings):
-    gaussian: Clusters
-
-
-class Sgld(Settings):
-    noise: Literal["published", "langevin"] = "langevin"
-    decay: float = Field(default=0.9, gt=0, le=1)
-    period: Count = 100
-    beta_min: Positive = 100.0
-    beta_max: Positive = 4000.0
-    track_runs: int = Field(default=4, ge=0)
-    track_every: Count = 20
-    track_examples: Size = 100
-
-
-class TorchLearner(Settings):
-    optimizer: Literal["adam", "sgd", "sgld"] = "adam"
-    lr: Positive = 1e-3
-    momentum: float = Field(default=0.0, ge=0, lt=1)
-    weight_decay: float = Field(default=0.0, ge=0)
-    batch_size: Size = 128
-    epochs: Count = 20
-    predict_every: Count | None = None
-    mean: Annotated[list[float], *OneOrMore] = [0.0]
-    std: Annotated[list[Positive], *OneOrMore] = [1.0]
-    augment: bool = False
-    resize: int | None = Field(default=None, ge=1, le=4096)
-    sgld: Sgld | None = None
-    precision: Precision = "float32"
-
-    @model_validator(mode="after")
-    def _options_fit_optimizer(self) -> Self:
-        foreign = {
-            "adam": ["momentum", "sgld"],
-            "sgd": ["sgld"],
-            "sgld": ["momentum", "weight_decay"],
-        }
-        for key in foreign[self.optimizer]:
-            if getattr(self, key):
-                raise ValueError(f"`{key}` does not apply to the optimizer {self.optimizer}")
-        if self.optimizer == "sgld":
-            self.sgld = self.sgld or Sgld()
-        return self
-
-
-class NetworkLearner(TorchLearner):
-    network: Literal["cnn", "resnet18", "resnet50"]
-    width: int = Field(default=1, ge=1, le=64)
-    weights: str | None = None
-
-    @model_validator(mode="after")
-    def _options_fit_network(self) -> Self:
-        if self.weights if self.network == "cnn" else self.width != 1:
-            raise ValueError("`width` is for the cnn only, and `weights` for a ResNet only")
-        return self
-
-
-class ModuleLearner(TorchLearner):
-    module: Reference
-    params: Params = {}
-
-
-class EstimatorLearner(Settings):
-    estimator: Reference
-    params: Params = {}
-
-
-class FunctionLearner(Settings):
-    function: Reference
-    params: Params = {}
-
-
-class Descent(Settings):
-    lr: Positive = 0.01
-    steps: Count = 500
-    stop_at: Positive = 0.99
-
-
-class LinearLearner(Settings):
-    linear: Descent
-
-
-DATA_KINDS = ("name", "path", "gaussian")
-
-
-def _data_tag(value: Any) -> str | None:
-    keys = value if isinstance(value, dict) else getattr(type(value), "model_fields", ())
-    return next((f"<{kind}>" for kind in DATA_KINDS if kind in keys), None)
-
-
-def _learner_tag(value: Any) -> str:
-    keys = value if isinstance(value, dict) else getattr(type(value), "model_fields", {})
-    return f"<{kind_of(keys)}>"
-
-
-def _needs(tag: Any, keys: str) -> Discriminator:
-    return Discriminator(tag, custom_error_type="kind", custom_error_message=f"needs one of {keys}")
-
-
-Data = Annotated[
-    Annotated[BuiltInData, Tag("<name>")]
-    | Annotated[OwnData, Tag("<path>")]
-    | Annotated[GaussianData, Tag("<gaussian>")],
-    _needs(_data_tag, "`name`, `path` and `gaussian`"),
-]
-Learner = Annotated[
-    Annotated[NetworkLearner, Tag("<network>")]
-    | Annotated[ModuleLearner, Tag("<module>")]
-    | Annotated[EstimatorLearner, Tag("<estimator>")]
-    | Annotated[FunctionLearner, Tag("<function>")]
-    | Annotated[LinearLearner, Tag("<linear>")],
-    _needs(_learner_tag, "`estimator`, `function`, `module`, `network` and `linear`"),
-]
-
-
-class Loss(Settings):
-    name: Literal[*LOSSES] = "zero_one"  # type: ignore[valid-type]
-    scale: Positive | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _by_name(cls, value: Any) -> Any:
-        return {"name": value} if isinstance(value, str) else value
-
-    @model_validator(mode="after")
-    def _is_bounded(self) -> Self:
-        if self.scale and self.name == "zero_one":
-            raise ValueError("zero_one takes no `scale`")
-        if not (self.scale or LOSSES[self.name].scale):
-            raise ValueError(f"{self.name} is unbounded: give `scale`, the loss that counts as 1")
-        return self
-
-
-class Sweep(Settings):
-    setting: str = Field(pattern=r"^(data|learner|loss)(\.\w+)+$")
-    values: Annotated[list[Any], *OneOrMore, BeforeValidator(_scalars), AfterValidator(_distinct)]
-
-
-class Protocol(Settings):
-    """What an experiment and `fcmi.measure` have in common."""
-
-    masks: Masks = 30
-    seed: Seed = 0
-    seeding: Literal["per_run", "fixed"] = "per_run"
-    loss: Loss = Loss()
-
-
-class Experiment(Protocol):
+class Experiment(ProtocolSettings):
     data: Data
-    learner: Learner
-    n: Annotated[list[Size], *OneOrMore, AfterValidator(_distinct)]
-    supersamples: Annotated[list[Supersamples], *OneOrMore] = [5]
+    learner: AnyLearner
+    n: Annotated[tuple[Size, ...], *ONE_OR_MORE, After(distinct)]
+    supersamples: Annotated[tuple[SupersampleCount, ...], *ONE_OR_MORE] = (5,)
     sweep: Sweep | None = None
     masks_per_job: Count = 30
     supersamples_per_job: Count = 1
 
-    @model_validator(mode="after")
-    def _parts_fit(self) -> Self:
+    def __post_init__(self) -> None:
         if len(self.supersamples) not in (1, len(self.n)):
             raise ValueError("`supersamples` must be one number, or one for each n")
-        if LOSSES[self.loss.name].output == "values":
-            classified = (
-                not isinstance(self.data, OwnData) or self.data.classes or self.data.label_noise
+        data = self.data
+        has_classes = not isinstance(data, OwnData) or data.classes or data.label_noise
+        if self.loss.output == "values" and has_classes:
+            raise ValueError(
+                f"the loss {self.loss.name} needs real targets from `path`, so `name`, "
+                "`gaussian`, `classes` and `label_noise` do not apply"
             )
-            if classified or isinstance(self.learner, LinearLearner):
-                raise ValueError(
-                    f"the loss {self.loss.name} needs real targets from `path`, so `name`, "
-                    "`gaussian`, `classes`, `label_noise` and `linear` do not apply"
-                )
-        return self
 
 
-class Figure(Settings):
+class Figure(Record):
     experiment: str
     x: Literal["n", "epoch", "sweep"] = "n"
     curves: Texts
@@ -288,21 +72,31 @@ class Figure(Settings):
     zoom: Texts | None = None
 
 
-class Config(Settings):
+class Config(Record):
     preset: Literal["quick", "paper"]
     data_dir: str
-    mirror: Annotated[str, Field(pattern=r"^https?://")] | None = None
+    mirror: Annotated[str, Limits(pattern=r"^https?://")] | None = None
     device: Device
     jobs_per_gpu: Count
     cuda_graphs: bool
     seed: Seed | None = None
     masks: Masks | None = None
-    supersamples: Supersamples | None = None
+    supersamples: SupersampleCount | None = None
     masks_per_job: Count | None = None
     precision: Precision | None = None
-    experiments: dict[Name, Experiment] = {}
-    figures: dict[Name, Figure] = {}
+    experiments: dict[Name, Experiment] = field(default_factory=dict)
+    figures: dict[Name, Figure] = field(default_factory=dict)
+
+    @property
+    def location(self) -> Location:
+        return Location(data_dir=self.data_dir, mirror=self.mirror)
+
+    @property
+    def placement(self) -> Placement:
+        return Placement(
+            device=self.device, jobs_per_gpu=self.jobs_per_gpu, cuda_graphs=self.cuda_graphs
+        )
 
 
 if __name__ == "__main__":
-    print(json.dumps(Config.model_json_schema(), indent=2))
+    print(json.dumps(json_schema(Config), indent=2))

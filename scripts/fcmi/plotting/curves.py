@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
 from fcmi.plotting.series import FLOOR, default_curves, plotted_numbers
+from fcmi.plotting.settings import Layout
 from fcmi.plotting.style import label, legend_and_notes, look, saved_figure
 
 FLOOR_LINE: dict[str, Any] = {"linestyle": ":", "linewidth": 1.2, "alpha": 0.7}
@@ -51,26 +52,21 @@ def plot(
     return ax
 
 
-def draw_figure(numbers: pd.DataFrame, layout: dict[str, Any], paths: Sequence[Path]) -> None:
-    """`layout` has title, x_label and, optionally, y_label, even, log_x, zoom, note and warning."""
-    zoom = layout.get("zoom")
-    panels = (
-        [numbers, numbers[numbers["series"].str.removeprefix(FLOOR).isin(zoom)]]
-        if zoom
-        else [numbers]
-    )
+def draw_figure(numbers: pd.DataFrame, layout: Layout, paths: Sequence[Path]) -> None:
+    panels = [numbers]
+    if layout.zoom:
+        panels.append(numbers[numbers["series"].str.removeprefix(FLOOR).isin(layout.zoom)])
     names = list(numbers["series"].unique())
     height = 3.5 + 0.09 * len(names)
     with saved_figure(paths, (1.4 + 3.6 * len(panels), height)) as figure:
-        for ax, shown in zip(
-            figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
-        ):
-            draw_curves(ax, shown, layout["x_label"], layout.get("even", False), names)
-            ax.set_ylabel(layout.get("y_label", "Error"))
-            if layout.get("log_x"):
+        axes = figure.subplots(1, len(panels), squeeze=False)[0]
+        for ax, shown in zip(axes, panels, strict=True):
+            draw_curves(ax, shown, layout.x_label, layout.even, names)
+            ax.set_ylabel(layout.y_label)
+            if layout.log_x:
                 use_log_x(ax, shown["x"].unique())
-        figure.suptitle(layout["title"], fontsize="medium", wrap=True)
-        legend_and_notes(figure, layout.get("note", ""), layout.get("warning", ""))
+        figure.suptitle(layout.title, fontsize="medium", wrap=True)
+        legend_and_notes(figure, layout.note, layout.warning)
 
 
 def draw_curves(

@@ -1,1 +1,1 @@
-"""Learners and the loop that runs them. Arrays in, arrays out: no xarray, no Snakemake."""
+"""Learners and the loop that runs them. Arrays in, arrays out: no xarray, pydantic or Snakemake."""

@@ -1,40 +1,14 @@
 """Stochastic gradient Langevin dynamics, and the gradient variance that its bound needs."""
 
-import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Literal
 
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call, grad, vmap
 
+from fcmi.training.kinds.neural import SgldSettings
+
 GRADIENT_NUMBERS_AT_ONCE = 2**23
-
-
-@dataclass(frozen=True)
-class SgldSettings:
-    noise: Literal["published", "langevin"]
-    decay: float
-    period: int
-    beta_min: float
-    beta_max: float
-    track_runs: int
-    track_every: int
-    track_examples: int
-
-    def rate(self, initial: float, step: int) -> float:
-        return initial * self.decay ** (step // self.period)
-
-    def beta(self, step: int) -> float:
-        """The inverse temperature, 10 exp(step / period) between its limits."""
-        growth = math.exp(min(step / self.period, math.log(self.beta_max)))
-        return min(self.beta_max, max(self.beta_min, 10 * growth))
-
-    def deviation(self, initial: float, step: int) -> float:
-        """Of the noise. The published runs have a further 1 / beta, which voids the bound."""
-        langevin = math.sqrt(2 * self.rate(initial, step) / self.beta(step))
-        return langevin / self.beta(step) if self.noise == "published" else langevin
 
 
 class Sgld:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-Output = Literal["labels", "probabilities", "values"]
+from fcmi.losses import Output
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,11 @@ class Task:
     progress: Callable[[float], object] = lambda runs: None
     """Takes the work done since the last call, in runs."""
 
+    @property
+    def size(self) -> int:
+        """How many inputs there are to predict on."""
+        return self.x.shape[0]
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -46,8 +51,3 @@ class Learner(Protocol):
         """The most runs that one task may hold."""
 
     def __call__(self, task: Task, /) -> Outcome: ...
-
-
-def prediction_epochs(epochs: int, every: int | None) -> list[int]:
-    """The epochs after which a trainer predicts. The last is always among them."""
-    return [*range(every or epochs, epochs, every or epochs), epochs]

@@ -1,7 +1,7 @@
 """The built-in trainer for torch modules: data on the device, batches by index."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,13 +11,17 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fcmi.errors import FcmiError
-from fcmi.imports import load_object
 from fcmi.training.fast_cnn import FastCnn
 from fcmi.training.inputs import Inputs
+from fcmi.training.isolation import left_as_found
+from fcmi.training.kinds.base import Machine
+from fcmi.training.kinds.neural import ModuleSettings, NetworkSettings, TorchSettings
 from fcmi.training.networks import from_factory, resnet, small_cnn
-from fcmi.training.sgld import Sgld, SgldSettings, gradient_variance
+from fcmi.training.seeding import batch_order, probe_order, seeded
+from fcmi.training.sgld import Sgld, gradient_variance
 from fcmi.training.stacked import Graphed, Stacked, Step
-from fcmi.training.task import Outcome, Task, prediction_epochs
+from fcmi.training.task import Outcome, Task
+from fcmi.training.usercode import load_object
 
 LARGEST_STACK = 32
 
@@ -38,89 +42,88 @@ Model = Plain | FastCnn | Stacked
 
 @dataclass(frozen=True)
 class Trainer:
-    """A learner. The fields are those of a torch learner in config/README.md."""
+    """The learner behind the kinds `network` and `module`."""
 
-    optimizer: str
-    lr: float
-    batch_size: int
-    epochs: int
-    network: str | None = None
-    width: int = 1
-    weights: str | None = None
-    module: str | Callable[..., nn.Module] | None = None
-    params: dict[str, Any] = field(default_factory=dict)
-    momentum: float = 0.0
-    weight_decay: float = 0.0
-    predict_every: int | None = None
-    mean: tuple[float, ...] = (0.0,)
-    std: tuple[float, ...] = (1.0,)
-    augment: bool = False
-    resize: int | None = None
-    sgld: dict[str, Any] | None = None
-    precision: str = "float32"
-    device: str = "cpu"
-    cuda_graphs: bool = False
+    settings: TorchSettings
+    machine: Machine = field(default_factory=Machine)
+
+    @property
+    def device(self) -> str:
+        return self.machine.device
 
     @property
     def together(self) -> int:
-        stackable = self.network == "cnn" and not self.sgld and not self.augment
+        stackable = self._is_cnn and not self.settings.sgld and not self.settings.augment
         return LARGEST_STACK if stackable and self.device != "cpu" else 1
 
+    @property
+    def _is_cnn(self) -> bool:
+        return isinstance(self.settings, NetworkSettings) and self.settings.network == "cnn"
+
     def __call__(self, task: Task) -> Outcome:
-        wanted = prediction_epochs(self.epochs, self.predict_every)
+        epochs = self.settings.epochs
+        wanted = self.settings.predicted_epochs() or [epochs]
         outputs, sums = [], []
-        with _isolated(self.device):
-            model = self.model(task)
+        with _one_thread(), seeded(task.seeds[0], self.device), self.model(task) as model:
             for epoch, sgld_sum in enumerate(self.fit(model, task), start=1):
                 if epoch in wanted:
                     outputs.append(self.predict(model, task))
                     sums.append(sgld_sum)
-                task.progress(len(task.seeds) / self.epochs)
+                task.progress(len(task.seeds) / epochs)
         return Outcome(np.stack(outputs, axis=1), np.tile(sums, (len(task.seeds), 1)))
 
-    def model(self, task: Task) -> Model:
+    @contextmanager
+    def model(self, task: Task) -> Iterator[Model]:
         """New networks for the task's seeds, behind the fastest forward pass that fits them."""
-        dtype = torch.float64 if self.precision == "float64" else torch.float32
-        inputs = Inputs(task.x, self.device, dtype, self.mean, self.std, self.augment, self.resize)
-        networks = [self.build(task.classes, seed).to(self.device, dtype) for seed in task.seeds]
-        if len(networks) > 1:
-            return Stacked(networks, inputs)
-        as_in_paper = self.network == "cnn" and not (
-            self.augment or self.resize or self.weight_decay
-        )
-        if as_in_paper and self.device == "cpu":
-            return FastCnn(networks[0], inputs)
-        return Plain(networks[0], inputs)
+        s = self.settings
+        dtype = torch.float64 if str(s.precision) == "float64" else torch.float32  # For tests.
+        inputs = Inputs(task.x, self.device, dtype, s.mean, s.std, s.augment, s.resize)
+        networks = [self._network(task.classes, seed) for seed in task.seeds]
+        with ExitStack() as stack:
+            if isinstance(s, ModuleSettings):
+                stack.enter_context(left_as_found(networks[0]))
+            networks = [network.to(self.device, dtype) for network in networks]
+            as_in_paper = self._is_cnn and not (s.augment or s.resize or s.weight_decay)
+            if len(networks) > 1:
+                yield Stacked(networks, inputs)
+            elif as_in_paper and self.device == "cpu":
+                yield FastCnn(networks[0], inputs)
+            else:
+                yield Plain(networks[0], inputs)
 
-    def build(self, classes: int, seed: int) -> nn.Module:
-        factory = load_object(self.module) if isinstance(self.module, str) else self.module
+    def _network(self, classes: int, seed: int) -> nn.Module:
+        settings = self.settings
+        if isinstance(settings, ModuleSettings):
+            with seeded(0):  # Layers that are built on import are then the same in every job.
+                factory = load_object(settings.module)
+            torch.manual_seed(seed)
+            return from_factory(factory, settings.params, classes)
+        assert isinstance(settings, NetworkSettings)
         torch.manual_seed(seed)  # Also drives dropout, augmentation and SGLD's noise.
-        if factory:
-            return from_factory(factory, self.params, classes)
-        if self.network == "cnn":
-            return small_cnn(classes, self.width)
-        network: Any = resnet(str(self.network), self.weights, classes)
+        if settings.network == "cnn":
+            return small_cnn(classes, settings.width)
+        network: Any = resnet(settings.network, self.machine.weights, classes)
         return network.to(memory_format=torch.channels_last)
 
     def fit(self, model: Model, task: Task) -> Iterator[float]:
         """Train. After each epoch, yield the SGLD bound's sum so far: NaN if it is not tracked."""
+        settings, sgld = self.settings, self.settings.sgld
         rows = torch.as_tensor(task.rows, device=self.device)
         y = torch.as_tensor(task.y, device=self.device)
-        sgld = SgldSettings(**self.sgld) if self.sgld else None
         tracked = sgld if sgld and task.runs[0] < sgld.track_runs else None
-        step = self._step(model, sgld)
-        orders = [np.random.default_rng([seed, 0]) for seed in task.seeds]
-        probes = np.random.default_rng([task.seeds[0], 1])
+        step = self._step(model)
+        orders, probes = [batch_order(seed) for seed in task.seeds], probe_order(task.seeds[0])
         steps, variance, sgld_sum = 0, 0.0, 0.0 if tracked else np.nan
-        for _ in range(self.epochs):
+        for _ in range(settings.epochs):
             model.train()
-            for batch in batches(orders, rows.shape[1], self.batch_size, self.device):
+            for batch in batches(orders, rows.shape[1], settings.batch_size, self.device):
                 if tracked:
                     if steps % tracked.track_every == 0:
                         probe = probes.permutation(rows.shape[1])[: tracked.track_examples]
                         x = model.inputs.batch(rows[0, probe])
                         variance = gradient_variance(model.network, x, y[0, probe], training_loss)
-                    sgld_sum += tracked.rate(self.lr, steps) * tracked.beta(steps) * variance / 4
+                    rate = tracked.rate(settings.lr, steps)
+                    sgld_sum += rate * tracked.beta(steps) * variance / 4
                 step(rows.gather(1, batch), y.gather(1, batch))
                 steps += 1
             yield sgld_sum
@@ -131,7 +134,8 @@ class Trainer:
         model.eval()
         rows = torch.arange(len(task.x), device=self.device).expand(len(task.seeds), -1)
         with self._autocast():
-            logits = torch.cat([model(part) for part in rows.split(self.batch_size, dim=1)], dim=1)
+            parts = rows.split(self.settings.batch_size, dim=1)
+            logits = torch.cat([model(part) for part in parts], dim=1)
         logits = logits.double().cpu()
         if not logits.isfinite().all():
             raise FcmiError("returned NaN or infinity: its training diverged")
@@ -142,16 +146,17 @@ class Trainer:
             raise FcmiError(f"returned shape {shape} an example, for {task.classes} classes")
         return (logits.argmax(2) if task.output == "labels" else logits.softmax(2)).numpy()
 
-    def _step(self, model: Model, sgld: SgldSettings | None) -> Step:
-        graphed = self.cuda_graphs and self.device != "cpu" and isinstance(model, Stacked)
-        options: dict[str, Any] = {"lr": self.lr, "weight_decay": self.weight_decay, "fused": True}
+    def _step(self, model: Model) -> Step:
+        s = self.settings
+        graphed = self.machine.cuda_graphs and self.device != "cpu" and isinstance(model, Stacked)
+        options: dict[str, Any] = {"lr": s.lr, "weight_decay": s.weight_decay, "fused": True}
         optimizer: Sgld | torch.optim.Optimizer
-        if sgld:
-            optimizer = Sgld(model.parameters(), self.lr, sgld)
-        elif self.optimizer == "adam":
+        if s.sgld:
+            optimizer = Sgld(model.parameters(), s.lr, s.sgld)
+        elif s.optimizer == "adam":
             optimizer = torch.optim.Adam(model.parameters(), capturable=graphed, **options)
         else:
-            optimizer = torch.optim.SGD(model.parameters(), momentum=self.momentum, **options)
+            optimizer = torch.optim.SGD(model.parameters(), momentum=s.momentum, **options)
 
         def step(rows: Tensor, y: Tensor) -> None:
             optimizer.zero_grad()
@@ -164,7 +169,7 @@ class Trainer:
         return Graphed(step) if graphed else step
 
     def _autocast(self) -> AbstractContextManager[object]:
-        kind, enabled = torch.device(self.device).type, self.precision == "bfloat16"
+        kind, enabled = torch.device(self.device).type, self.settings.precision == "bfloat16"
         return torch.autocast(kind, torch.bfloat16, enabled=enabled, cache_enabled=False)
 
 
@@ -186,13 +191,11 @@ def batches(orders: list[np.random.Generator], n: int, size: int, device: str) -
 
 
 @contextmanager
-def _isolated(device: str) -> Iterator[None]:
-    """One thread, as torch's results change with the count; the caller's random state is kept."""
+def _one_thread() -> Iterator[None]:
+    """Torch's results change with the count of threads."""
     threads = torch.get_num_threads()
-
     torch.set_num_threads(1)
     try:
-        with torch.random.fork_rng([] if device == "cpu" else [torch.device(device)]):
-            yield
+        yield
     finally:
         torch.set_num_threads(threads)

@@ -1,0 +1,13 @@
+"""Copy a file."""
+
+import shutil
+from pathlib import Path
+
+from fcmi.planning.entry import run
+
+
+def main(source: Path, output: Path) -> None:
+    shutil.copyfile(source, output)
+
+
+run(main)

@@ -1,0 +1,40 @@
+"""All the randomness of an experiment, keyed by purpose, n, supersample and run.
+
+Run 7 is therefore the same however many runs there are and whichever job holds it. Draws use
+the generator's raw output, which NumPy keeps the same from version to version.
+"""
+
+from collections.abc import Iterable
+from enum import IntEnum
+
+import numpy as np
+
+
+class Purpose(IntEnum):
+    EXAMPLES = 0
+    MASK = 1
+    LEARNER = 2
+    LABEL_NOISE = 3
+
+
+def uniform(size: int, seed: int, purpose: Purpose, *position: int) -> np.ndarray:
+    """`size` numbers in [0, 1) from the stream that belongs to `purpose` and `position`."""
+    sequence = np.random.SeedSequence(seed, spawn_key=(purpose, *position))
+    return (np.random.PCG64(sequence).random_raw(size) >> np.uint64(11)) / 2.0**53
+
+
+def derived_seed(seed: int, purpose: Purpose, *position: int) -> int:
+    """A seed below 2^31, which every library accepts."""
+    return int(uniform(1, seed, purpose, *position)[0] * 2**31)
+
+
+def draw_examples(pool_size: int, n: int, seed: int, supersample: int) -> np.ndarray:
+    """2n distinct rows of the pool, shaped (pair, side)."""
+    order = np.argsort(uniform(pool_size, seed, Purpose.EXAMPLES, n, supersample), kind="stable")
+    return order[: 2 * n].reshape(n, 2)
+
+
+def draw_masks(n: int, seed: int, supersample: int, runs: Iterable[int]) -> np.ndarray:
+    """Fair coins, shaped (run, pair): the side of each pair that each run trains on."""
+    coins = [uniform(n, seed, Purpose.MASK, n, supersample, run) < 0.5 for run in runs]
+    return np.array(coins, dtype=np.int8)

@@ -1,0 +1,79 @@
+"""The `data` settings of an experiment: a built-in data set, the user's own, or generated data."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from fcmi.data.builtin import BUILT_IN
+from fcmi.records import Limits, NonNegative, OneOf, Pixels, Record, Texts
+
+
+class PoolData(Record):
+    """Data with a fixed number of examples."""
+
+    classes: Texts | None = None
+    label_noise: Annotated[float, Limits(ge=0, le=1)] = 0.0
+
+    def __post_init__(self) -> None:
+        if self.classes and len(self.classes) < 2:
+            raise ValueError("`classes` must list two or more")
+
+
+class BuiltInData(PoolData):
+    name: Literal[*BUILT_IN]  # type: ignore[valid-type]
+
+
+class OwnData(PoolData):
+    path: str
+    label: str | None = None
+    inputs: str | None = None
+    ignore: Texts | None = None
+    one_hot: Texts | None = None
+    decimal: Literal[".", ","] | None = None
+    size: Pixels | None = None
+
+    @property
+    def file(self) -> Path:
+        return Path(self.path).expanduser()
+
+
+class Clusters(Record):
+    classes: Annotated[int, Limits(ge=2, le=32)]
+    separation: NonNegative
+
+
+class GaussianData(Record):
+    gaussian: Clusters
+
+
+DATA_KINDS = OneOf({"name": BuiltInData, "path": OwnData, "gaussian": GaussianData})
+Data = Annotated[BuiltInData | OwnData | GaussianData, DATA_KINDS]
+
+
+class Location(Record):
+    """Where official files are looked for, and a base URL that replaces the official ones."""
+
+    data_dir: str = "."
+    mirror: str | None = None
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.data_dir).expanduser()
+
+
+class PoolSettings(Record):
+    """All that decides a pool."""
+
+    data: Annotated[BuiltInData | OwnData, DATA_KINDS]
+    real: bool = False
+    """Whether the labels are real targets, for regression."""
+    seed: int = 0
+    """Of the label noise."""
+    checksum: str | None = None
+    """What a user's pool was when the jobs were planned."""
+
+
+class DrawSettings(Record):
+    """All that decides supersamples and masks, beside n and the pool."""
+
+    seed: int
+    gaussian: Clusters | None = None

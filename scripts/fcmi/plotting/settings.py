@@ -1,0 +1,29 @@
+"""What a figure shows, and how. The planner imports this, so it imports no plotting library."""
+
+from fcmi.records import Record
+
+
+class Selection(Record):
+    """What to take from a bounds table."""
+
+    figure: str
+    x: str
+    """The column."""
+    n: int | None = None
+    """When x is not n."""
+    curves: tuple[str, ...]
+    floors: bool = True
+    reduced: bool = False
+
+
+class Layout(Record):
+    title: str
+    x_label: str
+    y_label: str = "Error"
+    even: bool = False
+    """Whether the x values are spaced evenly, whatever they are."""
+    log_x: bool = False
+    zoom: tuple[str, ...] = ()
+    """The curves to repeat in a second panel."""
+    note: str = ""
+    warning: str = ""

@@ -1,0 +1,115 @@
+"""One training job: fill a run file with the runs that it lacks."""
+
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from warnings import warn
+
+import numpy as np
+from tqdm import tqdm
+
+from fcmi.data.supersamples import Supersamples
+from fcmi.data.weights import fetched_commit
+from fcmi.errors import FcmiError
+from fcmi.files import read_cache
+from fcmi.runs.devices import claim_device
+from fcmi.runs.runfiles import RunFile, check_same_commit, claim_folder, stamped
+from fcmi.runs.settings import Placement, Training
+from fcmi.runs.userfiles import UserFiles
+from fcmi.training.kinds.base import Machine
+from fcmi.training.runner import Runner
+from fcmi.training.seeding import Seeding
+
+PROGRESS_EVERY_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that is needed to train runs, in the workflow or from `fcmi.measure`."""
+
+    experiment: str
+    """Only for messages."""
+    training: Training
+    files: UserFiles
+    placement: Placement
+    weights: Path | None = None
+
+    @contextmanager
+    def started(
+        self, classes: int, warn: Callable[[str], object] = warn
+    ) -> Iterator[Callable[..., Iterator[np.ndarray]]]:
+        """`Runner.train` on a claimed device, with each record stamped with where it was made."""
+        training, placement = self.training, self.placement
+        choice = placement.device if training.learner.uses_gpu else "cpu"
+        commit = fetched_commit(self.weights) if self.weights else None
+        with (
+            claim_device(choice, placement.jobs_per_gpu) as (device, model),
+            self.files.in_force(warn),
+        ):
+            weights = str(self.weights) if self.weights else None
+            learner = training.learner.build(Machine(device, placement.cuda_graphs, weights))
+            seeding = Seeding(training.seed, training.seeding)
+            runner = Runner(self.experiment, learner, classes, training.output, seeding)
+
+            def train(*arguments: Any) -> Iterator[np.ndarray]:
+                for records in runner.train(*arguments):
+                    self.files.check_unchanged()
+                    yield stamped(records, model, commit)
+
+            yield train
+
+
+def train_block(job: Job, supersamples: Path, masks: Path, output: Path) -> None:
+    """Progress goes to standard output once a minute, and a line for each run to standard error."""
+    draw, data = read_cache(masks), Supersamples.read(supersamples)
+    numbers, runs = (range(draw[key][0], draw[key][-1] + 1) for key in ("supersample", "run"))
+    file = RunFile(output, numbers, runs, job.training.to_json())
+    left = sum(len(file.missing(number)) for number in numbers)
+    print(f"{left} of {len(numbers) * len(runs)} runs are left to train", file=sys.stderr)
+    if job.files.hashes:
+        claim_folder(output.parents[1], job.files.fingerprint)
+    if not left:
+        file.finish()
+        return
+    if job.weights:
+        check_same_commit(output.parents[1], fetched_commit(job.weights))
+    with (
+        _showing_the_users_traceback(),
+        job.started(data.classes, lambda text: print(f"warning: {text}")) as train,
+        _progress_bar(f"{job.experiment} n={data.y.shape[1]} {output.stem}", left) as bar,
+        file.saved_on_error(),
+    ):
+        for number, x, y, coins in zip(numbers, data.x, data.y, draw["mask"], strict=True):
+            missing = file.missing(number)
+            chosen = coins[[run - runs.start for run in missing]]
+            for records in train(x, y, chosen, number, missing, bar.update):
+                file.add(records)
+                done, seconds = records["run"].tolist(), records["seconds"].sum()
+                print(f"supersample {number}, run {done}: {seconds:.2f} s", file=sys.stderr)
+    file.finish()
+
+
+@contextmanager
+def _showing_the_users_traceback() -> Iterator[None]:
+    try:
+        yield
+    except FcmiError as error:
+        if error.__cause__ and not isinstance(error.__cause__, FcmiError | OSError):
+            traceback.print_exception(error.__cause__)
+        raise
+
+
+def _progress_bar(title: str, total: int) -> "tqdm[Any]":
+    return tqdm(
+        desc=title,
+        total=total,
+        file=sys.stdout,
+        delay=PROGRESS_EVERY_SECONDS,
+        mininterval=PROGRESS_EVERY_SECONDS,
+        maxinterval=float("inf"),
+        bar_format="{desc}: {n:.1f} of {total} runs, {remaining} left\n",
+    )

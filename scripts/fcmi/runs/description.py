@@ -1,0 +1,16 @@
+"""What merging needs to know of an experiment."""
+
+from fcmi.losses import LossSettings
+from fcmi.records import Record
+
+
+class Description(Record):
+    settings: str
+    """The data, learner and protocol as JSON, for the store's attribute of this name."""
+    code: str
+    masks: int
+    seed: int
+    loss: LossSettings
+    epochs: tuple[int, ...] = ()
+    sgld: dict[str, int | str]
+    """The attributes of `sgld_sum`."""

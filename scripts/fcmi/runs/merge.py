@@ -1,0 +1,66 @@
+"""Merge the records of training runs into a store."""
+
+import json
+from importlib.metadata import version
+
+import numpy as np
+import xarray as xr
+
+from fcmi import __version__
+from fcmi.data.supersamples import Supersamples
+from fcmi.errors import FcmiError
+from fcmi.runs.description import Description
+from fcmi.runs.runfiles import environments_of
+from fcmi.store import new_store
+
+
+def build_store(records: np.ndarray, data: Supersamples, about: Description) -> xr.Dataset:
+    runs = _as_grid(records, len(data.y), about.masks)
+    outputs, kind = runs["output"], about.loss.output
+    predictions = outputs.argmax(-1) if kind == "probabilities" else outputs
+    store = new_store(
+        mask=runs["mask"],
+        seed=runs["seed"],
+        label=None if kind == "values" else data.y,
+        prediction=None if kind == "values" else predictions,
+        loss=None if kind == "labels" else about.loss.apply(outputs, data.y[:, None, None]),
+        example=data.example,
+        sgld_sum=runs["sgld_sum"] if np.isfinite(runs["sgld_sum"]).any() else None,
+    )
+    if "sgld_sum" in store:
+        store["sgld_sum"].attrs |= about.sgld
+    store = (
+        store.assign_coords(epoch=list(about.epochs)) if about.epochs else store.squeeze("epoch")
+    )
+    return store.assign_attrs(_provenance(records, data.checksum, about))
+
+
+def _as_grid(records: np.ndarray, supersamples: int, masks: int) -> np.ndarray:
+    """The records shaped (supersample, run). A missing run is an error, never a smaller sample."""
+    index = {key: row for row, key in enumerate(records[["supersample", "run"]].tolist())}
+    try:
+        return records[
+            [[index[number, run] for run in range(masks)] for number in range(supersamples)],
+        ]
+    except KeyError as error:
+        raise FcmiError("run {1} of supersample {0} is missing".format(*error.args[0])) from error
+
+
+def _provenance(records: np.ndarray, checksum: str, about: Description) -> dict[str, str | int]:
+    environments = environments_of(records)
+    devices = sorted({environment.pop("device") for environment in environments})
+    threads = max(environment.pop("threads") for environment in environments)
+    commits = {environment.pop("weights_commit", None) for environment in environments} - {None}
+    if len(commits) > 1:
+        raise FcmiError(f"the runs began from different weights: commits {sorted(commits)}")
+    merged_by = {"fcmi": __version__, "xarray": version("xarray")}
+    return {
+        "settings": about.settings,
+        "seed": str(about.seed),
+        "data_checksum": checksum,
+        "code_fingerprint": about.code,
+        "versions": json.dumps([environment | merged_by for environment in environments]),
+        "device": ", ".join(devices),
+        "threads": threads,
+        **({"weights_commit": commits.pop()} if commits else {}),
+    }

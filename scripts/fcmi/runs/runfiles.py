@@ -1,0 +1,174 @@
+"""Run files: the records of one job's runs, saved so that no finished run is trained twice.
+
+Snakemake deletes the output of a job that fails at its very end, and every output under
+--delete-all-output. So each block has a second name, ending in .kept, that it knows nothing of.
+"""
+
+import json
+import os
+import platform
+import re
+import shutil
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+
+from fcmi.errors import FcmiError
+from fcmi.files import atomic, read_arrays, write_arrays, write_text
+from fcmi.records import Json
+
+SAVE_EVERY_SECONDS = 1.0
+LIBRARIES = ("numpy", "torch", "torchvision", "sklearn")
+KEPT = ".kept"
+CLAIM = "code.txt"
+
+
+def read_runs(path: Path) -> np.ndarray:
+    """Records with the fields of `Runner.train`, and `environment`, a JSON text."""
+    return read_arrays(path, "runs")["runs"]
+
+
+def run_files_in(folder: Path) -> list[Path]:
+    """Finished blocks, their second names and partial blocks.
+
+    A file that is being written has a hidden name.
+    """
+    return sorted(folder.glob("s*_r*"))
+
+
+def finished_runs(files: Iterable[Path]) -> dict[tuple[int, int], np.ndarray]:
+    """Every readable record, by supersample and run. A damaged file just offers none."""
+    found: dict[tuple[int, int], np.ndarray] = {}
+    for file in files:
+        with suppress(FcmiError):
+            records = read_runs(file)
+            positions = records[["supersample", "run"]].tolist()
+            found |= {position: records[i : i + 1] for i, position in enumerate(positions)}
+    return found
+
+
+def stamped(records: np.ndarray, device: str, weights_commit: str | None = None) -> np.ndarray:
+    """The records with the device and library versions that made them."""
+    versions = {name: sys.modules[name].__version__ for name in LIBRARIES if name in sys.modules}
+    about = {"device": device, "threads": 1, "machine": platform.machine()}
+    if weights_commit:
+        about["weights_commit"] = weights_commit
+    text = json.dumps(about | {"python": platform.python_version()} | versions)
+    result = np.empty(len(records), [*records.dtype.descr, ("environment", "S400")])
+    for name in records.dtype.names or ():
+        result[name] = records[name]
+    result["environment"] = text.encode()
+    return result
+
+
+def environments_of(records: np.ndarray) -> list[Json]:
+    """Each distinct stamp among the records."""
+    return [json.loads(text) for text in np.unique(records["environment"])]
+
+
+def check_same_commit(folder: Path, commit: str | None) -> None:
+    """Refuse to add runs to a key's folder from other weights than its runs began from."""
+    some = finished_runs(sorted(folder.glob("n*/s*_r*"))[:1]).values()
+    earlier = {e.get("weights_commit") for records in some for e in environments_of(records)}
+    if commit and (others := earlier - {commit, None}):
+        other = others.pop()
+        raise FcmiError(
+            f"the runs in {folder} began from commit {other} of their weights, but {commit} was "
+            f"fetched now. To go on from the same, add @{other} to `weights` and copy those runs "
+            "to the new key's folder. To start anew, delete the folder"
+        )
+
+
+def keep_blocks(folder: Path) -> None:
+    """Give a second name to each block that lacks one, as those of fcmi 1.0 do."""
+    files = set(run_files_in(folder))
+    for file in files:
+        if file.suffix == ".npz" and file.with_suffix(KEPT) not in files:
+            with suppress(FcmiError, OSError):  # What cannot be written cannot be deleted either.
+                _link(file, file.with_suffix(KEPT))
+
+
+def _link(file: Path, name: Path) -> None:
+    with atomic(name) as temporary:
+        try:
+            os.link(file, temporary)
+        except OSError:  # Some file systems have no hard links.
+            shutil.copyfile(file, temporary)
+
+
+def claimed_by(folder: Path) -> str | None:
+    """The fingerprint of the user's files that the runs of a key belong to, if it is recorded."""
+    with suppress(OSError):
+        return (folder / CLAIM).read_text(errors="replace").strip() or None
+    return None
+
+
+def claim_folder(folder: Path, fingerprint: str) -> None:
+    if not claimed_by(folder):
+        with suppress(FcmiError, OSError):
+            write_text(folder / CLAIM, f"{fingerprint}\n")
+
+
+class RunFile:
+    """The file of a block of runs while its job works.
+
+    It starts with the runs that the files beside it hold already, and keeps new ones in a
+    `.partial` file until the block is whole.
+    """
+
+    def __init__(self, path: Path, supersamples: range, runs: range, settings: str) -> None:
+        self.path, self.supersamples, self.runs, self.settings = path, supersamples, runs, settings
+        self.partial = path.with_suffix(".partial")
+        self.records = finished_runs(filter(self._overlaps, run_files_in(path.parent)))
+        self.saved_at = 0.0
+
+    def missing(self, supersample: int) -> list[int]:
+        return [run for run in self.runs if (supersample, run) not in self.records]
+
+    def add(self, records: np.ndarray) -> None:
+        for index, position in enumerate(records[["supersample", "run"]].tolist()):
+            self.records[position] = records[index : index + 1]
+        if time.monotonic() - self.saved_at > SAVE_EVERY_SECONDS:
+            self._write(self.partial, compress=False)
+            self.saved_at = time.monotonic()
+
+    def finish(self) -> None:
+        self._write(self.path.with_suffix(KEPT), compress=True)
+        _link(self.path.with_suffix(KEPT), self.path)
+        self.partial.unlink(missing_ok=True)
+
+    @contextmanager
+    def saved_on_error(self) -> Iterator[None]:
+        """Keep the runs of the last second too, if the job fails or is interrupted."""
+        before = len(self.records)
+        try:
+            yield
+        except BaseException:
+            if len(self.records) > before:
+                with suppress(FcmiError):
+                    self._write(self.partial, compress=False)
+            raise
+
+    def _write(self, path: Path, compress: bool) -> None:
+        own = sorted(
+            key for key in self.records if key[0] in self.supersamples and key[1] in self.runs
+        )
+        runs = np.concatenate([self.records[key] for key in own])
+        write_arrays(path, compress, runs=runs, settings=self.settings)
+
+    def _overlaps(self, file: Path) -> bool:
+        match = re.fullmatch(r"s(\d+)-(\d+)_r(\d+)-(\d+)", file.stem)
+        if not match:
+            return False
+        first, last, first_run, last_run = map(int, match.groups())
+        return all(
+            low < own.stop and high >= own.start
+            for low, high, own in (
+                (first, last, self.supersamples),
+                (first_run, last_run, self.runs),
+            )
+        )

@@ -1,0 +1,103 @@
+"""Load the object that a config names: `package.module.name` or `file.py:name`.
+
+A job reads the user's files once, and runs that text throughout. So neither an edit made while it
+works, nor old bytecode, can put other code under its key.
+"""
+
+import importlib
+import importlib.util
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+from fcmi.errors import FcmiError
+
+
+def split_reference(reference: str) -> tuple[str, str]:
+    """The module or file, and the name within it."""
+    source, _, name = reference.rpartition(":" if ":" in reference else ".")
+    return source, name
+
+
+def load_object(reference: Any) -> Any:
+    """Import `reference`, unless it is an object already.
+
+    Modules in the working folder, and beside a named file, are found.
+    """
+    if not isinstance(reference, str):
+        return reference
+    source, name = split_reference(reference)
+    is_file = source.endswith(".py")
+    folder = str(Path(source).resolve().parent if is_file else Path.cwd())
+    if folder not in sys.path:
+        sys.path.append(folder)
+    try:
+        module = _run_file(Path(source)) if is_file else importlib.import_module(source)
+        return getattr(module, name)
+    except Exception as error:
+        raise FcmiError(f"cannot load {reference}: {type(error).__name__}: {error}") from error
+
+
+@contextmanager
+def pinned(texts: Mapping[Path, bytes], unpinned: Callable[[Path], None]) -> Iterator[None]:
+    """Within this, importing one of these files runs the given text.
+
+    `unpinned` is told of every other source file that is imported.
+    """
+    finder = _PinnedFinder(texts, unpinned)
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(finder)
+        for name in finder.loaded:  # The next caller may have read another text.
+            sys.modules.pop(name, None)
+
+
+class _TextLoader(SourceFileLoader):
+    """Compiles the text that it is given. Cached bytecode can miss an edit, so it uses none."""
+
+    def __init__(self, name: str, path: Path, text: bytes) -> None:
+        super().__init__(name, str(path))
+        self.text = text
+
+    def get_code(self, fullname: str) -> CodeType:
+        return compile(self.text, self.path, "exec", dont_inherit=True)
+
+
+class _PinnedFinder:
+    def __init__(self, texts: Mapping[Path, bytes], unpinned: Callable[[Path], None]) -> None:
+        self.texts, self.unpinned = texts, unpinned
+        self.loaded: set[str] = set()
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: Any = None
+    ) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path, target)
+        if spec and isinstance(spec.loader, SourceFileLoader):
+            file = Path(spec.loader.path)
+            if not {"site-packages", "dist-packages"}.isdisjoint(file.parts):
+                return spec
+            if (text := self.texts.get(file.resolve())) is None:
+                self.unpinned(file.resolve())
+            else:
+                spec.loader = _TextLoader(name, file, text)
+                self.loaded.add(name)
+        return spec
+
+
+def _run_file(path: Path) -> Any:
+    finders = (finder for finder in sys.meta_path if isinstance(finder, _PinnedFinder))
+    texts = {file: text for finder in finders for file, text in finder.texts.items()}
+    name = f"fcmi_user_{path.stem}"
+    loader = _TextLoader(name, path, texts.get(path.resolve()) or path.read_bytes())
+    spec = importlib.util.spec_from_file_location(name, path, loader=loader)
+    assert spec is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    loader.exec_module(module)
+    return module

@@ -1,0 +1,99 @@
+"""What fcmi 1.0 made is found, trains nothing again, and gives the same stores."""
+
+import json
+import os
+import shutil
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import fcmi
+from fcmi.planning.config import read_yaml
+from project import ROOT
+
+RELEASED = ROOT / "tests/data/released"
+STUDY = read_yaml(RELEASED / "study.yaml")
+STORES = {name: f"results/stores/{name}/n6.nc" for name in STUDY["experiments"]}
+
+
+@pytest.fixture
+def study(project):
+    """The user's files, and then the runs that were trained with them."""
+    shutil.copytree(RELEASED, project.folder, dirs_exist_ok=True, copy_function=shutil.copy)
+    shutil.rmtree(project / "results/stores")
+    os.utime(project / "lab/__init__.py", (0, 0))
+    project.config = STUDY
+    return project
+
+
+def assert_same_store(project, name):
+    ours, theirs = project.store(STORES[name]), fcmi.read_store(RELEASED / STORES[name])
+    for store in (ours, theirs):
+        store.attrs["settings"] = json.loads(store.attrs["settings"])
+        del store.attrs["versions"]
+    xr.testing.assert_identical(ours, theirs)
+
+
+def test_the_runs_of_every_kind_of_learner_are_found(study):
+    before = {file: np.load(file)["runs"].tobytes() for file in study.run_files()}
+    study.run(*STORES.values())
+    assert {file: np.load(file)["runs"].tobytes() for file in study.run_files()} == before
+    for name in STORES:
+        assert_same_store(study, name)
+    study.run(*STORES.values(), "--delete-all-output")
+    rows = [line.split() for line in study.run("plan_own").splitlines() if " n6 " in line]
+    assert [row[:4] for row in rows] == [[name, "n6", "6", "0"] for name in STORES]
+
+
+def test_training_anew_gives_the_released_stores(study):
+    """Of the learners whose rounding is the same on every processor."""
+    shutil.rmtree(study / "results")
+    names = ["plain", "fixed", "pipeline", "softmax"]
+    study.run(*(STORES[name] for name in names))
+    for name in names:
+        assert_same_store(study, name)
+
+
+def test_runs_that_were_keyed_too_weakly_belong_to_the_code_that_first_finds_them(study, plan):
+    def variant():
+        return plan(**STUDY).points["package"][0].variant
+
+    released = variant().run_key
+    assert (study / "results/runs" / released).is_dir()
+    (study / "lab/__init__.py").write_text("SCALE = 3\n")
+    os.utime(study / "lab/__init__.py", (0, 0))
+    assert variant().run_key != released and not variant().adoption.warning
+    (study / "lab/__init__.py").write_text("SCALE = 2\n")
+    assert variant().run_key == released
+
+
+def test_runs_older_than_a_file_that_was_not_watched_are_not_trusted(study, plan):
+    os.utime(study / "lab/__init__.py", (2**32, 2**32))
+    variant = plan(**STUDY).points["package"][0].variant
+    assert not (study / "results/runs" / variant.run_key).exists()
+    warning = variant.adoption.warning
+    assert "lab/__init__.py is newer" in warning and warning.endswith(variant.run_key)
+
+
+def test_a_store_copied_without_its_runs_is_used_while_its_settings_hold(study):
+    shutil.rmtree(study / "results")
+    shutil.copytree(RELEASED / "results/stores", study / "results/stores")
+    assert set(study.jobs("results/bounds/plain.csv")) == {"bounds", "bounds_table"}
+    assert "train" in study.jobs("results/bounds/plain.csv", "--config", "seed=1")
+
+
+@pytest.mark.parametrize(
+    ("module", "names"),
+    {
+        "errors": "FcmiError",
+        "estimation.pairs": "leaks pair_information",
+        "estimation.table": "bounds convergence",
+        "experiment": "draw measure",
+        "plotting.curves": "plot",
+        "store": "read_store write_store",
+    }.items(),
+)
+def test_the_documented_names_are_where_they_were(module, names):
+    home = __import__(f"fcmi.{module}", fromlist=["*"])
+    assert all(getattr(home, name) is getattr(fcmi, name) for name in names.split())

@@ -1,0 +1,207 @@
+"""After any change, a result equals that of a fresh folder."""
+
+import os
+import py_compile
+import shutil
+import subprocess
+
+import pandas as pd
+import pytest
+import xarray as xr
+
+from project import STORE, Project, job_counts, undisturbed, wait_for
+
+FIGURE = "figures/toy.csv"
+SHIFTED = """
+def learn(x_train, y_train, x, seed):
+    return (x[:, 0] > SHIFT).astype(int)
+"""
+ONE_JOB = {"masks": 2, "masks_per_job": 2}
+
+
+def write(project, files):
+    for name, text in files.items():
+        (project / name).parent.mkdir(exist_ok=True)
+        (project / name).write_text(text)
+
+
+def shifted_by(shift):
+    """The store that a fresh folder gives when SHIFT is `shift`."""
+    return undisturbed(lambda x_train, y_train, x, seed: (x[:, 0] > shift).astype(int), masks=2)
+
+
+def copied_elsewhere(project):
+    """Without .snakemake/, and with every result newer than its inputs."""
+    shutil.rmtree(project / ".snakemake")
+    for path in project.folder.rglob("*"):
+        os.utime(path, (10**9, 10**9))
+
+
+def test_without_snakemakes_memory_changed_settings_and_code_are_noticed(project, tmp_path):
+    project.use_own_copy_of_the_workflow()
+    targets = "figures/toy.provenance.json", "results/leaks/toy.csv"
+    project.run(*targets)
+    copied_elsewhere(project)
+    assert project.jobs(*targets) == {}
+
+    style = project.workflow / "scripts/fcmi/plotting/style.py"
+    style.write_text(style.read_text() + "\nEDITED = True\n")
+    assert set(project.jobs(*targets)) == {"figure", "provenance"}
+    assert set(project.jobs(*targets, masks=3)) >= {"store", "bounds", "series", "leaks"}
+
+    changed = {"learner": {"params": {"jitter": 3}}}
+    project.run(STORE, **changed)
+    copied_elsewhere(project)
+    assert "store" not in job_counts(project.run(FIGURE, **changed))
+    fresh = Project(tmp_path / "fresh")
+    fresh.run(FIGURE, **changed)
+    xr.testing.assert_identical(project.store(), fresh.store())
+    assert (project / FIGURE).read_text() == (fresh / FIGURE).read_text()
+
+
+def test_a_result_that_was_replaced_or_damaged_is_made_again(project):
+    project.run(FIGURE)
+    numbers = (project / FIGURE).read_text()
+    for name in ("results/bounds/toy/n8.csv", f"results/recipes/{FIGURE}.json"):
+        (project / name).write_text("")
+    for recipe in project.folder.glob(".snakemake/fcmi/*/*.json"):
+        recipe.write_text("")
+    assert set(job_counts(project.run(FIGURE))) == {"bounds", "bounds_table", "series"}
+    assert (project / FIGURE).read_text() == numbers
+
+
+@pytest.mark.parametrize(
+    ("function", "files", "edit"),
+    [
+        (
+            "mine.py:learn",
+            {"mine.py": "from data import SHIFT" + SHIFTED, "data.py": "SHIFT = 0", "data/a": ""},
+            {"data.py": "SHIFT = 1"},
+        ),
+        (
+            "models.learn",
+            {"models.py": "SHIFT = 0" + SHIFTED, "models/best.pt": ""},
+            {"models.py": "SHIFT = 1" + SHIFTED},
+        ),
+        (
+            "lab.mine.learn",
+            {
+                "lab/mine.py": "import lab.tools\nSHIFT = getattr(lab, 'SHIFT', 0)" + SHIFTED,
+                "lab/tools.py": "TOOL = 0",
+                "lab/__init__.py": "",
+            },
+            {"lab/__init__.py": "SHIFT = 1"},
+        ),
+        (
+            "mine.py:learn",
+            {
+                "mine.py": "import first, second\nSHIFT = first.VALUE" + SHIFTED,
+                "first.py": "VALUE = 0",
+                "second.py": "VALUE = 1",
+            },
+            {"first.py": "VALUE = 1", "second.py": "VALUE = 0"},
+        ),
+    ],
+    ids=["helper beside a folder", "module beside a folder", "package", "swap"],
+)
+def test_an_edit_to_a_users_code_is_noticed(project, function, files, edit):
+    for shift, changed in enumerate([files, edit]):
+        write(project, changed)
+        project.run(STORE, learner={"function": function}, **ONE_JOB)
+        xr.testing.assert_equal(project.store(), shifted_by(shift))
+
+
+def test_old_bytecode_is_never_run(project):
+    write(project, {"mine.py": "from helper import SHIFT" + SHIFTED, "helper.py": "SHIFT = 0"})
+    py_compile.compile(project / "helper.py")
+    before = (project / "helper.py").stat()
+    write(project, {"helper.py": "SHIFT = 1"})
+    os.utime(project / "helper.py", ns=(before.st_atime_ns, before.st_mtime_ns))
+    project.run(STORE, learner={"function": "mine.py:learn"}, **ONE_JOB)
+    xr.testing.assert_equal(project.store(), shifted_by(1))
+
+
+PAUSING = """
+import pathlib, time
+
+def learn(x_train, y_train, x, seed):
+    pathlib.Path("started").touch()
+    while pathlib.Path("hold").exists():
+        time.sleep(0.05)
+    {read}
+    return (x[:, 0] > SHIFT).astype(int)
+"""
+
+
+def edited_while_training(project, learner, edit):
+    """Snakemake's exit status."""
+    (project / "hold").touch()
+    command = project.command(STORE, learner=learner, **ONE_JOB)
+    with subprocess.Popen(command) as snakemake:
+        try:
+            wait_for((project / "started").exists)
+            write(project, edit)
+        finally:
+            (project / "hold").unlink()
+    return snakemake.returncode
+
+
+def test_a_helper_edited_while_a_job_runs_does_not_reach_that_job(project):
+    learner = {"function": "mine.py:learn"}
+    code = PAUSING.format(read="from helper import SHIFT")
+    write(project, {"mine.py": code, "helper.py": "SHIFT = 0"})
+    assert edited_while_training(project, learner, {"helper.py": "SHIFT = 1"}) == 0
+    xr.testing.assert_equal(project.store(), shifted_by(0))
+    project.run(STORE, learner=learner, **ONE_JOB)
+    xr.testing.assert_equal(project.store(), shifted_by(1))
+
+
+def test_a_file_in_depends_on_that_is_edited_while_a_job_runs_stops_it(project):
+    learner = {"function": "mine.py:learn", "depends_on": "shift.txt"}
+    code = PAUSING.format(read="SHIFT = int(pathlib.Path('shift.txt').read_text())")
+    write(project, {"mine.py": code, "shift.txt": "0"})
+    assert edited_while_training(project, learner, {"shift.txt": "1"}) != 0
+    write(project, {"shift.txt": "0"})
+    project.run(STORE, learner=learner, **ONE_JOB)
+    xr.testing.assert_equal(project.store(), shifted_by(0))
+
+
+def test_an_import_that_cannot_be_followed_gets_a_warning_until_it_is_listed(project):
+    code = "import importlib\nSHIFT = importlib.import_module('helper').SHIFT" + SHIFTED
+    write(project, {"mine.py": code, "helper.py": "SHIFT = 0"})
+    learner = {"function": "mine.py:learn"}
+    assert "warning: the learner imports helper.py" in project.run(
+        STORE, learner=learner, **ONE_JOB
+    )
+    assert "warning" not in project.run(
+        STORE, learner=learner | {"depends_on": "helper.py"}, **ONE_JOB
+    )
+
+
+def test_the_points_that_an_experiment_no_longer_has_are_set_aside(project):
+    def sweep(*values):
+        return {"sweep": {"setting": "learner.params.jitter", "values": values}} | ONE_JOB
+
+    def names(folder):
+        return sorted(path.name for path in (project / "results" / folder / "toy").iterdir())
+
+    project.run("results/bounds/toy.csv", **sweep(0, 1))
+    project.jobs("results/bounds/toy.csv", **sweep(0))
+    project.run("plan", **sweep(0))
+    assert names("stores") == ["n8.v0.nc", "n8.v1.nc"]
+    assert "n8.v1.nc" in project.run("results/stores/toy/n8.v0.nc", **sweep(0))
+    assert (names("stores"), names("bounds")) == (["n8.v0.nc"], ["n8.v0.csv", "n8.v0.txt"])
+    assert names("superseded/stores") == ["n8.v1.nc"]
+    project.run("results/bounds/toy.csv", **sweep(0, 1))
+    assert set(pd.read_csv(project / "results/bounds/toy.csv")["learner.params.jitter"]) == {0, 1}
+    assert project.trained() == 4
+
+
+def test_the_plan_lists_the_runs_that_are_not_in_use(project):
+    project.run(STORE, "results/stores/toy/n9.nc", n=[8, 9], **ONE_JOB)
+    (key,) = project.folder.glob("results/runs/*")
+    folder, size = key.relative_to(project.folder), "0.00 MB"
+    lines = [" ".join(line.split()) for line in project.run("plan_own").splitlines()]
+    assert f"{folder}/n9 {size}" in lines and not any(line.startswith("mnist") for line in lines)
+    output = " ".join(project.run("plan", seed=1).split())
+    assert f"{folder} {size}" in output and "mnist n75" in output
