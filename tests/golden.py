@@ -1,15 +1,19 @@
 """What each part that decides a run gives, at the revision that tests/data/golden.json records.
 
 After raising a revision, record the new results with `python tests/golden.py`. Whole numbers are
-compared exactly. Training is in float64 and compared to six digits, so any processor agrees.
+compared exactly. Training is in float64 and compared to four digits, as the first weights are drawn
+in float32, which processors round differently.
 """
 
 import gzip
 import hashlib
 import json
+import runpy
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
@@ -25,12 +29,14 @@ from fcmi.data.selection import add_label_noise, keep_classes
 from fcmi.data.settings import Clusters, Location
 from fcmi.data.supersamples import gaussian
 from fcmi.data.weights import Weights, prepare_weights
+from fcmi.files import read_arrays
 from fcmi.revisions import REVISIONS
 from fcmi.training.kinds import KINDS
 from fcmi.training.runner import Runner
 from fcmi.training.seeding import Seeding, batch_order, probe_order, seeded
 from fcmi.training.task import Outcome, Task
 from official import small_cifar
+from project import ROOT
 from samples import make_learner
 
 RECORD = Path(__file__).parent / "data/golden.json"
@@ -82,7 +88,25 @@ def of_selection(folder):
 
 def of_draws(folder):
     drawn = fcmi.draw(50, n=6, supersamples=2, masks=3, seed=7)
-    return drawn["example"], drawn["mask"]
+    yield from (drawn["example"], drawn["mask"])
+    Pool(pattern(50, 1), np.arange(50) % 2, np.array(["a", "b"]), np.arange(50)).write(folder / "a")
+    shared = [
+        "--settings",
+        '{"seed": 7}',
+        "--n",
+        6,
+        "--supersamples",
+        "1-2",
+        "--output",
+        folder / "b",
+    ]
+    for script, name, *own in [
+        ("draw_masks.py", "mask", "--runs", "3-4"),
+        ("draw_supersamples.py", "x", "--pool", folder / "a"),
+    ]:
+        with mock.patch("sys.argv", [script, *map(str, shared + own)]):
+            runpy.run_path(str(ROOT / "scripts" / script))
+        yield read_arrays(folder / "b")[name]
 
 
 def of_seeding(folder):
@@ -126,7 +150,17 @@ def resnet_weights(folder):
 
 def of_weights(folder):
     tensors = sorted(load_file(resnet_weights(folder)).items())
-    return [hashlib.sha256(b"".join(n.encode() + t.tobytes() for n, t in tensors)).hexdigest()]
+    yield hashlib.sha256(b"".join(n.encode() + t.tobytes() for n, t in tensors)).hexdigest()
+    with mock.patch("fcmi.data.weights.obtain", side_effect=LookupError) as obtain:
+        for network in ("resnet18", "resnet50"):
+            with suppress(LookupError):
+                prepare_weights(Weights(network=network, source="torchvision"), Location(), folder)
+            yield obtain.call_args.args[1]
+    with mock.patch(
+        "huggingface_hub.hf_hub_download", return_value=folder / "given.safetensors"
+    ) as hub:
+        prepare_weights(Weights(network="resnet18", source="hf:a/b@c"), Location(), folder / "out")
+        yield *hub.call_args.args, hub.call_args.kwargs["revision"]
 
 
 def outputs(settings, shape, output="probabilities", copies=1, **machine):
@@ -200,7 +234,7 @@ def agree(found, recorded):
     def same(ours, theirs):
         if len(ours) != len(theirs) or not isinstance(theirs[0], float):
             return ours == theirs
-        return np.allclose(ours, theirs, rtol=1e-6, atol=1e-9)
+        return np.allclose(ours, theirs, rtol=2e-4, atol=1e-9)
 
     return len(found) == len(recorded) and all(map(same, found, recorded))
 
