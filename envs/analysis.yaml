@@ -7,10 +7,12 @@ dependencies:
   - mlxtend >=0.23
   - netcdf4 >=1.7
   - numpy >=2.2
+  - openpyxl >=3.1
   - pandas >=2.2
-  - pillow >=10
+  - pillow >=11
   - pooch >=1.8
-  - scikit-learn >=1.5
+  - pyarrow >=16
+  - scikit-learn >=1.6
   - scipy >=1.13
   - seaborn-base >=0.13
   - tabulate >=0.9

@@ -7,9 +7,11 @@ dependencies:
   - filelock >=3.13
   - huggingface_hub >=0.30
   - numpy >=2.2
+  - pandas >=2.2
   - pooch >=1.8
+  - pyarrow >=16
   - pytorch >=2.6
   - safetensors >=0.4
-  - scikit-learn >=1.5
+  - scikit-learn >=1.6
   - torchvision >=0.21
   - tqdm >=4.66

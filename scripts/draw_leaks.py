@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fcmi.files import read_cache
+from fcmi.data.pool import Pool
 from fcmi.planning.csvfiles import read_csv
 from fcmi.planning.entry import run
 from fcmi.plotting.diagnostics import draw_leaks
@@ -10,10 +10,13 @@ from fcmi.records import Json
 
 
 def main(table: Path, pool: Path, position: Json, title: str, output: list[Path]) -> None:
-    leaks = read_csv(table)
+    leaks = read_csv(table, text=("label", "group"))
     columns = leaks[list(position)]
     last = leaks[(columns == columns.iloc[-1]).all(axis=1)]
-    draw_leaks(last, read_cache(pool, "x")["x"], title, output)
+    images = Pool.read(pool)
+    draw_leaks(
+        last.assign(example=images.first_rows(last["example"].to_numpy())), images.x, title, output
+    )
 
 
 run(main)

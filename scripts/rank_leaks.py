@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from fcmi.data.pool import Pool
 from fcmi.estimation.pairs import leaks
-from fcmi.files import read_cache
 from fcmi.planning.csvfiles import with_leading, write_csv
 from fcmi.planning.entry import run
 from fcmi.records import Json
@@ -19,10 +19,10 @@ def main(stores: list[Path], pools: list[Path], positions: list[Json], output: P
     for index, store in enumerate(stores):
         table = leaks(read_store(store)).head(ROWS_A_STORE)
         if pools:
-            pool = read_cache(pools[index], "names", "origin")
-            table = table.assign(origin=pool["origin"][table["example"]])
+            pool = Pool.read(pools[index], inputs=False)
+            table = table.assign(origin=pool.origin[pool.first_rows(table["example"].to_numpy())])
             if "label" in table:
-                table["label"] = pool["names"][table["label"]]
+                table["label"] = pool.names[table["label"]]
         tables.append(with_leading(positions[index], table))
     write_csv(pd.concat(tables), output)
 

@@ -27,7 +27,7 @@ from fcmi.data import cifar, mnist
 from fcmi.data.pool import Pool
 from fcmi.data.selection import add_label_noise, keep_classes
 from fcmi.data.settings import Clusters, Location
-from fcmi.data.supersamples import gaussian
+from fcmi.data.supersamples import Supersamples, gaussian
 from fcmi.data.weights import Weights, prepare_weights
 from fcmi.files import read_arrays
 from fcmi.revisions import REVISIONS
@@ -78,7 +78,7 @@ def of_cifar(folder):
 
 def of_gaussian(folder):
     data = gaussian(Clusters(classes=3, separation=2), n=3, seed=5, numbers=[0, 2])
-    return data.x[..., :2], data.y
+    return data.x[:, :2], data.y
 
 
 def of_selection(folder):
@@ -130,8 +130,9 @@ def of_runner(folder):
             return Outcome(np.tile(task.x[:, 0] % 3, (len(task.runs), 1, 1)))
 
     seen = []
-    runner = Runner("", Echo(), 3, "labels", Seeding(0))
-    parts = runner.train(pattern(3, 2, 1), pattern(3, 2) % 3, pattern(3, 3) % 2, 1, [0, 4, 5])
+    runner = Runner("", Echo(), "labels", Seeding(0))
+    data = Supersamples(pattern(6, 1), pattern(6) % 3, np.ones((1, 3, 2), int), 3)
+    parts = runner.train(data, pattern(3, 3) % 2, 1, [0, 4, 5])
     records = np.concatenate(list(parts))
     return *seen, *(records[name] for name in ("supersample", "run", "mask", "output"))
 

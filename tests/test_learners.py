@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 import fcmi
 from fcmi.data.sampling import draw_examples, draw_masks
 from fcmi.data.settings import Clusters
-from fcmi.data.supersamples import gaussian
+from fcmi.data.supersamples import Supersamples, gaussian
 from fcmi.errors import FcmiError
 from fcmi.training.linear import LinearSoftmax
 from fcmi.training.runner import Runner
@@ -59,12 +59,13 @@ def test_draws_are_distinct_fair_and_the_same_however_many_there_are():
     ],
 )
 def test_held_out_labels_cannot_influence_training(settings, copies):
-    x, y = image_task(9).x.reshape(9, 2, 1, 28, 28), np.arange(18).reshape(9, 2) // 2 % 2
+    x, y = image_task(9).x, np.arange(18).reshape(9, 2) // 2 % 2
     masks = draw_masks(9, 0, 0, range(copies))
-    runner = Runner("test", make_learner(settings), 2, "probabilities", Seeding(0))
+    runner = Runner("test", make_learner(settings), "probabilities", Seeding(0))
 
     def first_run(labels):
-        return next(runner.train(x, labels, masks, 0, range(copies)))["output"][0]
+        data = Supersamples(x, labels.ravel(), np.ones((1, 9, 2), int), 2)
+        return next(runner.train(data, masks, 0, range(copies)))["output"][0]
 
     held_out = masks[0][:, None] != np.arange(2)
     np.testing.assert_array_equal(first_run(y), first_run(y ^ held_out))
@@ -75,7 +76,7 @@ def test_held_out_labels_cannot_influence_training(settings, copies):
 def test_the_batched_fit_equals_a_plain_loop(classes, separation):
     data = gaussian(Clusters(classes=classes, separation=separation), n=20, seed=0, numbers=[0])
     rows = 2 * np.arange(20) + draw_masks(20, 0, 0, range(5))
-    task = Task(data.x.reshape(40, 5), rows, data.y.ravel()[rows], range(5), range(5), classes)
+    task = Task(data.x, rows, data.y.ravel()[rows], range(5), range(5), classes)
     learner, steps = LinearSoftmax(0.01, 150, 0.99), set()
     for run, fitted in enumerate(learner.fit(task)):
         torch.manual_seed(run)

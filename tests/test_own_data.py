@@ -56,7 +56,6 @@ def test_the_same_table_saved_otherwise_gives_the_same_pool(table, text):
         (CLEAN.replace("Grignolino", ""), "line 3, column 'cultivar': the value is missing"),
         (CLEAN.replace(",Grignolino", ""), "line 3, column 'cultivar': the value is missing"),
         (CLEAN.replace("Grignolino", "N/A"), "line 3, column 'cultivar': the value is missing"),
-        (CLEAN.replace("12.3", "NaN"), "line 3, column 'alcohol': the value is missing"),
         (CLEAN.replace("12.3", "high"), "line 3, column 'alcohol': 'high' is not a number"),
         (CLEAN.replace("12.3", "1.2.3"), "'1.2.3' is not a number"),
         (CLEAN.replace("12.3", "1e999"), "NaN or infinity"),
@@ -120,9 +119,8 @@ def test_classes_and_label_noise(tmp_path):
         ({"x": [1, 2], "y": np.array([0, {}], object)}, "allow_pickle=False"),
         ({"x": [1, 2], "labels": [0, 1]}, "has no array 'y'"),
         ({"x": [1, 2, 3], "y": [0, 1]}, "need one label each"),
-        ({"x": [1, np.nan], "y": [0, 1]}, "example 1 hold NaN"),
         ({"x": [1, 2], "y": [0, np.nan]}, "label of example 1 is missing"),
-        ({"x": ["a", "b"], "y": [0, 1]}, "must be numbers"),
+        ({"x": np.array([1, 2], "M8[D]"), "y": [0, 1]}, "must be numbers or text"),
     ],
 )
 def test_faulty_arrays(tmp_path, arrays, cause):

@@ -147,7 +147,7 @@ def test_draw_writes_the_masks_that_measure_would_use_and_overwrites_nothing(com
 
 def test_a_missing_run_is_an_error_not_a_smaller_sample():
     records = np.array([(0, 0), (0, 2)], [("supersample", int), ("run", int)])
-    data = Supersamples(np.empty(0), np.zeros((1, 4, 2)), 2)
+    data = Supersamples(None, np.zeros(8), np.ones((1, 4, 2), int), 2)
     about = Description(settings="{}", code="", masks=3, seed=0, loss=LossSettings(), sgld={})
     with pytest.raises(FcmiError, match="run 1 of supersample 0 is missing"):
-        build_store(records, data, about)
+        build_store([records], data, about)

@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from fcmi import __version__
@@ -55,6 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     pool.add_argument("--data", help="a table, an NPZ file or an image folder")
     pool.add_argument("--size", type=int, help="the number of examples, if you add the labels")
     draw.add_argument("--label", help="the label column or array")
+    draw.add_argument("--group", help="the column or array that names each row's group")
     draw.add_argument("--n", type=int, required=True, help="the size of a training set")
     for flag, default in (("--supersamples", 5), ("--masks", 30), ("--seed", 0)):
         draw.add_argument(flag, type=int, default=default, help=f"default: {default}")
@@ -86,11 +88,17 @@ def _draw(arguments: argparse.Namespace) -> None:
     if arguments.output.exists():
         raise FcmiError(f"{arguments.output} exists, and may hold predictions: choose another name")
     sizes = {key: getattr(arguments, key) for key in ("n", "supersamples", "masks", "seed")}
-    if arguments.data:
-        pool = load_pool(PoolSettings(data=OwnData(path=arguments.data, label=arguments.label)))
-        store = draw(pool.y, **sizes)
-        store["label"].attrs["classes"] = json.dumps(pool.names.tolist())
+    if arguments.data is not None:
+        data = OwnData(path=arguments.data, label=arguments.label, group=arguments.group)
+        is_table = data.file.is_file() and data.file.suffix.lower() != ".npz"
+        pool = load_pool(PoolSettings(data=replace(data, as_frame=is_table)))
+        store = draw(pool.y, groups=pool.groups, **sizes)
+        if "label" in store:
+            store["label"].attrs["classes"] = json.dumps(pool.names.tolist())
+    elif arguments.group:
+        raise FcmiError("--group names a column of --data")
     else:
         store = draw(arguments.size, **sizes)
     write_store(store, arguments.output)
-    print(f"Wrote {arguments.output}. Train on each mask, add `prediction`, then run fcmi bounds.")
+    lacking = "loss" if "group" in store and "label" not in store else "prediction"
+    print(f"Wrote {arguments.output}. Train on each mask, add `{lacking}`, then run fcmi bounds.")

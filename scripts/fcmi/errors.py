@@ -1,18 +1,76 @@
 """The one error that users are meant to read, and how programs end on it."""
 
 import sys
+import sysconfig
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from types import TracebackType
+
+PACKAGE = Path(__file__).resolve().parent
+LONGEST_QUOTE = 400
 
 
 class FcmiError(ValueError):
     """A fault in a user's data, settings or learner. The message names it and its cause."""
 
+    def __init__(self, message: str = "") -> None:
+        super().__init__(" ".join(line.strip() for line in str(message).splitlines()))
+
+
+@contextmanager
+def about(subject: object) -> Iterator[None]:
+    """Begin the message of any FcmiError with the file or key that it is about."""
+    try:
+        yield
+    except FcmiError as error:
+        raise FcmiError(f"{subject}: {error}") from error.__cause__
+
 
 @contextmanager
 def exit_on_error() -> Iterator[None]:
-    """End the program with one line, not a traceback, on bad input or a failing disk."""
+    """End the program with one line on bad input or a failing disk.
+
+    If the user's own code raised the error, its part of the traceback comes first.
+    """
     try:
         yield
-    except (FcmiError, OSError) as error:
-        sys.exit(f"error: {error}")
+    except (FcmiError, OSError, MemoryError) as error:
+        cause = error.__cause__
+        if (
+            cause
+            and cause.__traceback__
+            and is_users(cause.__traceback__.tb_frame.f_code.co_filename)
+        ):
+            traceback.print_exception(cause, chain=False)
+        sys.exit(f"error: {error or 'out of memory'}")
+
+
+def described(error: BaseException) -> str:
+    """What some code did, to follow the words "the learner" or "the loss"."""
+    if isinstance(error, FcmiError):
+        return str(error)
+    text = " ".join(str(error).split())
+    text = text if len(text) <= LONGEST_QUOTE else f"{text[:LONGEST_QUOTE]}..."
+    return f"raised {type(error).__name__}: {text}"
+
+
+def is_users(file: str) -> bool:
+    """Whether a source file is neither fcmi's, nor a library's, nor Python's."""
+    path = Path(file)
+    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    is_ours = path.is_relative_to(PACKAGE) or path.parent == PACKAGE.parent
+    is_pythons = path.is_relative_to(sysconfig.get_path("stdlib")) or file.startswith("<frozen")
+    return not (is_installed or is_ours or is_pythons or file.endswith((".pyx", ".pxi")))
+
+
+def with_users_frames(error: BaseException) -> BaseException | None:
+    """The error, its traceback cut to the user's own code; None if it passed through none."""
+    if isinstance(error, FcmiError):
+        return error.__cause__ and with_users_frames(error.__cause__)
+    kept = None
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if is_users(frame.f_code.co_filename):
+            kept = TracebackType(kept, frame, -1, line)
+    return error.with_traceback(kept) if kept else None

@@ -1,33 +1,39 @@
 """An experiment from Python, without Snakemake. It draws and trains as the workflow does."""
 
 import json
-from collections.abc import Iterator
+import os
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from joblib import Parallel, delayed
 from tqdm.auto import tqdm
 
-from fcmi.data.arrays import pool_from_arrays
-from fcmi.data.pool import Pool
+from fcmi.data.arrays import one_for_each, pool_from_arrays
+from fcmi.data.pool import Label, Pool
+from fcmi.data.rows import as_numbers, form_of, is_frame, is_numbers, is_pandas, shape_of
 from fcmi.data.sampling import draw_masks
 from fcmi.data.supersamples import Supersamples, from_pool
-from fcmi.errors import FcmiError
+from fcmi.errors import FcmiError, about
+from fcmi.files import atomic
 from fcmi.records import Json, Size
+from fcmi.runs import keys
 from fcmi.runs.block import Job
-from fcmi.runs.keys import code_key, draw_key
+from fcmi.runs.identity import identity
+from fcmi.runs.measuring import measured_runs
 from fcmi.runs.merge import build_store
+from fcmi.runs.objects import shown_params, split_learner, split_loss
+from fcmi.runs.scoring import Scorer
 from fcmi.runs.settings import Device, Placement, ProtocolSettings, SupersampleCount, Training
 from fcmi.runs.userfiles import UserFiles
 from fcmi.store import new_store
-from fcmi.training.kinds import KINDS, LEARNER_KINDS, AnyLearner
-from fcmi.training.kinds.base import CodeSettings, Problem
+from fcmi.training.kinds import AnyLearner
+from fcmi.training.kinds.base import Corrections, LearnerSettings, Problem, named_failures
 from fcmi.training.seeding import Seeding
 from fcmi.validation import validated
 
-MASKS_PER_TASK = 10
+LARGEST_POOL = 10**8
 
 
 class Sample(ProtocolSettings):
@@ -38,6 +44,12 @@ class Sample(ProtocolSettings):
 class Measurement(Sample):
     learner: AnyLearner
     device: Device
+    jobs: int | None
+    as_frame: bool | None
+
+    def __post_init__(self) -> None:
+        if self.jobs == 0:
+            raise ValueError("jobs: give 1 or more, or -1 for one process a core")
 
 
 def measure(
@@ -49,8 +61,11 @@ def measure(
     supersamples: int = 5,
     masks: int = 30,
     seed: int = 0,
-    loss: str | Json = "zero_one",
+    loss: Any = "zero_one",
     seeding: str = "per_run",
+    groups: Any = None,
+    as_frame: bool | None = None,
+    cache: str | os.PathLike[str] | None = None,
     jobs: int = 1,
     device: str = "auto",
     progress: bool = True,
@@ -60,113 +75,156 @@ def measure(
     Args:
         learner: A scikit-learn estimator; a function `(x_train, y_train, x, seed)` that returns
             its predictions on `x`; or a learner's settings as in a config, in which `module`,
-            `estimator` and `function` may be objects.
-        x: The pool's inputs, (example, ...).
+            `estimator`, `function` and `transform` may be objects.
+        x: The pool's inputs, a row for each example: an array, a DataFrame, a sparse matrix or a
+            list. The learner gets rows of the same type.
         y: Its labels, numbers or text; real targets for the losses `absolute` and `squared`.
         n: The size of a training set. The pool needs 2n examples.
         supersamples: How many times to draw n pairs.
         masks: How many runs to train on each supersample.
         seed: Decides the supersamples, the masks and each run's seed.
-        loss: A name, or `{"name": ..., "scale": ...}`.
+        loss: A name; a function `(predictions, y)` that returns a loss in [0, 1] for each row; or
+            a loss's settings as in a config.
         seeding: "per_run", or "fixed" for one seed in all runs.
+        groups: The patient, speaker or user of each row. A group is then one example.
+        as_frame: For a DataFrame of numbers alone, which a function gets as an array unless it
+            fails on that. True gives it the DataFrame, and False gives any learner an array.
+        cache: A folder that keeps finished runs, so that a repeated call trains only new ones.
         jobs: How many processes train; -1 for one a core. The store does not depend on it.
         device: For torch modules: "auto", "cpu" or "cuda".
         progress: Whether to show a progress bar.
     """
-    named, objects = _described(learner)
-    protocol = {"masks": masks, "seed": seed, "seeding": seeding, "loss": loss}
-    given = protocol | {"n": n, "supersamples": supersamples, "learner": named, "device": device}
-    settings = validated(Measurement, given)
-    real = settings.loss.output == "values"
-    pool = pool_from_arrays(x, y, real)
-    settings.learner.check(Problem(pool.x.shape[1:], pool.classes, real))
-    if settings.learner.pretrained():
-        raise FcmiError(
-            "`weights` are fetched by the workflow: here, load them in a `module` factory"
-        )
-    data = from_pool(pool, settings.n, settings.seed, range(settings.supersamples))
+    named, objects = split_learner(learner)
+    named_loss, loss_objects = split_loss(loss, learner, one_for_each(y, "labels"))
+    sizes = {"n": n, "supersamples": supersamples, "masks": masks, "seed": seed}
+    choices = {"seeding": seeding, "device": device, "jobs": jobs, "as_frame": as_frame}
+    settings = validated(Measurement, sizes | choices | {"learner": named, "loss": named_loss})
+    live = replace(settings.learner, **objects)
+    real = settings.loss.needs == "values"
+    pool = _pool_for(live, pool_from_arrays(x, y, real, groups), settings.as_frame)
+    labels = _labels_as_given(pool, y)
     files = UserFiles.of(settings.learner)
-    training = Training(
-        draw=draw_key(data.checksum[:16], settings.seed),
-        learner=replace(settings.learner, **objects),
-        output=settings.loss.output,
-        seed=settings.seed,
-        seeding=settings.seeding,
-        code=code_key(settings.learner, files.hashes),
-    )
-    job = Job("measure", training, files, Placement(device=settings.device))
-    with tqdm(total=len(data.y) * settings.masks, unit="run", disable=not progress) as bar:
-        records = []
-        for part in _finished_runs(job, data, range(settings.masks), jobs):
-            records.append(part)
+    with files.in_force(lambda warning: None), named_failures():
+        corrections, is_pairwise = live.corrections(labels), live.is_pairwise()
+    data = from_pool(pool, settings.n, settings.seed, range(settings.supersamples))
+    samples = [_sample(pool, data, index, is_pairwise) for index in range(settings.supersamples)]
+    data = replace(data, x=None)
+    training = _training(settings, data, files, corrections, _is_array_first(pool, settings))
+    folder = None if cache is None else _cache_folder(cache, training, objects, settings.n)
+    job = Job("measure", replace(training, learner=live), files, Placement(device=settings.device))
+    shown = replace(settings.learner, **shown_params(objects))
+    description = settings.described(shown, settings.n, training.code, labels)
+    description = replace(description, loss=replace(settings.loss, **loss_objects))
+    scorer, parts = Scorer(description.loss, labels), []
+    with tqdm(total=len(samples) * settings.masks, unit="run", disable=not progress) as bar:
+        for part in measured_runs(job, samples, settings.masks, settings.jobs or 1, folder):
+            if settings.loss.function:  # A fault in it should not wait for the last run.
+                scorer.losses(part["output"], samples[part["supersample"][0]])
+            parts.append(part)
             bar.update(len(part))
-    about = settings.described(settings.learner, settings.n, training.code)
-    return build_store(np.concatenate(records), data, about)
+    return build_store(parts, data, description)
 
 
-def draw(y: Any, *, n: int, supersamples: int = 5, masks: int = 30, seed: int = 0) -> xr.Dataset:
+def draw(
+    y: Any, *, n: int, supersamples: int = 5, masks: int = 30, seed: int = 0, groups: Any = None
+) -> xr.Dataset:
     """Supersamples and masks for training elsewhere: a store that lacks only `prediction`.
 
-    `y` holds the pool's labels. Given just the pool's size, the store has no `label`.
+    `y` holds the pool's labels. Given just the pool's size, the store has no `label`. With `groups`
+    it has `group` in its place, and lacks `loss`: the mean over each group's rows.
     """
-    validated(Sample, {"n": n, "supersamples": supersamples, "masks": masks, "seed": seed})
-    if unlabelled := isinstance(y, int | np.integer):
-        if not 0 <= (size := int(y)) <= 10**8:
-            raise FcmiError(f"the pool's size is {y}; the limit is 100 million")
-        pool = Pool(np.zeros(size, bool), np.zeros(size, bool), np.array([], str), np.array([]))
-    else:
-        pool = pool_from_arrays(np.zeros(len(y)), y, real=False)
-    data, numbers = from_pool(pool, n, seed, range(supersamples)), range(supersamples)
+    sizes = validated(Sample, {"n": n, "supersamples": supersamples, "masks": masks, "seed": seed})
+    n, seed, numbers, runs = sizes.n, sizes.seed, range(sizes.supersamples), range(sizes.masks)
+    is_labelled = not isinstance(y, int | np.integer)
+    if not (is_labelled or 0 < y <= LARGEST_POOL):
+        raise FcmiError(f"the pool's size is {y}; it must be from 1 to 100 million")
+    rows = np.zeros(len(one_for_each(y, "labels")) if is_labelled else y, bool)
+    pool = pool_from_arrays(rows, y if is_labelled else rows, not is_labelled, groups)
+    data = from_pool(pool, n, seed, numbers)
+    is_labelled &= not data.most_rows
     store = new_store(
-        mask=[draw_masks(n, seed, number, range(masks)) for number in numbers],
+        mask=[draw_masks(n, seed, number, runs) for number in numbers],
         example=data.example,
-        seed=[[Seeding(seed).of_run(n, number, run) for run in range(masks)] for number in numbers],
-        label=None if unlabelled else data.y,
+        seed=[[Seeding(seed).of_run(n, number, run) for run in runs] for number in numbers],
+        label=data.y.reshape(data.sizes.shape) if is_labelled else None,
+        group=data.group,
     )
-    if not unlabelled:
+    if is_labelled:
         store["label"].attrs["classes"] = json.dumps(pool.names.tolist())
     return store.assign_attrs(seed=str(seed))
 
 
-def _described(learner: Any) -> tuple[Json, Json]:
-    """The learner's settings with a name in place of any object, and that object."""
-    if hasattr(learner, "state_dict"):
-        raise FcmiError("each run needs a new module: pass {'module': a function that builds one}")
-    if not isinstance(learner, dict):
-        learner = learner() if isinstance(learner, type) else learner
-        if not (hasattr(learner, "fit") or callable(learner)):
-            raise FcmiError(f"a learner is an estimator, a function or a dict, not {learner!r}")
-        learner = {"estimator" if hasattr(learner, "fit") else "function": learner}
-    kind = LEARNER_KINDS.key_among(learner)
-    if not (kind and issubclass(KINDS[kind], CodeSettings)) or isinstance(learner[kind], str):
-        return learner, {}
-    thing = learner[kind]
-    name = getattr(thing, "__name__", type(thing).__name__).strip("<>")
-    params = learner.get("params", {})
-    own = thing.get_params(deep=False) if hasattr(thing, "get_params") else params
-    shown = json.loads(json.dumps(own, default=repr, skipkeys=True))
-    return learner | {kind: f"<object>.{name}", "params": shown}, {kind: thing, "params": params}
+def _pool_for(learner: LearnerSettings, pool: Pool, as_frame: bool | None) -> Pool:
+    """With the inputs as numbers, if that is what the learner takes, and checked against it."""
+    if learner.needs_numbers or as_frame is False:
+        numbers = as_numbers(pool.x)
+        if numbers is None and as_frame is False and is_frame(pool.x):
+            raise FcmiError("as_frame is False, but some columns are not numbers")
+        pool = pool if numbers is None else replace(pool, x=numbers)
+    real = not len(pool.names)
+    with about("learner"):
+        learner.check(Problem(shape_of(pool.x)[1:], pool.classes, real, form_of(pool.x), pool.gaps))
+    if learner.pretrained():
+        raise FcmiError(
+            "`weights` are fetched by the workflow: here, load them in a `module` factory"
+        )
+    return pool
 
 
-def _finished_runs(job: Job, data: Supersamples, runs: range, jobs: int) -> Iterator[np.ndarray]:
-    size = len(runs) if jobs == 1 else MASKS_PER_TASK
-    tasks = [
-        (job, data.classes, x, y, number, runs[start : start + size])
-        for number, (x, y) in enumerate(zip(data.x, data.y, strict=True))
-        for start in runs[::size]
-    ]
-    if jobs == 1:
-        return (part for task in tasks for part in _train(*task))
-    return Parallel(jobs, return_as="generator_unordered")(delayed(_train_all)(*t) for t in tasks)
+def _labels_as_given(pool: Pool, y: Any) -> tuple[Label, ...]:
+    if not len(pool.names):
+        return ()
+    first = one_for_each(y, "labels")[np.unique(pool.y, return_index=True)[1]].tolist()
+    return tuple(
+        label if type(label) in (str, bool) else own
+        for label, own in zip(first, pool.labels, strict=True)
+    )
 
 
-def _train(
-    job: Job, classes: int, x: np.ndarray, y: np.ndarray, supersample: int, runs: range
-) -> Iterator[np.ndarray]:
-    with job.started(classes) as train:
-        masks = draw_masks(len(y), job.training.seed, supersample, runs)
-        yield from train(x, y, masks, supersample, runs)
+def _is_array_first(pool: Pool, settings: Measurement) -> bool:
+    if settings.as_frame or not is_frame(pool.x):
+        return False
+    if is_pandas(pool.x):
+        return all(dtype.kind in "biuf" for dtype in pool.x.dtypes)
+    return is_numbers(np.asarray(pool.x))
 
 
-def _train_all(*arguments: Any) -> np.ndarray:
-    return np.concatenate(list(_train(*arguments)))
+def _sample(pool: Pool, data: Supersamples, index: int, is_pairwise: bool) -> Supersamples:
+    """One supersample. A kernel or a distance matrix keeps only the columns of its own rows."""
+    sample = data.one(index)
+    if not is_pairwise or data.example is None:
+        return sample
+    if shape_of(pool.x) != (len(pool.y),) * 2:
+        raise FcmiError(f"the estimator takes a square matrix, not one of shape {shape_of(pool.x)}")
+    rows = pool.rows_of(data.example[index].ravel())
+    return replace(sample, x=sample.x.iloc[:, rows] if is_pandas(sample.x) else sample.x[:, rows])
+
+
+def _training(
+    settings: Measurement,
+    data: Supersamples,
+    files: UserFiles,
+    corrections: Corrections,
+    array_first: bool,
+) -> Training:
+    return Training(
+        draw=keys.draw_key(data.checksum[:16], settings.seed),
+        learner=settings.learner,
+        output=settings.loss.needs,
+        seed=settings.seed,
+        seeding=settings.seeding,
+        code=keys.code_key(settings.learner, files.hashes),
+        corrections=corrections,
+        array_first=array_first,
+    )
+
+
+def _cache_folder(cache: Any, training: Training, objects: Json, n: int) -> Path:
+    if not isinstance(cache, str | os.PathLike):
+        raise FcmiError(f"cache: give the path of a folder, not {cache!r:.60}")
+    if objects:
+        training = replace(training, code=f"{training.code} {identity(objects)}")
+    folder = Path(cache).expanduser() / keys.run_key(training) / f"n{n}"
+    with about("cache"), atomic(folder.with_name("settings.json")) as temporary:
+        temporary.write_text(training.to_json())
+    return folder

@@ -6,7 +6,7 @@ import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,8 @@ def atomic(path: str | Path) -> Iterator[Path]:
     except OSError as error:
         raise FcmiError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
 
 
 def write_text(path: str | Path, text: str) -> None:
@@ -36,6 +37,8 @@ def write_text(path: str | Path, text: str) -> None:
 
 
 def write_arrays(path: str | Path, compress: bool = True, **arrays: Any) -> None:
+    """Those that are None are left out."""
+    arrays = {name: array for name, array in arrays.items() if array is not None}
     save = np.savez_compressed if compress else np.savez
     with atomic(path) as temporary, temporary.open("wb") as stream:
         save(stream, allow_pickle=False, **arrays)
@@ -46,7 +49,14 @@ def read_arrays(path: str | Path, *names: str, remedy: str = "") -> dict[str, np
     try:
         with Path(path).open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
             return {name: archive[name] for name in archive if name in names or not names}
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (
+        OSError,
+        ValueError,
+        EOFError,
+        NotImplementedError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
         remedy = remedy or "Delete it and run the same command again."
         raise FcmiError(f"cannot read {path}: {error}. {remedy}") from error
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from fcmi.records import Before, Positive, Record
+from fcmi.records import Before, Params, Positive, Record, Reference
 
 Output = Literal["labels", "probabilities", "values"]
 
@@ -16,7 +16,7 @@ class Loss:
     output: Output
     """What the learner must return."""
     raw: Callable[[np.ndarray, np.ndarray], np.ndarray]
-    """Of outputs (..., pair, side[, class]) and labels that broadcast against them."""
+    """Of outputs (..., row[, class]) and labels that broadcast against them."""
     scale: float | None
     """The default for the raw loss that counts as 1; None if the user must choose."""
 
@@ -47,25 +47,38 @@ LOSSES = {
 
 
 class LossSettings(Record):
-    name: Literal[*LOSSES] = "zero_one"  # type: ignore[valid-type]
+    """A loss by `name`, or the user's own `function(predictions, y, **params)`."""
+
+    name: Literal[*LOSSES] | None = None  # type: ignore[valid-type]
     scale: Positive | None = None
+    function: Reference | None = None
+    output: Output | None = None
+    """What the user's function takes as predictions."""
+    params: Params | None = None
 
     def __post_init__(self) -> None:
+        if self.function is not None:
+            if self.name:
+                raise ValueError("give `name` or `function`, not both")
+            return
+        if self.output or self.params:
+            raise ValueError("`output` and `params` are for your own `function`")
+        object.__setattr__(self, "name", self.name or "zero_one")
         if self.scale and self.name == "zero_one":
             raise ValueError("zero_one takes no `scale`")
-        if not (self.scale or LOSSES[self.name].scale):
+        if not (self.scale or LOSSES[str(self.name)].scale):
             raise ValueError(f"{self.name} is unbounded: give `scale`, the loss that counts as 1")
 
     @property
-    def output(self) -> Output:
-        return LOSSES[self.name].output
-
-    def apply(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return LOSSES[self.name](outputs, y, self.scale)
+    def needs(self) -> Output:
+        """What the learner must return."""
+        return LOSSES[self.name].output if self.name else self.output or "labels"
 
 
 def _by_name(value: Any) -> Any:
-    return {"name": value} if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    return {"function" if "." in value or ":" in value else "name": value}
 
 
 AnyLoss = Annotated[LossSettings, Before(_by_name)]

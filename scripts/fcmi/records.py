@@ -25,6 +25,8 @@ from typing import (
 Json = dict[str, Any]
 """A record on its way to or from a file or a command line."""
 Value = TypeVar("Value")
+ITEMS = "<items>"
+"""JSON has only text for keys. A mapping with others travels as a list of pairs, under this key."""
 
 
 def added(*, default: Value) -> Value:
@@ -68,6 +70,8 @@ class Record:
 def _plain(value: Any) -> Any:
     if isinstance(value, Record):
         return value.plain()
+    if type(value) is dict and not all(isinstance(key, str) for key in value):
+        return {ITEMS: _plain(list(value.items()))}
     if type(value) is dict:
         return {key: _plain(item) for key, item in value.items()}
     return [_plain(item) for item in value] if type(value) in (tuple, list) else value
@@ -83,7 +87,13 @@ def _rebuilt(annotation: Any, value: Any) -> Any:
     if origin is tuple:
         return tuple(_rebuilt(arguments[0], item) for item in value)
     is_record = origin is None and isinstance(annotation, type) and issubclass(annotation, Record)
-    return annotation.of(value) if is_record else value
+    return annotation.of(value) if is_record else _with_keys_restored(value)
+
+
+def _with_keys_restored(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: _with_keys_restored(item) for key, item in value.get(ITEMS, value.items())}
+    return [_with_keys_restored(item) for item in value] if type(value) is list else value
 
 
 class Limits:
@@ -158,7 +168,7 @@ CONSTANTS = {"true": True, "True": True, "false": False, "False": False, "null":
 def with_scalars_read(value: Any) -> Any:
     """Snakemake hands over `1e-3`, and every nested `--config` value, as text."""
     if isinstance(value, dict):
-        return {key: with_scalars_read(item) for key, item in value.items()}
+        return {key: with_scalars_read(item) for key, item in value.get(ITEMS, value.items())}
     if isinstance(value, list):
         return [with_scalars_read(item) for item in value]
     if not isinstance(value, str):
@@ -175,3 +185,6 @@ Pixels = Annotated[int, Limits(ge=1, le=4096)]
 Positive = Annotated[float, Limits(gt=0)]
 NonNegative = Annotated[float, Limits(ge=0)]
 Texts = Annotated[tuple[str, ...], *ONE_OR_MORE, After(distinct)]
+Params = Annotated[dict[str, Any], Before(with_scalars_read)]
+Reference = Annotated[Any, Limits(type="str", pattern=r"^.+[.:]\w+$")]
+"""`package.module.name` or `file.py:name`. `fcmi.measure` puts the object itself here."""

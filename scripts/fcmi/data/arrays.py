@@ -1,69 +1,139 @@
-"""A pool from arrays, in memory or in an NPZ file."""
+"""A pool from what is in memory: arrays, frames, sparse matrices and lists."""
 
-from pathlib import Path
+import unicodedata
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from fcmi.data.pool import Pool
+from fcmi.data.rows import (
+    Rows,
+    as_numbers,
+    gaps_in,
+    is_frame,
+    is_missing,
+    is_numbers,
+    is_pandas,
+    is_sparse,
+    shape_of,
+)
 from fcmi.errors import FcmiError
-from fcmi.files import read_arrays
-
-NO_LABEL = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "?", "-"}
 
 
-def read_npz(path: Path, inputs: str, label: str, real: bool) -> Pool:
-    arrays = read_arrays(path, remedy="Save plain arrays of numbers or text with numpy.savez.")
-    folded = {name.casefold(): array for name, array in arrays.items()}
-    found = [arrays.get(name, folded.get(name.casefold())) for name in (inputs, label)]
-    for key, name, array in zip(("inputs", "label"), (inputs, label), found, strict=True):
-        if array is None:
-            raise FcmiError(f"{path} has no array {name!r}, only {list(arrays)}: set `{key}`")
-    try:
-        return pool_from_arrays(found[0], found[1], real)
-    except FcmiError as error:
-        raise FcmiError(f"{path}: {error}") from error
-
-
-def pool_from_arrays(inputs: Any, labels: Any, real: bool) -> Pool:
-    """Check the arrays and number the classes in sorted order. `real` keeps y as numbers."""
-    x, y = np.asarray(inputs), np.asarray(labels)
-    x = x[:, None] if x.ndim == 1 else x
-    y = y[:, 0] if y.shape[1:] == (1,) else y
-    if y.ndim != 1 or x.shape[:1] != y.shape or not x.size:
-        raise FcmiError(f"inputs of shape {x.shape} need one label each, not shape {y.shape}")
-    x = _numbers(x, "inputs")
+def pool_from_arrays(inputs: Any, labels: Any, real: bool, groups: Any = None) -> Pool:
+    """Check what was given and number the classes in sorted order. `real` keeps y as numbers."""
+    x, y = as_rows(inputs), one_for_each(labels, "labels")
+    shape = shape_of(x)
+    if shape[:1] != y.shape or 0 in shape:
+        raise FcmiError(f"inputs of shape {shape} need one label each, not shape {y.shape}")
+    if groups is not None:
+        groups = _names(one_for_each(groups, "groups"), "group")
+        if len(groups) != len(y):
+            raise FcmiError(f"there are {len(groups)} groups for {len(y)} rows: give one a row")
     origin = np.arange(len(y))
     if real:
-        return Pool(x, _numbers(y, "targets").astype(float), np.array([], str), origin)
-    names, index = np.unique(_class_labels(y), return_inverse=True)
+        return Pool(x, _targets(y), np.array([], str), origin, groups, gaps_in(x))
+    names, index = np.unique(_classes(y), return_inverse=True)
     if len(names) < 2:
         raise FcmiError(f"every label is {names[0].item()!r}: there must be two classes or more")
-    return Pool(x, index, np.array([str(name) for name in names.tolist()]), origin)
+    text = np.array([str(name) for name in names.tolist()])
+    return Pool(x, index, text, origin, groups, gaps_in(x))
 
 
-def _numbers(array: np.ndarray, what: str) -> np.ndarray:
-    if array.dtype.kind not in "biuf":
-        try:
-            array = array.astype(str).astype(float)
-        except ValueError as error:
-            raise FcmiError(f"the {what} must be numbers: {error}") from error
-    if not np.isfinite(array).all():
-        position = np.argwhere(~np.isfinite(array))[0, 0]
-        raise FcmiError(f"the {what} of example {position} hold NaN or infinity")
-    return array
+def as_rows(inputs: Any) -> Rows:
+    """Plain numbers become an array of two or more dimensions. Anything else stays as it is."""
+    if is_sparse(inputs):
+        return inputs.tocsr()
+    if is_frame(inputs) or (is_pandas(inputs) and inputs.dtype.kind not in "biuf"):
+        return inputs
+    if isinstance(inputs, np.ma.MaskedArray) and is_numbers(inputs) and inputs.mask.any():
+        inputs = np.where(inputs.mask, np.nan, inputs.data)
+    listed = isinstance(inputs, list | tuple)
+    try:
+        has_text = listed and any(isinstance(row, str | bytes) for row in inputs)
+        array = np.fromiter(inputs, object) if has_text else np.asarray(inputs)
+    except (ValueError, TypeError, RuntimeError) as error:
+        if listed:  # Its rows differ in length.
+            return list(inputs)
+        raise FcmiError(f"the inputs cannot be read as an array: {error}") from None
+    if not array.ndim:
+        raise FcmiError(f"the inputs must hold a row for each example, not {inputs!r:.60}")
+    if is_numbers(array) or all(isinstance(value, Real | None) for value in array.flat):
+        return as_numbers(array)
+    return list(inputs) if listed else array
 
 
-def _class_labels(y: np.ndarray) -> np.ndarray:
-    text = [str(label) for label in (y.astype(str) if y.dtype.kind == "S" else y).tolist()]
-    for position, label in enumerate(text):
-        if label.strip().casefold() in NO_LABEL or y[position] is None:
-            raise FcmiError(f"the label of example {position} is missing ({label!r})")
-    if y.dtype.kind not in "iuf":
-        return np.array(text)
-    if (fractional := ~np.isfinite(y) | (y != np.round(y))).any():
+def one_for_each(given: Any, what: str) -> np.ndarray:
+    """A column as a flat array. A list keeps its gaps, which NumPy would turn into text."""
+    try:
+        values = np.asarray(given)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise FcmiError(f"the {what} cannot be read as an array: {error}") from None
+    if isinstance(given, list | tuple) and values.dtype.kind in "Uf":
+        exact = np.asarray(given, object)
+        values = values if np.array_equal(exact, values.astype(object)) else exact
+    if np.ma.is_masked(given):
+        values = np.where(given.mask, None, values)  # type: ignore[call-overload]
+    values = values[:, 0] if values.shape[1:] == (1,) else values
+    if values.ndim != 1:
+        found = f"shape {values.shape}" if values.ndim else f"{given!r:.60}"
+        raise FcmiError(f"the {what} must be one value for each row, not {found}")
+    return values
+
+
+def _targets(y: np.ndarray) -> np.ndarray:
+    if (numbers := as_numbers(y)) is None:
+        raise FcmiError("the targets must be numbers, as the loss is one for regression")
+    if len(faulty := np.flatnonzero(~np.isfinite(numbers))):
+        raise FcmiError(f"the targets of example {faulty[0]} hold NaN or infinity")
+    return numbers[:, 0].astype(float)
+
+
+def _classes(y: np.ndarray) -> np.ndarray:
+    names = _names(y, "label")
+    if names.dtype.kind == "f":
         raise FcmiError(
-            f"the label {y[fractional][0]} is not a class. For regression, choose the loss "
-            "`absolute` or `squared`"
+            f"the label {names[~_is_whole(names)][0]} is not a class. For regression, choose the "
+            "loss `absolute` or `squared`, or give your own `output: values`"
         )
-    return y.astype(np.int64)
+    return names
+
+
+def _names(values: np.ndarray, what: str) -> np.ndarray:
+    """Integers where the values are whole numbers, and text where they are not numbers."""
+    names = values
+    if values.dtype.kind not in "iuf":
+        decoded = np.char.decode(values, errors="replace") if values.dtype.kind == "S" else values
+        names = one_spelling(np.array([str(value) for value in decoded.tolist()], str))
+    missing = is_missing(values)
+    if names.dtype.kind == "U":
+        missing = missing | np.isin(np.char.strip(names), ["", "nan", "<NA>"])
+    if missing.any():
+        row = missing.argmax()
+        raise FcmiError(f"the {what} of example {row} is missing ({str(names[row])!r})")
+    if names.dtype.kind == "U" or not _is_whole(names).all():
+        return names
+    fits = np.abs(names.astype(float)).max(initial=0) < 2**63 or names.dtype.kind == "i"
+    return names.astype(np.int64) if fits else np.array([str(int(name)) for name in names])
+
+
+def _is_whole(values: np.ndarray) -> np.ndarray:
+    return np.isfinite(values) & (values == np.round(values))
+
+
+def one_spelling(texts: np.ndarray) -> np.ndarray:
+    """Texts that differ only in their Unicode normal form look alike, and are made equal."""
+    names, index = np.unique(texts, return_inverse=True)
+    first: dict[str, str] = {}
+    return np.array([first.setdefault(composed(name), name) for name in names.tolist()], str)[index]
+
+
+def composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
+def folded(name: str) -> str:
+    """A name as it is looked up: in any letter case, spacing and Unicode form."""
+    text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", name).casefold())
+    return " ".join(text.split()).rstrip(".")

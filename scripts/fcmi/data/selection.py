@@ -5,21 +5,25 @@ from dataclasses import replace
 
 import numpy as np
 
+from fcmi.data.arrays import composed
 from fcmi.data.pool import Pool
+from fcmi.data.rows import gaps_in
 from fcmi.data.sampling import Purpose, uniform
 from fcmi.errors import FcmiError
 
 
 def keep_classes(pool: Pool, classes: Sequence[str]) -> Pool:
     """The examples of the named classes, which are numbered in the order given."""
-    names = pool.names.tolist()
+    names, given = [composed(name) for name in pool.names.tolist()], classes
+    classes = [composed(name) for name in given]
     for name in classes:
         if name not in names:
             raise FcmiError(f"classes: there is no class {name!r}, only {', '.join(names[:100])}")
     renumbered = np.full(len(names), -1)
     renumbered[[names.index(name) for name in classes]] = np.arange(len(classes))
     y = renumbered[pool.y]
-    return Pool(pool.x[y >= 0], y[y >= 0], np.array(classes), pool.origin[y >= 0])
+    kept = replace(pool, y=y, names=np.array(given)).narrowed(np.flatnonzero(y >= 0))
+    return replace(kept, gaps=pool.gaps if gaps_in(kept.x) else ())
 
 
 def add_label_noise(pool: Pool, rate: float, seed: int) -> Pool:

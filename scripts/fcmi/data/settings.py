@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from fcmi.data.builtin import BUILT_IN
-from fcmi.records import Limits, NonNegative, OneOf, Pixels, Record, Texts
+from fcmi.records import Before, Limits, NonNegative, OneOf, Pixels, Record, Texts, added, listed
 
 
 class PoolData(Record):
@@ -30,6 +30,12 @@ class OwnData(PoolData):
     one_hot: Texts | None = None
     decimal: Literal[".", ","] | None = None
     size: Pixels | None = None
+    group: str | None = None
+    as_frame: bool = added(default=False)
+    text: Texts | None = None
+    categories: Texts | None = None
+    missing: Annotated[tuple[str, ...], Before(listed)] | None = None
+    sheet: str | None = None
 
     @property
     def file(self) -> Path:

@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from fcmi.data.arrays import read_npz
+from fcmi.data.archives import read_npz
 from fcmi.data.builtin import BUILT_IN, class_name
 from fcmi.data.images import read_image_folder
 from fcmi.data.pool import Pool
 from fcmi.data.selection import add_label_noise, keep_classes
 from fcmi.data.settings import BuiltInData, Location, OwnData, PoolSettings
-from fcmi.data.tabular import read_table
 from fcmi.errors import FcmiError
 
 WORKING_FOLDER = Location()
+FOR_TABLES = ("as_frame", "text", "categories", "missing", "sheet")
 
 
 def load_pool(settings: PoolSettings, location: Location = WORKING_FOLDER) -> Pool:
@@ -37,9 +37,16 @@ def _read_own(data: OwnData, real: bool) -> Pool:
     if path.is_dir():
         if real:
             raise FcmiError(f"{path} is a folder of classes, but the loss needs real targets")
+        _refuse(data, "a folder of images", "group", *FOR_TABLES)
         return read_image_folder(path, data.size)
     if path.suffix.lower() == ".npz":
-        return read_npz(path, data.inputs or "x", data.label or "y", real)
-    if data.label is None:
-        raise FcmiError(f"{path} is read as a table, so `label` must name its label column")
-    return read_table(path, data.label, real, data.ignore or (), data.one_hot or (), data.decimal)
+        _refuse(data, "an NPZ file", *FOR_TABLES)
+        return read_npz(data, real)
+    from fcmi.data.tabular import read_table  # Only tables need pandas and pyarrow.
+
+    return read_table(data, real)
+
+
+def _refuse(data: OwnData, source: str, *keys: str) -> None:
+    if given := [key for key in keys if key in data.plain()]:
+        raise FcmiError(f"`{given[0]}` does not apply to {data.path}, which is {source}")

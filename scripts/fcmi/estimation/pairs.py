@@ -54,7 +54,7 @@ def leaks(dataset: xr.Dataset) -> pd.DataFrame:
     trained = store["mask"] == xr.DataArray([0, 1], dims="side")
     loss = store["loss"] if "loss" in store else store["prediction"] != store["label"]
     information, floor = (pair_information(store, "single_loss", floor=f) for f in (False, True))
-    table = store[[name for name in ("example", "label") if name in store]].assign(
+    table = store[[name for name in ("example", "group", "label") if name in store]].assign(
         information=information,
         floor=floor,
         excess=information - floor,

@@ -3,10 +3,10 @@
 from functools import cache
 from pathlib import Path
 
+from fcmi.errors import PACKAGE
 from fcmi.files import digest
 from fcmi.runs.fingerprint import sources_of
 
-PACKAGE = Path(__file__).resolve().parents[1]
 PLUMBING = {
     PACKAGE / name for name in ("__init__.py", "errors.py", "files.py", "planning/entry.py")
 }

@@ -25,8 +25,8 @@ def with_leading(columns: Mapping[str, float | str], table: pd.DataFrame) -> pd.
     return table.assign(**columns)[[*columns, *table.columns]]
 
 
-def read_csv(path: Path) -> pd.DataFrame:
-    table = pd.read_csv(path, keep_default_na=False, na_values=[""])
+def read_csv(path: Path, text: tuple[str, ...] = ()) -> pd.DataFrame:
+    table = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=dict.fromkeys(text, str))
     return table.apply(
         lambda column: column if column.dtype.kind in "biuf" else column.map(_unguard)
     )

@@ -122,13 +122,14 @@ def _outgrown(figure: Figure, config: Config) -> bool:
 def _x_fault(figure: Figure, experiment: Experiment) -> str | None:
     if bool(experiment.sweep) != (figure.x == "sweep"):
         return "it must be `sweep` if the experiment has a sweep, and only then"
-    if figure.x == "epoch" and not experiment.learner.predicted_epochs():
-        return "`epoch` needs a learner with `predict_every`"
+    if figure.x == "epoch" and not experiment.learner.may_have_epochs():
+        return "`epoch` needs a learner with `predict_every`, or a function that returns epochs"
     return None
 
 
 def _default_figure(name: str, experiment: Experiment) -> Figure:
-    information = "fcmi" if experiment.loss.name == "zero_one" else "ecmi"
+    is_grouped = getattr(experiment.data, "group", None)
+    information = "fcmi" if experiment.loss.name == "zero_one" and not is_grouped else "ecmi"
     x: Any = "sweep" if experiment.sweep else "n"
     return Figure(experiment=name, x=x, curves=("gap", information, "fast_rate:pooled"))
 

@@ -26,7 +26,7 @@ class Invocation:
         self.python = "python" if "CONDA" in methods else sys.executable
         try:
             self.plan = Plan(root / "config", workflow.config, workflow.configfiles)
-        except FcmiError as error:
+        except (FcmiError, OSError) as error:
             sys.exit(f"Config error: {error}")
         if workflow.is_main_process:  # Every cluster job parses the Snakefile too.
             self._announce()

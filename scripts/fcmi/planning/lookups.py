@@ -73,8 +73,11 @@ class KeyedJobs:
 
     def training_settings(self, wildcards: Wildcards, output: Any) -> str:
         variant = self.variant(wildcards)
-        fingerprint = variant.files.fingerprint
-        return BlockSettings(training=variant.training, user_files=fingerprint).to_json()
+        return BlockSettings(
+            training=variant.training,
+            user_files=variant.files.fingerprint,
+            labels_to_inspect=None if variant.corrections else variant.pool.labels,
+        ).to_json()
 
     def placement(self, wildcards: Wildcards, output: Any) -> str:
         return self.plan.config.placement.to_json()

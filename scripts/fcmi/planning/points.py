@@ -11,15 +11,16 @@ from typing import Any
 
 from fcmi.data.builtin import BUILT_IN
 from fcmi.data.settings import BuiltInData, DrawSettings, GaussianData, Location
-from fcmi.errors import FcmiError
+from fcmi.errors import FcmiError, about
 from fcmi.planning.adoption import Adoption
+from fcmi.planning.inspection import inspected
 from fcmi.planning.pools import PoolSummary, summarise
 from fcmi.planning.schema import Experiment
 from fcmi.runs import keys
 from fcmi.runs.description import Description
 from fcmi.runs.settings import Training
 from fcmi.runs.userfiles import UserFiles
-from fcmi.training.kinds.base import Problem
+from fcmi.training.kinds.base import Corrections, Problem
 from fcmi.validation import validated
 
 MOST_JOBS = 100_000
@@ -36,7 +37,7 @@ class Variant:
 
     @property
     def real(self) -> bool:
-        return self.settings.loss.output == "values"
+        return self.settings.loss.needs == "values"
 
     @cached_property
     def pool(self) -> PoolSummary:
@@ -44,7 +45,8 @@ class Variant:
 
     @property
     def problem(self) -> Problem:
-        return Problem(self.pool.shape, self.pool.classes, self.real)
+        pool = self.pool
+        return Problem(pool.shape, pool.classes, self.real, pool.form, pool.gaps)
 
     @property
     def draw(self) -> DrawSettings:
@@ -66,6 +68,11 @@ class Variant:
         return UserFiles.of(self.settings.learner)
 
     @cached_property
+    def corrections(self) -> Corrections | None:
+        """None if the learner cannot be built here."""
+        return inspected(self.settings.learner, self.pool.labels, self.files)
+
+    @cached_property
     def adoption(self) -> Adoption:
         files = self.files
         return Adoption.of(files, self._training(files.hashes), self._training(files.first_hashes))
@@ -80,10 +87,11 @@ class Variant:
         return Training(
             draw=self.draw_key,
             learner=replace(settings.learner, **by_content),
-            output=settings.loss.output,
+            output=settings.loss.needs,
             seed=settings.seed,
             seeding=settings.seeding,
             code=keys.code_key(settings.learner, own_files, settings.data),
+            corrections=self.corrections or settings.learner.guessed_corrections(self.pool.labels),
         )
 
     @cached_property
@@ -134,7 +142,11 @@ class Point:
     def description(self) -> Description:
         settings = self.variant.settings
         return settings.described(
-            settings.learner, self.n, self.variant.training.code, settings.data
+            settings.learner,
+            self.n,
+            self.variant.training.code,
+            self.variant.pool.labels,
+            settings.data,
         )
 
     def supersample_files(self) -> list[str]:
@@ -192,19 +204,16 @@ def _variants(name: str, experiment: Experiment) -> Iterator[Variant]:
 
 def _check(point: Point) -> None:
     variant, where = point.variant, f"experiments.{point.variant.name}"
-    try:
+    with about(f"{where}.data"):
         pool = variant.pool
-    except FcmiError as error:
-        raise FcmiError(f"{where}.data: {error}") from error
     if pool.size is not None and 2 * point.n > pool.size:
-        raise FcmiError(
-            f"{where}.n: {point.n} pairs need {2 * point.n} examples, but the pool has {pool.size}"
-        )
-    try:
+        needed = f"{2 * point.n} {'groups' if pool.grouped else 'examples'}"
+        raise FcmiError(f"{where}.n: {point.n} pairs need {needed}, but the pool has {pool.size}")
+    with about(f"{where}.learner"):
         variant.settings.learner.check(variant.problem)
         variant.run_key  # noqa: B018 - computing it checks the files that the learner names
-    except FcmiError as error:
-        raise FcmiError(f"{where}.learner: {error}") from error
+    with about(f"{where}.loss"):
+        UserFiles.of_code(variant.settings.loss.function)
 
 
 def _blocks(count: int, size: int) -> list[str]:

@@ -1,15 +1,18 @@
 """What an experiment's data is, known before any job starts: identity, size and shape."""
 
+import os
 from pathlib import Path
 
 from fcmi.data.builtin import BUILT_IN, class_name
 from fcmi.data.images import image_files
+from fcmi.data.pool import Label, typed_labels
+from fcmi.data.rows import form_of, shape_of
 from fcmi.data.settings import BuiltInData, Data, GaussianData, OwnData, PoolSettings
 from fcmi.data.sources import load_pool
 from fcmi.data.supersamples import GAUSSIAN_FEATURES
-from fcmi.errors import FcmiError
+from fcmi.errors import PACKAGE, FcmiError
 from fcmi.files import digest, file_stamp
-from fcmi.planning.code import PACKAGE, code_fingerprint
+from fcmi.planning.code import code_fingerprint
 from fcmi.planning.notes import read_note, write_note
 from fcmi.records import Record
 from fcmi.runs import keys
@@ -20,17 +23,23 @@ SUMMARIES = Path("results/pools/summaries")
 class PoolSummary(Record):
     key: str
     size: int | None = None
-    """None for generated data, which has no end."""
+    """In examples: rows, or groups. None for generated data, which has no end."""
     shape: tuple[int, ...]
     classes: int
+    labels: tuple[Label, ...] = ()
+    form: str = "numbers"
+    gaps: tuple[str, ...] = ()
+    grouped: bool = False
     checksum: str | None = None
     """Of a user's pool. Built-in data is verified against official checksums instead."""
 
 
 def summarise(data: Data, real: bool, seed: int) -> PoolSummary:
     if isinstance(data, GaussianData):
-        key = keys.gaussian_key(data)
-        return PoolSummary(key=key, shape=(GAUSSIAN_FEATURES,), classes=data.gaussian.classes)
+        key, classes = keys.gaussian_key(data), data.gaussian.classes
+        return PoolSummary(
+            key=key, shape=(GAUSSIAN_FEATURES,), classes=classes, labels=(*range(classes),)
+        )
     noise_seed = seed if data.label_noise else None
     if isinstance(data, BuiltInData):
         return _built_in(data, noise_seed)
@@ -46,12 +55,17 @@ def _built_in(data: BuiltInData, noise_seed: int | None) -> PoolSummary:
     counts = [source.counts[source.names.index(name) if source.names else 0] for name in classes]
     counts = counts or list(source.counts)
     key = keys.built_in_key(data, classes, noise_seed)
-    return PoolSummary(key=key, size=sum(counts), shape=source.shape, classes=len(counts))
+    labels = typed_labels(classes or list(source.names)) or (*range(len(counts)),)
+    return PoolSummary(
+        key=key, size=sum(counts), shape=source.shape, classes=len(counts), labels=labels
+    )
 
 
 def _own(data: OwnData, settings: PoolSettings) -> PoolSummary:
     """Keyed by what was read, not by how it was saved. Read again only when a file is touched."""
-    files = image_files(data.file) if data.file.is_dir() else filter(Path.exists, [data.file])
+    beside = [Path(name).expanduser() for name in (data.label, data.group) if name]  # May be .npy.
+    files = [file for file in (data.file, *beside) if os.path.isfile(file)]  # noqa: PTH113
+    files += image_files(data.file) if data.file.is_dir() else []
     stamps = {str(file): file_stamp(file) for file in files}
     code = [code_fingerprint(PACKAGE / "data/sources.py"), list(PoolSummary.__dataclass_fields__)]
     cached = SUMMARIES / f"{digest([settings.plain(), code, stamps])}.json"
@@ -61,8 +75,12 @@ def _own(data: OwnData, settings: PoolSettings) -> PoolSummary:
     checksum = pool.checksum()
     summary = PoolSummary(
         key=checksum[:16],
-        size=len(pool.y),
-        shape=pool.x.shape[1:],
+        size=len(pool.sizes),
+        shape=shape_of(pool.x)[1:],
+        labels=pool.labels,
+        form=form_of(pool.x),
+        gaps=pool.gaps,
+        grouped=pool.groups is not None,
         classes=pool.classes,
         checksum=checksum,
     )

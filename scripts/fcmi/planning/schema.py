@@ -54,9 +54,9 @@ class Experiment(ProtocolSettings):
             raise ValueError("`supersamples` must be one number, or one for each n")
         data = self.data
         has_classes = not isinstance(data, OwnData) or data.classes or data.label_noise
-        if self.loss.output == "values" and has_classes:
+        if self.loss.needs == "values" and has_classes:
             raise ValueError(
-                f"the loss {self.loss.name} needs real targets from `path`, so `name`, "
+                "a loss for regression needs real targets from `path`, so `name`, "
                 "`gaussian`, `classes` and `label_noise` do not apply"
             )
 

@@ -55,7 +55,8 @@ def stands_without_its_runs(point: Point) -> bool:
     weights = point.variant.settings.learner.pretrained()
     if not Path(point.store).is_file() or all(Path(f).exists() for f in point.run_files()):
         return False
-    if weights and weights.is_local:  # A store records their path, not their content.
+    if (weights and weights.is_local) or point.variant.settings.loss.function:
+        # A store records the paths of these, not their content.
         return False
     import netCDF4
 

@@ -42,9 +42,14 @@ def draw_leaks(leaks: pd.DataFrame, images: np.ndarray, title: str, paths: Seque
             ax.set_axis_off()
         for ax, leak in zip(axes, top.to_dict("records"), strict=False):
             ax.imshow(_picture(images[leak["example"]]), cmap="gray")
-            ax.set_title(f"{str(leak['label'])[:14]}\n{leak['excess']:.2f}", fontsize="small")
+            ax.set_title(
+                f"{str(leak.get('group', leak.get('label', '')))[:14]}\n{leak['excess']:.2f}",
+                fontsize="small",
+            )
         figure.suptitle(title, fontsize="medium")
-        note = "Above each picture: its label, and its information less its floor, in nats."
+        note = (
+            "Above each picture: its label or group, and its information less its floor, in nats."
+        )
         legend_and_notes(figure, note if len(top) else "No example is above its floor.")
 
 

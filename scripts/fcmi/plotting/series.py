@@ -20,6 +20,8 @@ def curve_rows(table: pd.DataFrame, series: str, x: str, n: int | None = None) -
     bound, _, scope = series.partition(":")
     rows = table if n is None else table[table["n"] == n]
     rows = rows[(rows["bound"] == bound) & (rows["scope"] == (scope or "conditional"))]
+    if x == "epoch" and len(rows) and rows["epoch"].isna().all():
+        raise FcmiError("x is `epoch`, but the learner returned no predictions for each epoch")
     if x != "epoch":
         last = rows["epoch"].fillna(0).groupby(rows[x]).transform("max")
         rows = rows[rows["epoch"].fillna(0) == last]

@@ -1,7 +1,6 @@
 """One training job: fill a run file with the runs that it lacks."""
 
 import sys
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +13,6 @@ from tqdm import tqdm
 
 from fcmi.data.supersamples import Supersamples
 from fcmi.data.weights import fetched_commit
-from fcmi.errors import FcmiError
 from fcmi.files import read_cache
 from fcmi.runs.devices import claim_device
 from fcmi.runs.runfiles import RunFile, check_same_commit, claim_folder, stamped
@@ -25,6 +23,8 @@ from fcmi.training.runner import Runner
 from fcmi.training.seeding import Seeding
 
 PROGRESS_EVERY_SECONDS = 60
+Train = Callable[..., Iterator[np.ndarray]]
+"""Takes the arguments of `Runner.train`."""
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,7 @@ class Job:
     weights: Path | None = None
 
     @contextmanager
-    def started(
-        self, classes: int, warn: Callable[[str], object] = warn
-    ) -> Iterator[Callable[..., Iterator[np.ndarray]]]:
+    def started(self, warn: Callable[[str], object] = warn) -> Iterator[Train]:
         """`Runner.train` on a claimed device, with each record stamped with where it was made."""
         training, placement = self.training, self.placement
         choice = placement.device if training.learner.uses_gpu else "cpu"
@@ -53,7 +51,14 @@ class Job:
             weights = str(self.weights) if self.weights else None
             learner = training.learner.build(Machine(device, placement.cuda_graphs, weights))
             seeding = Seeding(training.seed, training.seeding)
-            runner = Runner(self.experiment, learner, classes, training.output, seeding)
+            runner = Runner(
+                self.experiment,
+                learner,
+                training.output,
+                seeding,
+                training.corrections.labels,
+                training.array_first,
+            )
 
             def train(*arguments: Any) -> Iterator[np.ndarray]:
                 for records in runner.train(*arguments):
@@ -78,29 +83,18 @@ def train_block(job: Job, supersamples: Path, masks: Path, output: Path) -> None
     if job.weights:
         check_same_commit(output.parents[1], fetched_commit(job.weights))
     with (
-        _showing_the_users_traceback(),
-        job.started(data.classes, lambda text: print(f"warning: {text}")) as train,
-        _progress_bar(f"{job.experiment} n={data.y.shape[1]} {output.stem}", left) as bar,
+        job.started(lambda text: print(f"warning: {text}")) as train,
+        _progress_bar(f"{job.experiment} n={data.n} {output.stem}", left) as bar,
         file.saved_on_error(),
     ):
-        for number, x, y, coins in zip(numbers, data.x, data.y, draw["mask"], strict=True):
+        for index, (number, coins) in enumerate(zip(numbers, draw["mask"], strict=True)):
             missing = file.missing(number)
             chosen = coins[[run - runs.start for run in missing]]
-            for records in train(x, y, chosen, number, missing, bar.update):
+            for records in train(data.one(index), chosen, number, missing, bar.update):
                 file.add(records)
                 done, seconds = records["run"].tolist(), records["seconds"].sum()
                 print(f"supersample {number}, run {done}: {seconds:.2f} s", file=sys.stderr)
     file.finish()
-
-
-@contextmanager
-def _showing_the_users_traceback() -> Iterator[None]:
-    try:
-        yield
-    except FcmiError as error:
-        if error.__cause__ and not isinstance(error.__cause__, FcmiError | OSError):
-            traceback.print_exception(error.__cause__)
-        raise
 
 
 def _progress_bar(title: str, total: int) -> "tqdm[Any]":

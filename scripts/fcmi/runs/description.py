@@ -1,5 +1,6 @@
 """What merging needs to know of an experiment."""
 
+from fcmi.data.pool import Label
 from fcmi.losses import LossSettings
 from fcmi.records import Record
 
@@ -11,6 +12,10 @@ class Description(Record):
     masks: int
     seed: int
     loss: LossSettings
+    labels: tuple[Label, ...] = ()
+    """For the user's own loss."""
+    loss_code: str | None = None
+    """The fingerprint of its files."""
     epochs: tuple[int, ...] = ()
     sgld: dict[str, int | str]
     """The attributes of `sgld_sum`."""

@@ -1,6 +1,7 @@
 """Merge the records of training runs into a store."""
 
 import json
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 import numpy as np
@@ -10,28 +11,36 @@ from fcmi import __version__
 from fcmi.data.supersamples import Supersamples
 from fcmi.errors import FcmiError
 from fcmi.runs.description import Description
-from fcmi.runs.runfiles import environments_of
+from fcmi.runs.runfiles import environments_of, joined
+from fcmi.runs.scoring import Scorer
 from fcmi.store import new_store
 
 
-def build_store(records: np.ndarray, data: Supersamples, about: Description) -> xr.Dataset:
-    runs = _as_grid(records, len(data.y), about.masks)
-    outputs, kind = runs["output"], about.loss.output
-    predictions = outputs.argmax(-1) if kind == "probabilities" else outputs
+def build_store(parts: Sequence[np.ndarray], data: Supersamples, about: Description) -> xr.Dataset:
+    records = joined(parts)
+    runs = _as_grid(records, len(data.sizes), about.masks)
+    scorer, is_grouped = Scorer(about.loss, about.labels), bool(data.most_rows)
+    has_classes = about.loss.needs != "values"
+
+    def of_each(score: Callable[[np.ndarray, Supersamples], np.ndarray]) -> np.ndarray:
+        return np.stack([score(own["output"], data.one(index)) for index, own in enumerate(runs)])
+
     store = new_store(
         mask=runs["mask"],
         seed=runs["seed"],
-        label=None if kind == "values" else data.y,
-        prediction=None if kind == "values" else predictions,
-        loss=None if kind == "labels" else about.loss.apply(outputs, data.y[:, None, None]),
+        label=data.y.reshape(data.sizes.shape) if has_classes and not is_grouped else None,
+        prediction=of_each(scorer.predictions) if has_classes else None,
+        loss=of_each(scorer.losses) if about.loss.name != "zero_one" or is_grouped else None,
         example=data.example,
+        group=data.group,
         sgld_sum=runs["sgld_sum"] if np.isfinite(runs["sgld_sum"]).any() else None,
     )
     if "sgld_sum" in store:
         store["sgld_sum"].attrs |= about.sgld
-    store = (
-        store.assign_coords(epoch=list(about.epochs)) if about.epochs else store.squeeze("epoch")
+    epochs = (
+        records["epoch"][0].tolist() if "epoch" in (records.dtype.names or ()) else about.epochs
     )
+    store = store.assign_coords(epoch=list(epochs)) if epochs else store.squeeze("epoch")
     return store.assign_attrs(_provenance(records, data.checksum, about))
 
 

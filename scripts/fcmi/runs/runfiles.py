@@ -11,8 +11,9 @@ import re
 import shutil
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +30,22 @@ CLAIM = "code.txt"
 
 def read_runs(path: Path) -> np.ndarray:
     """Records with the fields of `Runner.train`, and `environment`, a JSON text."""
-    return read_arrays(path, "runs")["runs"]
+    if "runs" not in (arrays := read_arrays(path, "runs")):
+        raise FcmiError(f"{path} is not a run file. Delete it and run the same command again.")
+    return arrays["runs"]
+
+
+def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
+    def epochs(records: np.ndarray) -> list[int] | None:
+        return records["epoch"][0].tolist() if "epoch" in (records.dtype.names or ()) else None
+
+    for part in parts:
+        if epochs(part) != epochs(parts[0]):
+            raise FcmiError(
+                f"the learner returned the epochs {epochs(parts[0])} in one run and "
+                f"{epochs(part)} in another. If it stops early, have it repeat its last predictions"
+            )
+    return np.concatenate(parts)
 
 
 def run_files_in(folder: Path) -> list[Path]:
@@ -130,6 +146,7 @@ class RunFile:
         return [run for run in self.runs if (supersample, run) not in self.records]
 
     def add(self, records: np.ndarray) -> None:
+        joined([*islice(self.records.values(), 1), records])  # Refuse a run that does not fit.
         for index, position in enumerate(records[["supersample", "run"]].tolist()):
             self.records[position] = records[index : index + 1]
         if time.monotonic() - self.saved_at > SAVE_EVERY_SECONDS:
@@ -157,7 +174,7 @@ class RunFile:
         own = sorted(
             key for key in self.records if key[0] in self.supersamples and key[1] in self.runs
         )
-        runs = np.concatenate([self.records[key] for key in own])
+        runs = joined([self.records[key] for key in own])
         write_arrays(path, compress, runs=runs, settings=self.settings)
 
     def _overlaps(self, file: Path) -> bool:

@@ -1,15 +1,18 @@
 """The records that describe runs: what decides them, where they train, and how they are stored."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import Annotated, Literal
 
+from fcmi.data.pool import Label
 from fcmi.data.settings import Data
 from fcmi.losses import AnyLoss, LossSettings, Output
-from fcmi.records import Count, Limits, Record
+from fcmi.records import Count, Limits, Record, added
 from fcmi.runs.description import Description
+from fcmi.runs.userfiles import UserFiles
 from fcmi.training.kinds import AnyLearner
-from fcmi.training.kinds.base import LearnerSettings
+from fcmi.training.kinds.base import Corrections, LearnerSettings
 from fcmi.training.seeding import SeedingMode
 
 Masks = Annotated[int, Limits(ge=2, le=10_000)]
@@ -27,7 +30,12 @@ class ProtocolSettings(Record):
     loss: AnyLoss = LossSettings()
 
     def described(
-        self, learner: LearnerSettings, n: int, code: str, data: Data | None = None
+        self,
+        learner: LearnerSettings,
+        n: int,
+        code: str,
+        labels: Sequence[Label],
+        data: Data | None = None,
     ) -> Description:
         protocol = {f.name: self.plain()[f.name] for f in fields(ProtocolSettings)}
         source = {"data": data.plain()} if data else {}
@@ -37,6 +45,10 @@ class ProtocolSettings(Record):
             masks=self.masks,
             seed=self.seed,
             loss=self.loss,
+            labels=tuple(labels) if self.loss.function else (),
+            loss_code=UserFiles.of_code(self.loss.function).fingerprint
+            if self.loss.function
+            else None,
             epochs=tuple(learner.predicted_epochs() or ()),
             sgld=learner.sgld_attributes(n),
         )
@@ -56,12 +68,16 @@ class Training(Record):
     seeding: SeedingMode
     code: str
     """From `fcmi.runs.keys.code_key`."""
+    corrections: Corrections = added(default=Corrections())
+    array_first: bool = added(default=False)
 
 
 class BlockSettings(Record):
     training: Training
     user_files: str
     """Their fingerprint when the jobs were planned."""
+    labels_to_inspect: tuple[Label, ...] | None = None
+    """The pool's labels, if the planner could only guess the learner's corrections."""
 
 
 class Placement(Record):

@@ -1,21 +1,27 @@
 """The user's files behind a learner, read once: its code, and what it lists in `depends_on`."""
 
 import os
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import Protocol
 
-from fcmi.errors import FcmiError
+from fcmi.errors import FcmiError, is_users
 from fcmi.files import digest, file_checksum, file_stamp
 from fcmi.runs.fingerprint import Source, imported_files, sources_of
-from fcmi.training.kinds.base import LearnerSettings
 from fcmi.training.usercode import pinned, split_reference
 
-PACKAGE = Path(__file__).resolve().parents[1]
 MOST_FILES = 100_000
+
+
+class Named(Protocol):
+    """Settings that name some of the user's files, as those of a learner do."""
+
+    def references(self) -> list[str]: ...
+
+    def files_read(self) -> tuple[str, ...]: ...
 
 
 @dataclass
@@ -31,12 +37,19 @@ class UserFiles:
     """Of the files in `depends_on`."""
 
     @classmethod
-    def of(cls, learner: LearnerSettings) -> "UserFiles":
+    def of(cls, learner: Named) -> "UserFiles":
         files = cls()
         for reference in learner.references():
             files._add_code(split_reference(reference)[0])
         for name in learner.files_read():
             files._add_data(Path(name).expanduser())
+        return files
+
+    @classmethod
+    def of_code(cls, reference: str | None) -> "UserFiles":
+        files = cls()
+        if reference:
+            files._add_code(split_reference(reference)[0])
         return files
 
     @property
@@ -47,8 +60,7 @@ class UserFiles:
         """Within this, the learner runs the code as it was read."""
 
         def unpinned(file: Path) -> None:
-            is_library = any(file.is_relative_to(f) for f in (PACKAGE, Path(sys.prefix)))
-            if file.is_relative_to(Path.cwd()) and not is_library:
+            if file.is_relative_to(Path.cwd()) and is_users(str(file)):
                 warn(
                     f"the learner imports {file.relative_to(Path.cwd())} in a way that fcmi cannot "
                     "follow, so an edit to it would retrain nothing. List it in `depends_on`"

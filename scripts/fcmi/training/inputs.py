@@ -1,6 +1,6 @@
 """A supersample's inputs as one tensor on the device, served in batches by index."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -11,7 +11,10 @@ CROP_PADDING = 4
 
 
 class Inputs:
-    """Bytes are scaled to [0, 1]. `mean` and `std` hold one number, or one a channel."""
+    """Bytes are scaled to [0, 1]. `mean` and `std` hold one number, or one a channel.
+
+    With an integer `dtype`, such as token ids need, the values are left as they are.
+    """
 
     def __init__(
         self,
@@ -22,14 +25,17 @@ class Inputs:
         std: Sequence[float] = (1.0,),
         augment: bool = False,
         resize: int | None = None,
+        transform: Callable[[Tensor], Tensor] | None = None,
     ) -> None:
+        self.augment, self.resize, self.transform = augment, resize, transform
+        self.x = torch.tensor(x, device=device).to(dtype)
+        if not dtype.is_floating_point:
+            return
         shape = (-1,) + (1,) * (x.ndim - 2)
         centre = torch.tensor(mean, device=device, dtype=dtype).view(shape)
         spread = torch.tensor(std, device=device, dtype=dtype).view(shape)
-        values = torch.tensor(x, device=device).to(dtype)
-        self.x = values.div_(255 if x.dtype == np.uint8 else 1).sub_(centre).div_(spread)
+        self.x.div_(255 if x.dtype == np.uint8 else 1).sub_(centre).div_(spread)
         self.black = -centre / spread
-        self.augment, self.resize = augment, resize
 
     def batch(self, rows: Tensor, training: bool = False) -> Tensor:
         x = self.x.index_select(0, rows)
@@ -38,7 +44,7 @@ class Inputs:
         if self.resize:
             x = x.contiguous(memory_format=torch.channels_last)
             x = functional.interpolate(x, (self.resize, self.resize), mode="bilinear")
-        return x
+        return self.transform(x) if training and self.transform else x
 
 
 def flip_and_crop(images: Tensor, fill: Tensor) -> Tensor:

@@ -38,7 +38,7 @@ def left_as_found(network: nn.Module) -> Iterator[None]:
             passes += layer is network
             if passes > 1:
                 watching.remove()
-            elif layer not in seen and not type(layer).__module__.startswith("fcmi.training"):
+            elif layer not in seen and not type(layer).__module__.startswith("fcmi.training."):
                 keep(layer)
 
         keep(network)
@@ -62,6 +62,7 @@ def _undo_changes(layer: nn.Module, undo: ExitStack) -> None:
     for tensor in [*tensors, *(v for v in attributes.values() if isinstance(v, Tensor))]:
         if tensor.layout == torch.strided and tensor.is_leaf:
             undo.callback(_restore_tensor, tensor, tensor.data, tensor.detach().clone())
+            undo.callback(tensor.requires_grad_, tensor.requires_grad)
 
 
 def _restore_attributes(layer: nn.Module, attributes: dict[str, Any]) -> None:

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from fcmi.data.sampling import Purpose, derived_seed
+from fcmi.training.construct import comes_from, within
 
 SeedingMode = Literal["per_run", "fixed"]
 
@@ -45,6 +46,11 @@ def seed_estimator(estimator: Any, seed: int) -> None:
     """Give each `random_state` within a scikit-learn estimator a seed of its own."""
     names = sorted(name for name in estimator.get_params() if name.endswith("random_state"))
     estimator.set_params(**{name: seed + index for index, name in enumerate(names)})
+    # CatBoost lists only the parameters that were set.
+    boosters = [part for part in within(estimator) if comes_from("catboost", part)]
+    for index, booster in enumerate(boosters, start=len(names)):
+        if "random_state" not in booster.get_params():
+            booster.set_params(random_seed=seed + index)
 
 
 def batch_order(seed: int) -> np.random.Generator:

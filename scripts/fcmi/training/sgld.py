@@ -51,13 +51,14 @@ def gradient_variance(
     chunk = max(1, GRADIENT_NUMBERS_AT_ONCE // sum(p.numel() for p in parameters.values()))
     sums = {name: torch.zeros_like(p) for name, p in parameters.items()}
     squares = 0.0
-    was_training = network.training
+    modes = [(layer, layer.training) for layer in network.modules()]
     network.eval()
     with torch.random.fork_rng([x.device] if x.is_cuda else []):
         for examples, labels in zip(x.split(chunk), y.split(chunk), strict=True):
             for name, gradient in gradients(parameters, examples, labels).items():
                 sums[name] += gradient.sum(0)
                 squares += float(gradient.square().sum())
-    network.train(was_training)
+    for layer, mode in modes:
+        layer.training = mode
     of_mean = sum(float(total.square().sum()) for total in sums.values()) / len(x)
     return max(0.0, squares - of_mean) / (len(x) - 1)

@@ -1,8 +1,9 @@
 """The built-in trainer for torch modules: data on the device, batches by index."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,12 @@ from torch.nn import functional
 
 from fcmi.errors import FcmiError
 from fcmi.training.fast_cnn import FastCnn
+from fcmi.training.freezing import freeze
 from fcmi.training.inputs import Inputs
 from fcmi.training.isolation import left_as_found
 from fcmi.training.kinds.base import Machine
 from fcmi.training.kinds.neural import ModuleSettings, NetworkSettings, TorchSettings
+from fcmi.training.logits import Logits
 from fcmi.training.networks import from_factory, resnet, small_cnn
 from fcmi.training.seeding import batch_order, probe_order, seeded
 from fcmi.training.sgld import Sgld, gradient_variance
@@ -24,14 +27,23 @@ from fcmi.training.task import Outcome, Task
 from fcmi.training.usercode import load_object
 
 LARGEST_STACK = 32
+AS_FLOATS, AS_INTEGERS = "the inputs as floats", "the inputs as integers"
 
 
 class Plain(nn.Module):
     """Any module, called as `FastCnn` and `Stacked` are: rows (1, batch) to (1, batch, class)."""
 
-    def __init__(self, network: nn.Module, inputs: Inputs) -> None:
+    def __init__(
+        self, network: nn.Module, inputs: Inputs, frozen: Sequence[nn.Module] = ()
+    ) -> None:
         super().__init__()
-        self.network, self.inputs = network, inputs
+        self.network, self.inputs, self.frozen = network, inputs, list(frozen)
+
+    def train(self, mode: bool = True) -> "Plain":
+        super().train(mode)
+        for layer in self.frozen:
+            layer.eval()
+        return self
 
     def forward(self, rows: Tensor) -> Tensor:
         return self.network(self.inputs.batch(rows[0], self.training))[None]
@@ -53,12 +65,23 @@ class Trainer:
 
     @property
     def together(self) -> int:
-        stackable = self._is_cnn and not self.settings.sgld and not self.settings.augment
+        stackable = self._is_stock_cnn and not self.settings.sgld and not self.settings.augment
         return LARGEST_STACK if stackable and self.device != "cpu" else 1
 
     @property
-    def _is_cnn(self) -> bool:
-        return isinstance(self.settings, NetworkSettings) and self.settings.network == "cnn"
+    def _is_stock_cnn(self) -> bool:
+        s = self.settings
+        return (
+            isinstance(s, NetworkSettings) and s.network == "cnn" and not (s.freeze or s.transform)
+        )
+
+    def forms(self, task: Task) -> list[str]:
+        """Only the module knows whether integers are ids or measurements. Bytes are pixels."""
+        s = self.settings
+        is_prepared = s.augment or s.resize or (s.mean, s.std) != ((0,), (1,))
+        if task.x.dtype.kind not in "iu" or is_prepared or not isinstance(s, ModuleSettings):
+            return [AS_FLOATS]
+        return [AS_FLOATS, AS_INTEGERS] if task.x.dtype == np.uint8 else [AS_INTEGERS, AS_FLOATS]
 
     def __call__(self, task: Task) -> Outcome:
         epochs = self.settings.epochs
@@ -77,19 +100,22 @@ class Trainer:
         """New networks for the task's seeds, behind the fastest forward pass that fits them."""
         s = self.settings
         dtype = torch.float64 if str(s.precision) == "float64" else torch.float32  # For tests.
-        inputs = Inputs(task.x, self.device, dtype, s.mean, s.std, s.augment, s.resize)
+        input_type = torch.int64 if task.form == AS_INTEGERS else dtype
+        preparation = s.mean, s.std, s.augment, s.resize, load_object(s.transform)
+        inputs = Inputs(task.x, self.device, input_type, *preparation)
         networks = [self._network(task.classes, seed) for seed in task.seeds]
         with ExitStack() as stack:
             if isinstance(s, ModuleSettings):
                 stack.enter_context(left_as_found(networks[0]))
             networks = [network.to(self.device, dtype) for network in networks]
-            as_in_paper = self._is_cnn and not (s.augment or s.resize or s.weight_decay)
+            as_in_paper = self._is_stock_cnn and not (s.augment or s.resize or s.weight_decay)
             if len(networks) > 1:
                 yield Stacked(networks, inputs)
             elif as_in_paper and self.device == "cpu":
                 yield FastCnn(networks[0], inputs)
             else:
-                yield Plain(networks[0], inputs)
+                frozen = freeze(networks[0], s.freeze or ())
+                yield Plain(Logits(networks[0], task.classes), inputs, frozen)
 
     def _network(self, classes: int, seed: int) -> nn.Module:
         settings = self.settings
@@ -111,7 +137,9 @@ class Trainer:
         rows = torch.as_tensor(task.rows, device=self.device)
         y = torch.as_tensor(task.y, device=self.device)
         tracked = sgld if sgld and task.runs[0] < sgld.track_runs else None
-        step = self._step(model)
+        step = self._step(
+            model, settings.epochs * len(_batch_starts(rows.shape[1], settings.batch_size))
+        )
         orders, probes = [batch_order(seed) for seed in task.seeds], probe_order(task.seeds[0])
         steps, variance, sgld_sum = 0, 0.0, 0.0 if tracked else np.nan
         for _ in range(settings.epochs):
@@ -121,7 +149,7 @@ class Trainer:
                     if steps % tracked.track_every == 0:
                         probe = probes.permutation(rows.shape[1])[: tracked.track_examples]
                         x = model.inputs.batch(rows[0, probe])
-                        variance = gradient_variance(model.network, x, y[0, probe], training_loss)
+                        variance = gradient_variance(model.network, x, y[0, probe], self._loss)
                     rate = tracked.rate(settings.lr, steps)
                     sgld_sum += rate * tracked.beta(steps) * variance / 4
                 step(rows.gather(1, batch), y.gather(1, batch))
@@ -141,28 +169,35 @@ class Trainer:
             raise FcmiError("returned NaN or infinity: its training diverged")
         if task.output == "values":
             return logits.flatten(1).numpy()
-        if logits.shape[2:] != (task.classes,):
-            shape = tuple(logits.shape[2:])
-            raise FcmiError(f"returned shape {shape} an example, for {task.classes} classes")
         return (logits.argmax(2) if task.output == "labels" else logits.softmax(2)).numpy()
 
-    def _step(self, model: Model) -> Step:
+    @property
+    def _loss(self) -> Callable[[Tensor, Tensor], Tensor]:
+        return partial(training_loss, smoothing=self.settings.label_smoothing)
+
+    def _step(self, model: Model, steps: int) -> Step:
         s = self.settings
         graphed = self.machine.cuda_graphs and self.device != "cpu" and isinstance(model, Stacked)
+        is_scheduled = s.schedule != "constant" or bool(s.warmup)
+        graphed &= not is_scheduled  # A recorded step would keep its rate.
+        rates = (s.rate(index, steps) for index in range(steps))
         options: dict[str, Any] = {"lr": s.lr, "weight_decay": s.weight_decay, "fused": True}
         optimizer: Sgld | torch.optim.Optimizer
         if s.sgld:
             optimizer = Sgld(model.parameters(), s.lr, s.sgld)
-        elif s.optimizer == "adam":
-            optimizer = torch.optim.Adam(model.parameters(), capturable=graphed, **options)
+        elif s.optimizer in ("adam", "adamw"):
+            kind = torch.optim.AdamW if s.optimizer == "adamw" else torch.optim.Adam
+            optimizer = kind(model.parameters(), capturable=graphed, **options)
         else:
             optimizer = torch.optim.SGD(model.parameters(), momentum=s.momentum, **options)
 
         def step(rows: Tensor, y: Tensor) -> None:
+            if is_scheduled and not isinstance(optimizer, Sgld):
+                optimizer.param_groups[0]["lr"] = next(rates)
             optimizer.zero_grad()
             with self._autocast():
                 # The sum over copies of each copy's mean loss.
-                loss = training_loss(model(rows).flatten(0, 1), y.flatten()) * len(rows)
+                loss = self._loss(model(rows).flatten(0, 1), y.flatten()) * len(rows)
             loss.backward()
             optimizer.step()
 
@@ -173,11 +208,11 @@ class Trainer:
         return torch.autocast(kind, torch.bfloat16, enabled=enabled, cache_enabled=False)
 
 
-def training_loss(outputs: Tensor, y: Tensor) -> Tensor:
+def training_loss(outputs: Tensor, y: Tensor, smoothing: float = 0.0) -> Tensor:
     """Cross-entropy for class indices, squared error for real targets."""
     if y.is_floating_point():
         return functional.mse_loss(outputs.view_as(y), y.to(outputs.dtype))
-    return functional.cross_entropy(outputs, y)
+    return functional.cross_entropy(outputs, y, label_smoothing=smoothing)
 
 
 def batches(orders: list[np.random.Generator], n: int, size: int, device: str) -> list[Tensor]:
@@ -187,7 +222,11 @@ def batches(orders: list[np.random.Generator], n: int, size: int, device: str) -
     the batch before it.
     """
     shuffled = torch.as_tensor(np.stack([order.permutation(n) for order in orders]), device=device)
-    return list(shuffled.tensor_split(list(range(size, n - 1, size)), dim=1))
+    return list(shuffled.tensor_split(_batch_starts(n, size)[1:], dim=1))
+
+
+def _batch_starts(n: int, size: int) -> list[int]:
+    return [0, *range(size, n - 1, size)]
 
 
 @contextmanager

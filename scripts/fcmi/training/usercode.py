@@ -14,7 +14,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from fcmi.errors import FcmiError
+from fcmi.errors import FcmiError, described, with_users_frames
 
 
 def split_reference(reference: str) -> tuple[str, str]:
@@ -39,7 +39,8 @@ def load_object(reference: Any) -> Any:
         module = _run_file(Path(source)) if is_file else importlib.import_module(source)
         return getattr(module, name)
     except Exception as error:
-        raise FcmiError(f"cannot load {reference}: {type(error).__name__}: {error}") from error
+        message = f"cannot be loaded: {reference} {described(error)}"
+        raise FcmiError(message) from with_users_frames(error)
 
 
 @contextmanager

@@ -1,17 +1,20 @@
 """All that the rest of fcmi asks of a kind of learner."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from math import prod
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
+from fcmi.data.pool import Label
 from fcmi.data.weights import Weights
-from fcmi.records import Before, Limits, Record, Texts, with_scalars_read
+from fcmi.errors import FcmiError, described, with_users_frames
+from fcmi.records import Record, Texts, added
+from fcmi.training.runner import missing_values
 from fcmi.training.task import Learner
 
-Reference = Annotated[Any, Limits(type="str", pattern=r"^.+[.:]\w+$")]
-"""`package.module.name` or `file.py:name`. `fcmi.measure` puts the object itself here."""
-Params = Annotated[dict[str, Any], Before(with_scalars_read)]
+NESTED = ("module", "estimator", "function")
+"""The keys that name code at any depth of a learner's settings."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,19 @@ class Problem:
     classes: int
     real: bool = False
     """Whether the labels are real targets."""
+    form: str = "numbers"
+    """From `fcmi.data.rows.form_of`."""
+    gaps: tuple[str, ...] = ()
+    """The columns that have missing values."""
+
+
+class Corrections(Record):
+    """Where a learner is trained otherwise than fcmi 1.0 would have, which its key must show."""
+
+    labels: tuple[Label, ...] | None = None
+    """Its settings name labels, so it is fitted on these and not on class indices."""
+    own_seeds: bool = added(default=False)
+    """It has a seed that is no `random_state`."""
 
 
 @dataclass(frozen=True)
@@ -43,12 +59,36 @@ class LearnerSettings(Record):
     revision: ClassVar[int] = 1
     """Raised when the same settings come to give other results. See `fcmi.revisions`."""
     uses_gpu: ClassVar[bool] = False
+    needs_numbers: ClassVar[bool] = True
+    """Whether it takes only a dense array of numbers, with none missing."""
+    code_fields: ClassVar[tuple[str, ...]] = ()
+    """Those that name the user's code."""
 
     def build(self, machine: Machine) -> Learner:
         raise NotImplementedError
 
     def check(self, problem: Problem) -> None:
         """Raise FcmiError, before any training, if this learner cannot take such data."""
+        if self.needs_numbers and problem.form != "numbers":
+            raise FcmiError(f"a `{self.key}` needs a dense array of numbers, not {problem.form}")
+        if self.needs_numbers and problem.gaps:
+            raise FcmiError(f"a `{self.key}` needs every value, but {missing_values(problem.gaps)}")
+
+    def corrections(self, labels: Sequence[Label]) -> Corrections:
+        """It may build the learner."""
+        return Corrections()
+
+    def needs_inspection(self, labels: Sequence[Label]) -> bool:
+        """Whether it may have corrections. It must not build the learner."""
+        return False
+
+    def guessed_corrections(self, labels: Sequence[Label]) -> Corrections:
+        """From the settings alone, where the learner cannot be built."""
+        return Corrections()
+
+    def is_pairwise(self) -> bool:
+        """Whether its inputs are a kernel or distances between examples."""
+        return False
 
     def seconds_per_run(self, problem: Problem, n: int, gpu: bool) -> float:
         """A guess, for the plan and for cluster requests."""
@@ -61,6 +101,9 @@ class LearnerSettings(Record):
     def predicted_epochs(self) -> list[int] | None:
         """The epochs of its store, if the store has that dimension."""
         return None
+
+    def may_have_epochs(self) -> bool:
+        return bool(self.predicted_epochs())
 
     def sgld_attributes(self, n: int) -> dict[str, int | str]:
         """What the SGLD bound needs to know, if the learner tracks its sum."""
@@ -80,25 +123,36 @@ class LearnerSettings(Record):
 
 
 class CodeSettings(LearnerSettings):
-    """A learner whose `key` names the user's code, which is called with `params`."""
+    """A learner whose `code_fields` may name the user's code."""
 
     depends_on: Texts | None = None
 
     def references(self) -> list[str]:
-        return list(_references(self.plain(), {self.key, "module", "estimator", "function"}))
+        plain = self.plain()
+        others = [plain[name] for name in self.code_fields if name in plain and name not in NESTED]
+        return [*_references(plain), *others]
 
     def files_read(self) -> tuple[str, ...]:
         return self.depends_on or ()
 
 
-def _references(value: Any, keys: set[str]) -> Iterator[str]:
+def _references(value: Any) -> Iterator[str]:
     """Those of a pipeline's steps included. Their order is part of a run's key."""
     if isinstance(value, dict):
         for key, item in sorted(value.items(), key=str):
-            if key in keys and isinstance(item, str):
+            if key in NESTED and isinstance(item, str):
                 yield item
             else:
-                yield from _references(item, keys)
+                yield from _references(item)
     elif isinstance(value, list):
         for item in value:
-            yield from _references(item, keys)
+            yield from _references(item)
+
+
+@contextmanager
+def named_failures() -> Iterator[None]:
+    """Around the building of a learner."""
+    try:
+        yield
+    except Exception as error:
+        raise FcmiError(f"the learner {described(error)}") from with_users_frames(error)

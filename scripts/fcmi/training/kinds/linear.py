@@ -24,6 +24,7 @@ class LinearSettings(LearnerSettings):
         return LinearSoftmax(self.linear.lr, self.linear.steps, self.linear.stop_at)
 
     def check(self, problem: Problem) -> None:
+        super().check(problem)
         if problem.real:
             raise FcmiError("`linear` predicts classes, but the loss needs real targets")
 

@@ -2,18 +2,28 @@
 
 import math
 from dataclasses import field
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from fcmi.data.weights import Weights
 from fcmi.errors import FcmiError
-from fcmi.records import ONE_OR_MORE, Count, Limits, NonNegative, Pixels, Positive, Record, Size
+from fcmi.records import (
+    ONE_OR_MORE,
+    Count,
+    Limits,
+    NonNegative,
+    Params,
+    Pixels,
+    Positive,
+    Record,
+    Reference,
+    Size,
+    Texts,
+    added,
+)
 from fcmi.training.kinds.base import (
     CodeSettings,
-    LearnerSettings,
     Machine,
-    Params,
     Problem,
-    Reference,
 )
 from fcmi.training.task import Learner
 
@@ -27,8 +37,9 @@ GPU_MULTIPLY_ADDS_A_SECOND = 1e12
 GPU_SECONDS_A_STEP = 0.003
 FOREIGN_OPTIONS = {
     "adam": ["momentum", "sgld"],
+    "adamw": ["momentum", "sgld"],
     "sgd": ["sgld"],
-    "sgld": ["momentum", "weight_decay"],
+    "sgld": ["momentum", "weight_decay", "schedule", "warmup", "transform"],
 }
 
 
@@ -56,12 +67,13 @@ class SgldSettings(Record):
         return langevin / self.beta(step) if self.noise == "published" else langevin
 
 
-class TorchSettings(LearnerSettings):
+class TorchSettings(CodeSettings):
     """The trainer's settings."""
 
     uses_gpu = True
+    code_fields: ClassVar[tuple[str, ...]] = ("transform",)
 
-    optimizer: Literal["adam", "sgd", "sgld"] = "adam"
+    optimizer: Literal["adam", "adamw", "sgd", "sgld"] = "adam"
     lr: Positive = 1e-3
     momentum: Annotated[float, Limits(ge=0, lt=1)] = 0.0
     weight_decay: NonNegative = 0.0
@@ -74,10 +86,15 @@ class TorchSettings(LearnerSettings):
     resize: Pixels | None = None
     sgld: SgldSettings | None = None
     precision: Precision = "float32"
+    schedule: Literal["constant", "linear", "cosine"] = added(default="constant")
+    warmup: NonNegative = added(default=0.0)
+    label_smoothing: Annotated[float, Limits(ge=0, lt=1)] = added(default=0.0)
+    transform: Reference | None = None
+    freeze: Texts | None = None
 
     def __post_init__(self) -> None:
         for key in FOREIGN_OPTIONS[self.optimizer]:
-            if getattr(self, key):
+            if getattr(self, key) not in (None, 0, "constant"):
                 raise ValueError(f"`{key}` does not apply to the optimizer {self.optimizer}")
         if self.optimizer == "sgld" and not self.sgld:
             object.__setattr__(self, "sgld", SgldSettings())
@@ -88,12 +105,24 @@ class TorchSettings(LearnerSettings):
         return Trainer(self, machine)
 
     def check(self, problem: Problem) -> None:
+        super().check(problem)
+        if problem.real and self.label_smoothing:
+            raise FcmiError("`label_smoothing` is for classes, but the loss needs real targets")
         if self.resize or self.augment:
             _check_images(problem)
         channels = problem.shape[0]
         for key, numbers in (("mean", self.mean), ("std", self.std)):
             if len(numbers) not in (1, channels):
                 raise FcmiError(f"`{key}` has {len(numbers)} numbers, for {channels} channels")
+
+    def rate(self, step: int, steps: int) -> float:
+        """The learning rate of a step, counted from 0, in a run of so many steps."""
+        warmup = math.ceil(self.warmup * steps if self.warmup < 1 else self.warmup)
+        if step < warmup:
+            return self.lr * (step + 1) / warmup
+        done = (step - warmup) / (steps - warmup)
+        shares = {"constant": 1, "linear": 1 - done, "cosine": (1 + math.cos(math.pi * done)) / 2}
+        return self.lr * shares[self.schedule]
 
     def predicted_epochs(self) -> list[int] | None:
         """The last is always among them."""
@@ -131,8 +160,8 @@ class NetworkSettings(TorchSettings):
             raise ValueError("`width` is for the cnn only")
 
     def check(self, problem: Problem) -> None:
-        _check_images(problem)
         super().check(problem)
+        _check_images(problem)
         shape = list(problem.shape)
         seen = [shape[0], self.resize, self.resize] if self.resize else shape
         if self.network == "cnn" and seen != [1, 28, 28]:
@@ -155,9 +184,10 @@ class NetworkSettings(TorchSettings):
         return 150 * self.batch_size * ((self.resize or 224) / 224) ** 2
 
 
-class ModuleSettings(TorchSettings, CodeSettings):
+class ModuleSettings(TorchSettings):
     key = "module"
     revision = 1
+    code_fields = ("module", "transform")
 
     module: Reference
     params: Params = field(default_factory=dict)

@@ -1,0 +1,71 @@
+"""Settings in which live objects stand where a config would have their names."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from fcmi.errors import FcmiError
+from fcmi.records import Json, with_scalars_read
+from fcmi.training.kinds import KINDS, LEARNER_KINDS
+
+
+def split_learner(learner: Any) -> tuple[Json, Json]:
+    """Settings that can be checked and recorded, and the objects that they only name."""
+    if hasattr(learner, "state_dict"):
+        raise FcmiError("each run needs a new module: pass {'module': a function that builds one}")
+    if isinstance(learner, type) and hasattr(learner, "fit"):
+        learner = {"estimator": learner}
+    elif not isinstance(learner, dict):
+        if not (hasattr(learner, "fit") or callable(learner)):
+            raise FcmiError(f"a learner is an estimator, a function or a dict, not {learner!r:.60}")
+        learner = {"estimator" if hasattr(learner, "fit") else "function": learner}
+    if hasattr(learner.get("module"), "state_dict") and not isinstance(learner["module"], type):
+        raise FcmiError(
+            "learner.module: each run needs a new module: give a function that builds one"
+        )
+    kind = LEARNER_KINDS.key_among(learner)
+    return _split(learner, KINDS[kind].code_fields if kind else ())
+
+
+def split_loss(loss: Any, learner: Any, y: np.ndarray) -> tuple[Any, Json]:
+    """A bare function takes real values if the learner is a regressor or `y` has fractions."""
+    if callable(loss):
+        has_fractions = y.dtype.kind == "f" and (y % 1 > 0).any()
+        is_regressor = any(kind.__name__ == "RegressorMixin" for kind in type(learner).__mro__)
+        loss = {"function": loss, "output": "values" if has_fractions or is_regressor else "labels"}
+    return _split(loss, ("function",)) if isinstance(loss, dict) else (loss, {})
+
+
+def _split(given: Json, fields: tuple[str, ...]) -> tuple[Json, Json]:
+    objects = {key: given[key] for key in fields if _is_code(given.get(key))}
+    named = given | {key: f"<object>.{_name(thing)}" for key, thing in objects.items()}
+    params = given.get("params")
+    if isinstance(params, dict) and ((fields and fields[0] in objects) or not _is_json(params)):
+        objects["params"] = params if fields[0] in objects else with_scalars_read(params)
+        del named["params"]
+    return named, objects
+
+
+def shown_params(objects: Json) -> Json:
+    """For the store's record of its settings: the objects' parameters, as far as text can say."""
+    estimator = objects.get("estimator")
+    is_built = hasattr(estimator, "get_params") and not isinstance(estimator, type)
+    params = (estimator.get_params(deep=False) if is_built else {}) | objects.get("params", {})  # type: ignore[union-attr]
+    return {"params": json.loads(json.dumps(params, default=repr, skipkeys=True))} if params else {}
+
+
+def _is_code(value: Any) -> bool:
+    return callable(value) or hasattr(value, "fit")
+
+
+def _name(thing: Any) -> str:
+    return str(getattr(thing, "__name__", type(thing).__name__)).strip("<>")
+
+
+def _is_json(value: Any) -> bool:
+    try:
+        json.dumps(value)
+    except (TypeError, ValueError):
+        return False
+    return True

@@ -1,0 +1,140 @@
+"""Torch modules as people write them, against a hand-written training loop."""
+
+import math
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional
+
+from fcmi.errors import FcmiError
+from loops import by_hand, measure
+
+RNG = np.random.default_rng(0)
+TOKENS = RNG.integers(20, size=(40, 5))
+X, Y = RNG.normal(size=(40, 5)).astype(np.float32), RNG.integers(2, size=40)
+BASE = {"lr": 0.05, "epochs": 3, "batch_size": 4}
+STEPS = 9
+
+
+def stock(factory, x=X, logits=lambda out: out, optimizer=torch.optim.Adam, **extras):
+    """`fit_predict` for `by_hand`, which gives each row's Brier loss."""
+
+    def fit_predict(train, everything, seed):
+        torch.manual_seed(seed)
+        network, inputs, y = factory(), torch.tensor(x), torch.tensor(Y)
+        frozen = [network[index].requires_grad_(False) for index in extras.get("frozen", ())]
+        descent = optimizer(network.parameters(), 0.05, weight_decay=extras.get("decay", 0))
+        schedule = torch.optim.lr_scheduler.LambdaLR(descent, extras.get("share", lambda step: 1))
+        order = np.random.default_rng([seed, 0])
+        for layer in frozen:
+            layer.eval()
+        for _ in range(3):
+            for rows in np.split(train[order.permutation(12)], 3):
+                out = logits(network(extras.get("transform", lambda batch: batch)(inputs[rows])))
+                descent.zero_grad()
+                if out.ndim == 1:
+                    functional.binary_cross_entropy_with_logits(out, y[rows].float()).backward()
+                else:
+                    functional.cross_entropy(
+                        out, y[rows], label_smoothing=extras.get("smoothing", 0)
+                    ).backward()
+                descent.step()
+                schedule.step()
+        out = logits(network.eval()(inputs[everything])).detach()
+        return ((out.sigmoid() if out.ndim == 1 else out.softmax(1)[:, 1]) - y[everything]) ** 2
+
+    return fit_predict
+
+
+def assert_as_stock(settings, fit_predict, x=X):
+    store = measure(BASE | settings, x, Y, loss="brier", masks=2)
+    for position, expected in by_hand(store, fit_predict):
+        np.testing.assert_allclose(store["loss"][position].values.ravel(), expected, atol=2e-4)
+
+
+def layers():
+    return nn.Sequential(nn.Linear(5, 4, bias=False), nn.BatchNorm1d(4), nn.Tanh(), nn.Linear(4, 2))
+
+
+def bag():
+    return nn.Sequential(nn.EmbeddingBag(20, 3), nn.Linear(3, 2))
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.int16, np.uint8])
+def test_token_ids_stay_integers(dtype):
+    assert_as_stock({"module": bag}, stock(bag, TOKENS), TOKENS.astype(dtype))
+
+
+def test_integer_measurements_still_reach_a_linear_layer_as_floats():
+    assert_as_stock({"module": layers}, stock(layers, TOKENS.astype(np.float32)), TOKENS)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [lambda out: SimpleNamespace(logits=out), lambda out: {"logits": out}, lambda out: (out, 0)],
+)
+def test_an_output_that_holds_the_logits(wrap):
+    class Wrapped(nn.Sequential):
+        def forward(self, x):
+            return wrap(super().forward(x))
+
+    assert_as_stock({"module": lambda: Wrapped(*layers())}, stock(layers))
+
+
+@pytest.mark.parametrize("last", [nn.Identity(), nn.Flatten(0)])
+def test_a_single_logit_for_two_classes(last):
+    def factory():
+        return nn.Sequential(nn.Linear(5, 1), last)
+
+    assert_as_stock({"module": factory}, stock(factory, logits=torch.flatten))
+
+
+def jitter(batch):
+    return batch + torch.randn_like(batch)
+
+
+def cosine(step):
+    return (step + 1) / 2 if step < 2 else (1 + math.cos(math.pi * (step - 2) / (STEPS - 2))) / 2
+
+
+@pytest.mark.parametrize(
+    ("settings", "extras"),
+    [
+        (
+            {"optimizer": "adamw", "weight_decay": 0.5},
+            {"optimizer": torch.optim.AdamW, "decay": 0.5},
+        ),
+        ({"schedule": "linear"}, {"share": lambda step: 1 - step / STEPS}),
+        ({"schedule": "cosine", "warmup": 2}, {"share": cosine}),
+        ({"warmup": 0.3}, {"share": lambda step: min(1, (step + 1) / 3)}),
+        ({"label_smoothing": 0.3}, {"smoothing": 0.3}),
+        ({"transform": jitter}, {"transform": jitter}),
+        ({"freeze": ["0", "[1]"]}, {"frozen": [0, 1]}),
+    ],
+)
+def test_the_trainers_options(settings, extras):
+    assert_as_stock({"module": layers} | settings, stock(layers, **extras))
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        (
+            {"module": lambda: nn.Sequential(nn.Linear(5, 1), nn.Sigmoid(), nn.Flatten(0))},
+            "ends in a sigmoid",
+        ),
+        ({"module": lambda: nn.Linear(5, 3)}, r"returned shape \(3,\) an example, for 2 classes"),
+        (
+            {"module": layers, "freeze": "head"},
+            "has no layer 'head' to freeze. Its layers are 0, 1",
+        ),
+        ({"module": layers, "freeze": "*"}, "has no parameter left to train"),
+        ({"module": layers, "optimizer": "sgld", "warmup": 5}, "`warmup` does not apply"),
+    ],
+)
+def test_a_module_that_cannot_be_trained_as_asked(settings, cause):
+    with pytest.raises(FcmiError, match=cause):
+        measure(settings, X, Y)
