@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from fcmi.errors import FcmiError
+from fcmi.errors import FcmiError, named_failures
 from fcmi.planning.entry import run
 from fcmi.runs.block import Job, train_block
 from fcmi.runs.settings import BlockSettings, Placement
 from fcmi.runs.userfiles import UserFiles
-from fcmi.training.kinds.base import named_failures
 
 
 def main(

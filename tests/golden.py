@@ -1,6 +1,6 @@
 """What each part that decides a run gives, at the revision that tests/data/golden.json records.
 
-After raising a revision, record the new results with `python tests/golden.py`. Whole numbers are
+After raising a revision or adding a case, record the new results with `python tests/golden.py`. Whole numbers are
 compared exactly. Training is in float64 and compared to four digits, as the first weights are drawn
 in float32, which processors round differently.
 """
@@ -192,6 +192,10 @@ def of_module(folder):
     for settings in (TORCH | {"weight_decay": 0.1}, SGD | {"augment": True}, SGLD, published):
         yield outputs({"module": perceptron} | settings, (3, 4, 4))
     yield outputs({"module": perceptron} | SGD, (3, 4, 4), "values")
+    tuned = {"optimizer": "adamw", "weight_decay": 0.5, "lr": 0.05, "label_smoothing": 0.2}
+    for schedule in ("linear", "cosine"):
+        options = {"schedule": schedule, "warmup": 2, "freeze": ["1"], "transform": torch.sin}
+        yield outputs({"module": perceptron} | TORCH | tuned | options, (3, 4, 4))
 
 
 def of_estimator(folder):
@@ -243,8 +247,10 @@ def agree(found, recorded):
 if __name__ == "__main__":
     golden = json.loads(RECORD.read_text()) if RECORD.exists() else {}
     for name, (revision, _) in revisions().items():
-        if golden.get(name, {}).get("revision") != revision:
-            golden[name] = {"revision": revision, "results": results(name)}
+        old, found = golden.get(name, {}), results(name)
+        kept = old["results"] if old.get("revision") == revision else []
+        if len(found) > len(kept):  # At one revision, cases may be added but never changed.
+            golden[name] = {"revision": revision, "results": kept + found[len(kept) :]}
             print(f"Recorded {name} at revision {revision}")
     lines = [f"{json.dumps(name)}: {json.dumps(entry)}" for name, entry in golden.items()]
     RECORD.write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -88,6 +88,12 @@ def test_a_typo_does_not_turn_numbers_into_text(table):
     assert np.isnan(table(text, missing=["3o"]).x[-1, 0])
 
 
+def test_a_line_that_was_cut_off_is_not_read_as_gaps(table):
+    with pytest.raises(FcmiError, match=r"line 3, column 'b': .* too few cells"):
+        table("y,a,b\np,1,2\nq,3")
+    assert table("y,a,b\np,1,2\nq,3", ignore=["b"]).x.tolist() == [[1], [3]]
+
+
 def test_text_over_several_lines(table):
     assert table('t,y\n"one,\n""two""",p\nthree,q\n', text=["t"]).x == ['one,\n"two"', "three"]
 

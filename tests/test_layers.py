@@ -8,7 +8,7 @@ import pytest
 from project import ROOT, run
 
 PACKAGE = ROOT / "scripts/fcmi"
-BASE = {"errors", "files", "records", "revisions", "losses"}
+BASE = {"arguments", "errors", "files", "records", "revisions", "losses"}
 MAY_IMPORT = {
     **dict.fromkeys(BASE | {"validation", "store", "data"}, BASE),
     "training": BASE | {"data"},

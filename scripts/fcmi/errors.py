@@ -21,11 +21,22 @@ class FcmiError(ValueError):
 
 @contextmanager
 def about(subject: object) -> Iterator[None]:
-    """Begin the message of any FcmiError with the file or key that it is about."""
+    """Begin the message of any FcmiError or OSError with the file or key that it is about."""
     try:
         yield
     except FcmiError as error:
         raise FcmiError(f"{subject}: {error}") from error.__cause__
+    except OSError as error:
+        raise FcmiError(f"{subject}: {error}") from None
+
+
+@contextmanager
+def named_failures(who: str = "the learner") -> Iterator[None]:
+    """Around a call of the user's code."""
+    try:
+        yield
+    except Exception as error:
+        raise FcmiError(f"{who} {described(error)}") from with_users_frames(error)
 
 
 @contextmanager

@@ -15,8 +15,8 @@ from fcmi.data.pool import Label, Pool
 from fcmi.data.rows import as_numbers, form_of, is_frame, is_numbers, is_pandas, shape_of
 from fcmi.data.sampling import draw_masks
 from fcmi.data.supersamples import Supersamples, from_pool
-from fcmi.errors import FcmiError, about
-from fcmi.files import atomic
+from fcmi.errors import FcmiError, about, named_failures
+from fcmi.files import atomic, users_path
 from fcmi.records import Json, Size
 from fcmi.runs import keys
 from fcmi.runs.block import Job
@@ -29,7 +29,7 @@ from fcmi.runs.settings import Device, Placement, ProtocolSettings, SupersampleC
 from fcmi.runs.userfiles import UserFiles
 from fcmi.store import new_store
 from fcmi.training.kinds import AnyLearner
-from fcmi.training.kinds.base import Corrections, LearnerSettings, Problem, named_failures
+from fcmi.training.kinds.base import Corrections, LearnerSettings, Problem
 from fcmi.training.seeding import Seeding
 from fcmi.validation import validated
 
@@ -46,6 +46,7 @@ class Measurement(Sample):
     device: Device
     jobs: int | None
     as_frame: bool | None
+    progress: bool | None
 
     def __post_init__(self) -> None:
         if self.jobs == 0:
@@ -97,7 +98,8 @@ def measure(
     named, objects = split_learner(learner)
     named_loss, loss_objects = split_loss(loss, learner, one_for_each(y, "labels"))
     sizes = {"n": n, "supersamples": supersamples, "masks": masks, "seed": seed}
-    choices = {"seeding": seeding, "device": device, "jobs": jobs, "as_frame": as_frame}
+    choices: Json = {"seeding": seeding, "device": device, "jobs": jobs, "as_frame": as_frame}
+    choices["progress"] = progress
     settings = validated(Measurement, sizes | choices | {"learner": named, "loss": named_loss})
     live = replace(settings.learner, **objects)
     real = settings.loss.needs == "values"
@@ -135,7 +137,7 @@ def draw(
     """
     sizes = validated(Sample, {"n": n, "supersamples": supersamples, "masks": masks, "seed": seed})
     n, seed, numbers, runs = sizes.n, sizes.seed, range(sizes.supersamples), range(sizes.masks)
-    is_labelled = not isinstance(y, int | np.integer)
+    is_labelled = isinstance(y, bool) or not isinstance(y, int | np.integer)
     if not (is_labelled or 0 < y <= LARGEST_POOL):
         raise FcmiError(f"the pool's size is {y}; it must be from 1 to 100 million")
     rows = np.zeros(len(one_for_each(y, "labels")) if is_labelled else y, bool)
@@ -224,7 +226,7 @@ def _cache_folder(cache: Any, training: Training, objects: Json, n: int) -> Path
         raise FcmiError(f"cache: give the path of a folder, not {cache!r:.60}")
     if objects:
         training = replace(training, code=f"{training.code} {identity(objects)}")
-    folder = Path(cache).expanduser() / keys.run_key(training) / f"n{n}"
+    folder = users_path(cache) / keys.run_key(training) / f"n{n}"
     with about("cache"), atomic(folder.with_name("settings.json")) as temporary:
         temporary.write_text(training.to_json())
     return folder

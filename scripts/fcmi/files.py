@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import uuid
 import zipfile
 import zlib
@@ -15,10 +16,17 @@ import numpy as np
 from fcmi.errors import FcmiError
 
 
+def users_path(name: str | os.PathLike[str]) -> Path:
+    """With a leading ~ expanded, if it names a home folder."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111 - Path's own raises if it does not
+
+
 @contextmanager
 def atomic(path: str | Path) -> Iterator[Path]:
     """Yield a temporary name to write to, and rename it to `path` once it is whole."""
     path = Path(path)
+    if "\0" in str(path):
+        raise FcmiError(f"cannot write {str(path)!r}: a path cannot hold a null character")
     temporary = path.with_name(f".{uuid.uuid4().hex[:12]}.{path.name}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

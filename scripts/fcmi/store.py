@@ -11,7 +11,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from fcmi.errors import FcmiError
-from fcmi.files import atomic
+from fcmi.files import atomic, users_path
 
 FORMAT_VERSION = 1
 LARGEST_STORE_VALUES = 2 * 10**9
@@ -80,7 +80,7 @@ def _writable(value: Any) -> Any:
         else [value]
     )
     are_numbers = all(
-        isinstance(item, Number) and np.asarray(item).dtype.kind in "iuf" for item in items
+        isinstance(item, Number) and np.asarray(item).dtype.str[1:] in FILL_VALUES for item in items
     )
     if are_numbers or all(isinstance(item, str | bytes) for item in items):
         return value
@@ -92,7 +92,7 @@ def _writable(value: Any) -> Any:
 def _as_path(path: Any) -> Path:
     if not isinstance(path, str | os.PathLike) or not Path(path).name:
         raise FcmiError(f"the path of a store must name a file, not {path!r:.60}")
-    return Path(path).expanduser()
+    return users_path(path)
 
 
 def _check_type(store: Any) -> None:

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
+import fcmi
 from project import ROOT, run
+from samples import values
 
 BLOCK = re.compile(r"(?:Save this as `(\S+)`:\n\n)?```(\w+)\n(.*?)```", re.S)
 
@@ -38,3 +40,7 @@ def test_the_tutorial(tmp_path):
     assert (
         pd.read_csv(tmp_path / "bounds.csv").query("bound == 'test_error'")["value"].item() < 0.15
     )
+    for name in ("table", "text", "groups"):
+        found = values(fcmi.bounds(fcmi.read_store(tmp_path / f"{name}.nc"), shuffles=0))
+        assert 0 < found["gap"].item() < found["ecmi", "conditional"]
+        assert found["test_error"].item() < 0.45

@@ -9,7 +9,7 @@ from fcmi.data.pool import Pool
 from fcmi.data.rows import Rows, as_numbers
 from fcmi.data.settings import OwnData
 from fcmi.errors import FcmiError, about
-from fcmi.files import read_arrays
+from fcmi.files import read_arrays, users_path
 
 REMEDY = "Save plain arrays of numbers or text with numpy.savez."
 
@@ -38,7 +38,7 @@ def _named(arrays: dict[str, np.ndarray], key: str, name: str) -> np.ndarray:
             "the path of a .npy file"
         )
     try:
-        with Path(name).expanduser().open("rb") as stream:
+        with users_path(name).open("rb") as stream:
             return np.lib.format.read_array(stream, allow_pickle=False)
     except (OSError, ValueError, EOFError) as error:
         raise FcmiError(f"{key}: cannot read {name}: {error}") from error

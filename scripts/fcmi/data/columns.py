@@ -31,6 +31,9 @@ class Column:
     """In place of `text`, from a file that has types."""
     missing: Sequence[str] | None = None
     """The user's own list of the texts that mean no value."""
+    position: int = 0
+    short_line: int | None = None
+    """The first line that ends before this column, which may have been cut off or shifted."""
 
     @classmethod
     def of_values(cls, name: str, values: pd.Series) -> "Column":

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from fcmi.data.builtin import BUILT_IN
+from fcmi.files import users_path
 from fcmi.records import Before, Limits, NonNegative, OneOf, Pixels, Record, Texts, added, listed
 
 
@@ -39,7 +40,7 @@ class OwnData(PoolData):
 
     @property
     def file(self) -> Path:
-        return Path(self.path).expanduser()
+        return users_path(self.path)
 
 
 class Clusters(Record):
@@ -63,7 +64,7 @@ class Location(Record):
 
     @property
     def folder(self) -> Path:
-        return Path(self.data_dir).expanduser()
+        return users_path(self.data_dir)
 
 
 class PoolSettings(Record):

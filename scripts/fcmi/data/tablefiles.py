@@ -33,7 +33,7 @@ def read_text_table(path: Path, label: str) -> tuple[list[Column], str]:
     content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
     try:
         header_line, separator, header = _find_header(content, label)
-        table = _cells(content, header_line, separator, len(header))
+        table, short = _cells(content, header_line, separator, len(header))
     except UnicodeDecodeError as error:
         raise FcmiError("it is not UTF-8 text: save it as CSV in UTF-8") from error
 
@@ -41,7 +41,11 @@ def read_text_table(path: Path, label: str) -> tuple[list[Column], str]:
         lines = (line for line, _ in _rows(path.read_bytes(), separator) if line > header_line)
         return f"line {next(islice(lines, row, None))}"
 
-    return _named_columns(header, table, place), separator
+    columns = _named_columns(header, table, place)
+    for column in columns:
+        lines = [line for cells, line in short.items() if cells <= column.position]
+        column.short_line = min(lines, default=None)
+    return columns, separator
 
 
 def _check_size(path: Path) -> None:
@@ -83,13 +87,19 @@ def _find_header(content: bytes, label: str) -> tuple[int, str, list[str]]:
     return min(headers)
 
 
-def _cells(content: bytes, header_line: int, separator: str, width: int) -> pa.Table:
-    """The rows below the header, as text. pyarrow needs them even, and trusts their quotes."""
+def _cells(
+    content: bytes, header_line: int, separator: str, width: int
+) -> tuple[pa.Table, dict[int, int]]:
+    """The rows below the header as text, and the first line with each too small count of cells.
+
+    pyarrow needs rows of one length, and trusts their quotation marks. Others are checked first.
+    """
+    short: dict[int, int] = {}
     head = re.match(rb"(?:[^\r\n]*(?:\r\n|\r|\n|$)){%d}" % header_line, content)
     assert head
     if content.find(b'"', head.end()) < 0:
         try:
-            return _parsed(memoryview(content)[head.end() :], separator, width)
+            return _parsed(memoryview(content)[head.end() :], separator, width), short
         except pa.ArrowInvalid:
             pass
     even = io.BytesIO()
@@ -99,10 +109,12 @@ def _cells(content: bytes, header_line: int, separator: str, width: int) -> pa.T
         if line > header_line:
             if any(map(str.strip, cells[width:])):
                 raise FcmiError(f"line {line} has {len(cells)} cells, but the header has {width}")
+            if len(cells) < width:
+                short.setdefault(len(cells), line)
             writer.writerow(cells[:width] + [""] * (width - len(cells)))
     writer.writerow([""] * width)  # pyarrow refuses a file without a row.
     text.flush()
-    return _parsed(memoryview(even.getvalue()), separator, width)
+    return _parsed(memoryview(even.getvalue()), separator, width), short
 
 
 def _parsed(body: memoryview, separator: str, width: int) -> pa.Table:
@@ -130,7 +142,7 @@ def _named_columns(
     for index, name in enumerate(map(str.strip, header)):
         if name or filled[index].any():
             kept = cells[index] if rows.all() else cells[index].filter(rows)
-            columns.append(Column(name or f"column {index + 1}", kept, place))
+            columns.append(Column(name or f"column {index + 1}", kept, place, position=index))
         cells[index] = None
     return columns
 

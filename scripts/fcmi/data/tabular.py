@@ -33,6 +33,10 @@ def read_table(data: OwnData, real: bool) -> Pool:
         plain = list(columns.values())
         if not (plain or one_hot or text or categories):
             raise FcmiError("no feature column is left")
+        for column in (target, *plain, *one_hot, *text, *categories):
+            if column.short_line:
+                place = f"line {column.short_line}, column {column.name!r}"
+                raise FcmiError(f"{place}: the value is missing, as the line has too few cells")
         for column in plain:
             if re.fullmatch(r"column \d+", column.name):
                 raise FcmiError(

@@ -7,7 +7,7 @@ from fcmi.data.download import obtain
 from fcmi.data.hub import HUB_PREFIX, fetch_from_hub
 from fcmi.data.settings import Location
 from fcmi.errors import FcmiError
-from fcmi.files import atomic, file_checksum
+from fcmi.files import atomic, file_checksum, users_path
 from fcmi.records import Record
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class Weights(Record):
         """The checksum of a local file, and otherwise the name."""
         if not self.is_local:
             return self.source
-        if not (path := Path(self.source).expanduser()).is_file():
+        if not (path := users_path(self.source)).is_file():
             raise FcmiError(f"weights: {self.source} is no file, `torchvision` or `hf:OWNER/NAME`")
         return file_checksum(path)
 
@@ -65,7 +65,7 @@ def fetched_commit(prepared: Path) -> str | None:
 def _locate(weights: Weights, location: Location) -> tuple[Path, str | None]:
     """The file and, for a Hugging Face repository, its commit."""
     if weights.is_local:
-        return Path(weights.source).expanduser(), None
+        return users_path(weights.source), None
     if weights.source != "torchvision":
         return fetch_from_hub(weights.source, "model.safetensors")
     from torchvision.models import get_model_weights

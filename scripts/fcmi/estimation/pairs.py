@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from fcmi.arguments import type_checked
 from fcmi.errors import FcmiError
 from fcmi.estimation.scopes import Runs
 from fcmi.estimation.table import SHUFFLES, epochs_of, last_epoch
@@ -18,6 +19,7 @@ STATISTICS = {
 }
 
 
+@type_checked
 def pair_information(
     dataset: xr.Dataset, statistic: str = "predictions", *, floor: bool = False
 ) -> xr.DataArray:
@@ -44,6 +46,7 @@ def pair_information(
     return array if "epoch" in store.dims else array.squeeze("epoch")
 
 
+@type_checked
 def leaks(dataset: xr.Dataset) -> pd.DataFrame:
     """One row for each example of each supersample at the last epoch, the leakiest first.
 

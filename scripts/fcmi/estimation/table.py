@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from fcmi.arguments import type_checked
 from fcmi.errors import FcmiError
 from fcmi.estimation import formulas
 from fcmi.estimation.formulas import BOUNDS, MEASURED, ROWS
@@ -23,6 +25,7 @@ Row = dict[str, Any]
 Key = tuple[str, str]
 
 
+@type_checked
 def bounds(
     dataset: xr.Dataset,
     *,
@@ -65,6 +68,7 @@ def bounds(
     return table if notes else table[COLUMNS]
 
 
+@type_checked
 def convergence(dataset: xr.Dataset, only: str | Sequence[str] | None = None) -> pd.DataFrame:
     """The table at the last epoch from the first 2, 3, ... runs, with a leading `masks` column."""
     store = last_epoch(checked(dataset))
@@ -147,8 +151,8 @@ def _sgld_rows(store: xr.Dataset, runs: Runs) -> Iterator[Row]:
     if "sgld_sum" not in store:
         return
     sums = store["sgld_sum"]
-    if "batch_size" not in sums.attrs:
-        raise FcmiError("`sgld_sum` needs the attribute batch_size")
+    if not isinstance(sums.attrs.get("batch_size"), Real) or not sums.attrs["batch_size"] >= 1:
+        raise FcmiError("`sgld_sum` needs the attribute batch_size, a number from 1")
     arguments = sums.to_numpy(), store.sizes["pair"], sums.attrs["batch_size"]
     row: Row = {"bound": "sgld", "scope": "conditional"}
     if sums.attrs.get("noise") == "published":

@@ -9,9 +9,17 @@ from typing import Any
 
 import numpy as np
 
+from fcmi.arguments import type_checked
 from fcmi.errors import FcmiError
 from fcmi.exact.discrete import erasure_information, mutual_information, numbered_objects, subsets
-from fcmi.exact.enumeration import LossFunction, Weights, as_function, check_size, predictions_of
+from fcmi.exact.enumeration import (
+    LossFunction,
+    Weights,
+    as_array,
+    as_function,
+    check_size,
+    predictions_of,
+)
 
 SIGMA = 0.5
 
@@ -51,6 +59,7 @@ class Datasets:
         return np.array([erasure_information(*given, i, self.probability) for i in range(self.n)])
 
 
+@type_checked
 def enumerate_datasets(
     learner: Any,
     x: Any,
@@ -67,13 +76,16 @@ def enumerate_datasets(
     `probabilities` are the examples', by default equal. Without `weights`, the learner's output
     is its predictions on the whole domain. The rest is as for `enumerate_masks`.
     """
-    x, y = np.asarray(x), np.asarray(y)
+    x, y = as_array(x, "x"), as_array(y, "y")
     check_size(n, len(y), seeds)
     mass = (
-        np.full(len(y), 1 / len(y)) if probabilities is None else np.asarray(probabilities, float)
+        np.full(len(y), 1 / len(y))
+        if probabilities is None
+        else as_array(probabilities, "probabilities")
     )
     if (
-        mass.shape != (len(x),)
+        mass.dtype.kind not in "iuf"
+        or mass.shape != (len(x),)
         or len(x) != len(y)
         or mass.min() < 0
         or not np.isclose(mass.sum(), 1)
@@ -94,21 +106,25 @@ def enumerate_datasets(
     return Datasets(examples, mass[examples].prod(1) / seeds, numbered_objects(stored), gaps)
 
 
+@type_checked
 def input_output_bound(datasets: Datasets, m: int | None = None) -> float:
     """Theorem 2.2, equation (5); by default m = n, which is theorem 2.1 (Xu and Raginsky)."""
     return float(np.sqrt(2 * SIGMA**2 * datasets.information(m) / (m or datasets.n)).mean())
 
 
+@type_checked
 def input_output_squared_bound(datasets: Datasets) -> float:
     """Theorem 2.2, equation (6), on the expected squared gap."""
     return float(4 * SIGMA**2 / datasets.n * (datasets.information().item() + np.log(3)))
 
 
+@type_checked
 def erasure_bound(datasets: Datasets) -> float:
     """Theorem 2.3, equation (8)."""
     return float(np.sqrt(2 * SIGMA**2 * datasets.erasure_information()).mean())
 
 
+@type_checked
 def erasure_squared_bound(datasets: Datasets) -> float:
     """Theorem 2.3, equation (9), on the expected squared gap."""
     return float(4 * SIGMA**2 / datasets.n * (datasets.erasure_information().sum() + np.log(3)))

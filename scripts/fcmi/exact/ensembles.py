@@ -10,6 +10,7 @@ from math import prod
 import numpy as np
 import xarray as xr
 
+from fcmi.arguments import type_checked
 from fcmi.errors import FcmiError
 from fcmi.exact.discrete import numbered
 from fcmi.exact.enumeration import check_size, with_every_mask
@@ -17,16 +18,19 @@ from fcmi.exact.theorems import mask_information
 from fcmi.store import checked
 
 
+@type_checked
 def ensemble_information(members: Sequence[xr.Dataset]) -> np.ndarray:
     """For each supersample, the sum of the members' f-CMI: a limit on any ensemble's."""
     return np.sum([mask_information(member)[:, 0] for member in _aligned(members)], axis=0)
 
 
+@type_checked
 def ensemble_bound(members: Sequence[xr.Dataset]) -> float:
     """Corollary 1 with that sum: a bound on the gap of any ensemble of the members."""
     return float(np.sqrt(2 * ensemble_information(members) / members[0].sizes["pair"]).mean())
 
 
+@type_checked
 def combine(
     members: Sequence[xr.Dataset], combiner: Callable[[np.ndarray], np.ndarray]
 ) -> xr.Dataset:
@@ -46,6 +50,8 @@ def combine(
         for s, count, seed in zip(stores, seeds, chosen, strict=True)
     ]
     votes = combiner(np.stack([store["prediction"].to_numpy() for store in picked]))
+    if np.shape(votes) != picked[0]["prediction"].shape:
+        raise FcmiError("the combiner must map predicted classes (member, ...) to (...)")
     return checked(
         picked[0][["mask", "label"]].assign(prediction=(picked[0]["prediction"].dims, votes))
     )

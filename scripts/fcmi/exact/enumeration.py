@@ -8,7 +8,8 @@ import numpy as np
 import xarray as xr
 from sklearn.base import clone
 
-from fcmi.errors import FcmiError
+from fcmi.arguments import type_checked
+from fcmi.errors import FcmiError, named_failures
 from fcmi.exact.discrete import numbered, numbered_objects
 from fcmi.store import checked, new_store
 
@@ -20,6 +21,7 @@ Weights = Callable[[np.ndarray, np.ndarray, int], Any]
 LossFunction = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
+@type_checked
 def enumerate_masks(
     learner: Any,
     x: Any,
@@ -40,7 +42,7 @@ def enumerate_masks(
         weights: `(x_train, y_train, seed)` to what the learner stores, for the weight-based bounds.
         loss: `(predictions, labels)` to losses in [0, 1]. By default the 0-1 loss of class indices.
     """
-    x, y = np.asarray(x), np.asarray(y)
+    x, y = as_array(x, "x"), as_array(y, "y")
     x, y = (x[None], y[None]) if y.ndim == 2 else (x, y)
     if y.ndim != 3 or y.shape[2] != 2 or x.shape[:3] != y.shape:
         raise FcmiError(f"x {x.shape} and y {y.shape} must both start ([supersample,] pair, 2)")
@@ -74,6 +76,16 @@ def enumerate_masks(
     return checked(store)
 
 
+def as_array(values: Any, name: str) -> np.ndarray:
+    try:
+        array = np.asarray(values)
+    except (ValueError, TypeError) as error:
+        raise FcmiError(f"{name} cannot be read as an array: {error}") from None
+    if not (array.ndim and array.size):
+        raise FcmiError(f"{name} must hold an entry for each example, not {values!r:.60}")
+    return array
+
+
 def check_size(n: int, choices: int, seeds: int) -> None:
     """Refuse, before any training, to enumerate too many runs."""
     if not 1 <= n <= LARGEST_N:
@@ -103,6 +115,8 @@ def with_every_mask(dataset: xr.Dataset) -> xr.Dataset:
 def as_function(learner: Any) -> Predictor:
     """A function as it is; a scikit-learn estimator behind the same four arguments."""
     if not hasattr(learner, "fit"):
+        if not callable(learner):
+            raise FcmiError(f"a learner is an estimator or a function, not {learner!r:.60}")
         return learner
 
     def predict(x_train: np.ndarray, y_train: np.ndarray, x: np.ndarray, seed: int) -> Any:
@@ -119,7 +133,8 @@ def as_function(learner: Any) -> Predictor:
 def predictions_of(
     predict: Predictor, x_train: np.ndarray, y_train: np.ndarray, x: np.ndarray, seed: int
 ) -> np.ndarray:
-    outputs = np.asarray(predict(x_train, y_train, x.copy(), seed))
+    with named_failures():
+        outputs = np.asarray(predict(x_train, y_train, x.copy(), seed))
     if (
         outputs.shape[:1] != (len(x),)
         or outputs.dtype.kind not in "biuf"

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 
+from fcmi.arguments import type_checked
 from fcmi.errors import FcmiError
-from fcmi.exact.enumeration import LossFunction, as_function, predictions_of
+from fcmi.exact.enumeration import LossFunction, as_array, as_function, predictions_of
 
 TEST_POINTS = 100
 
@@ -44,6 +45,7 @@ class Stability:
         return 32 / self.n + 12**1.5 * sqrt(self.dimension) * gamma * change
 
 
+@type_checked
 def functional_stability(
     learner: Any,
     x: Any,
@@ -60,10 +62,10 @@ def functional_stability(
     predictions. Its seed never changes, which makes it deterministic. The replaced position is
     random, so a learner that favours some positions gets their mean, not their worst.
     """
-    x, y = np.asarray(x), np.asarray(y)
-    if len(x) != len(y) or not 2 <= n <= len(y) - 2 or trials < 1:
+    x, y = as_array(x, "x"), as_array(y, "y")
+    if len(x) != len(y) or not 2 <= n <= len(y) - 2 or trials < 1 or seed < 0:
         raise FcmiError(
-            f"need as many x as y, trials >= 1, and n from 2 to {len(y) - 2} for this pool"
+            f"need as many x as y, trials >= 1, seed >= 0, and n from 2 to {len(y) - 2}"
         )
     if isinstance(learner, BaseEstimator) and is_classifier(learner):
         raise FcmiError(

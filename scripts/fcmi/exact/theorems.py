@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 from scipy.special import rel_entr
 
+from fcmi.arguments import type_checked
 from fcmi.errors import FcmiError
 from fcmi.exact.discrete import erasure_information, mutual_information, numbered, subsets
 from fcmi.exact.enumeration import with_every_mask
@@ -17,6 +18,7 @@ from fcmi.exact.enumeration import with_every_mask
 Of = Literal["predictions", "weights"]
 
 
+@type_checked
 def mask_information(store: xr.Dataset, m: int | None = None, of: Of = "predictions") -> np.ndarray:
     """Definition 3.1, or equation (10) for weights: I(variable; the mask on u) in nats.
 
@@ -31,6 +33,7 @@ def mask_information(store: xr.Dataset, m: int | None = None, of: Of = "predicti
     )
 
 
+@type_checked
 def conditional_information(
     store: xr.Dataset, of: Of = "predictions", whole: bool = False
 ) -> np.ndarray:
@@ -49,42 +52,50 @@ def conditional_information(
     )
 
 
+@type_checked
 def cmi_bound(store: xr.Dataset) -> float:
     """Theorem 2.4 (Steinke and Zakynthinou)."""
-    return float(np.sqrt(2 / store.sizes["pair"] * mask_information(store, of="weights").mean()))
+    return float(np.sqrt(2 * mask_information(store, of="weights").mean() / store.sizes["pair"]))
 
 
+@type_checked
 def cmi_subset_bound(store: xr.Dataset, m: int) -> float:
     """Theorem 2.5 (Haghifam et al.): the mean over subsets is inside the root."""
     return float(np.sqrt(2 * mask_information(store, m, "weights").mean(1) / m).mean())
 
 
+@type_checked
 def cmi_pointwise_bound(store: xr.Dataset, m: int) -> float:
     """Theorem 2.6, equation (13). By proposition 2 it does not decrease with m."""
     return float(np.sqrt(2 * mask_information(store, m, "weights") / m).mean())
 
 
+@type_checked
 def fcmi_bound(store: xr.Dataset, m: int = 1) -> float:
     """Theorem 3.1, equation (18): corollary 1 at m = n, and corollary 2 at m = 1."""
     return float(np.sqrt(2 * mask_information(store, m) / m).mean())
 
 
+@type_checked
 def squared_bound(store: xr.Dataset, of: Of = "predictions") -> float:
     """On the expected squared gap: theorem 3.1 (19), or for weights theorem 2.6 (14)."""
-    return float(8 / store.sizes["pair"] * (mask_information(store, of=of).mean() + 2))
+    return float(8 * (mask_information(store, of=of).mean() + 2) / store.sizes["pair"])
 
 
+@type_checked
 def conditional_bound(store: xr.Dataset, of: Of = "predictions") -> float:
     """Theorem 3.2, equation (23), or for weights theorem A.1."""
     return float(np.sqrt(2 * conditional_information(store, of)).mean())
 
 
+@type_checked
 def conditional_squared_bound(store: xr.Dataset, of: Of = "predictions") -> float:
     """On the expected squared gap: the second part of theorem 3.2, or for weights of A.1."""
     information = conditional_information(store, of, whole=True).sum(1).mean()
     return float(8 / store.sizes["pair"] * (information + 2))
 
 
+@type_checked
 def divergence_cap(store: xr.Dataset, whole: bool = False) -> np.ndarray:
     """Proposition 4: an upper limit on `conditional_information`, from flipping each bit.
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from fcmi.errors import FcmiError
+from fcmi.errors import FcmiError, about
 from fcmi.planning.config import load_config, read_preset
 from fcmi.planning.figures import plan_figures, published_figures, theory_figures
 from fcmi.planning.points import Point, Variant, points_of
@@ -16,6 +16,8 @@ class Plan:
         self.config = load_config(folder, given, files)
         self.points = {name: points_of(name, e) for name, e in self.config.experiments.items()}
         self.figures = plan_figures(self.config, self.points, folder)
+        with about("data_dir"):
+            self.config.location.folder.is_dir()  # Fails on a name that no folder can have.
         self.theory = theory_figures(folder)
         self.published = sorted(published_figures(folder) & self.figures.keys())
         self.built_in = set(read_preset(folder, "paper")["experiments"])

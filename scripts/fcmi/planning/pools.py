@@ -11,7 +11,7 @@ from fcmi.data.settings import BuiltInData, Data, GaussianData, OwnData, PoolSet
 from fcmi.data.sources import load_pool
 from fcmi.data.supersamples import GAUSSIAN_FEATURES
 from fcmi.errors import PACKAGE, FcmiError
-from fcmi.files import digest, file_stamp
+from fcmi.files import digest, file_stamp, users_path
 from fcmi.planning.code import code_fingerprint
 from fcmi.planning.notes import read_note, write_note
 from fcmi.records import Record
@@ -63,7 +63,7 @@ def _built_in(data: BuiltInData, noise_seed: int | None) -> PoolSummary:
 
 def _own(data: OwnData, settings: PoolSettings) -> PoolSummary:
     """Keyed by what was read, not by how it was saved. Read again only when a file is touched."""
-    beside = [Path(name).expanduser() for name in (data.label, data.group) if name]  # May be .npy.
+    beside = [users_path(name) for name in (data.label, data.group) if name]  # May be .npy.
     files = [file for file in (data.file, *beside) if os.path.isfile(file)]  # noqa: PTH113
     files += image_files(data.file) if data.file.is_dir() else []
     stamps = {str(file): file_stamp(file) for file in files}

@@ -9,6 +9,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
+from fcmi.arguments import type_checked
+from fcmi.errors import FcmiError
 from fcmi.plotting.series import FLOOR, default_curves, plotted_numbers
 from fcmi.plotting.settings import Layout
 from fcmi.plotting.style import label, legend_and_notes, look, saved_figure
@@ -17,6 +19,7 @@ FLOOR_LINE: dict[str, Any] = {"linestyle": ":", "linewidth": 1.2, "alpha": 0.7}
 PUBLISHED_POINT: dict[str, Any] = {"linestyle": "", "markersize": 8, "markerfacecolor": "none"}
 
 
+@type_checked
 def plot(
     table: pd.DataFrame,
     x: str | None = None,
@@ -34,6 +37,12 @@ def plot(
         ax: The axis to draw on.
         floors: Whether to draw the shuffled-mask floors.
     """
+    if lacking := [
+        c
+        for c in ("bound", "scope", "epoch", "value", "std", floors and "floor", x)
+        if c and c not in table
+    ]:
+        raise FcmiError(f"the table has no column {lacking[0]!r}, only {list(table.columns)}")
     if ax is None:
         import matplotlib.pyplot as plt
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from fcmi.data.pool import Label
 from fcmi.data.supersamples import Supersamples
-from fcmi.errors import FcmiError, described, with_users_frames
+from fcmi.errors import FcmiError, named_failures
 from fcmi.losses import LOSSES, LossSettings
 from fcmi.training.usercode import load_object
 
@@ -56,11 +56,10 @@ class Scorer:
     def _own(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
         if self.loss.needs == "labels":
             outputs, y = (np.array(self.labels)[indices] for indices in (outputs, y))
-        function = self._function
-        try:
-            losses = np.asarray(function(outputs.copy(), y.copy(), **self.loss.params or {}), float)
-        except Exception as error:
-            raise FcmiError(f"the loss {described(error)}") from with_users_frames(error)
+        with named_failures("the loss"):
+            losses = np.asarray(
+                self._function(outputs.copy(), y.copy(), **self.loss.params or {}), float
+            )
         if losses.shape != y.shape:
             raise FcmiError(
                 f"the loss returned shape {losses.shape}, not one for each of {len(y)} rows"

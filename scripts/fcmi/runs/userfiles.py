@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from fcmi.errors import FcmiError, is_users
-from fcmi.files import digest, file_checksum, file_stamp
+from fcmi.files import digest, file_checksum, file_stamp, users_path
 from fcmi.runs.fingerprint import Source, imported_files, sources_of
 from fcmi.training.usercode import pinned, split_reference
 
@@ -42,7 +42,7 @@ class UserFiles:
         for reference in learner.references():
             files._add_code(split_reference(reference)[0])
         for name in learner.files_read():
-            files._add_data(Path(name).expanduser())
+            files._add_data(users_path(name))
         return files
 
     @classmethod

@@ -1,14 +1,13 @@
 """All that the rest of fcmi asks of a kind of learner."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from math import prod
 from typing import Any, ClassVar
 
 from fcmi.data.pool import Label
 from fcmi.data.weights import Weights
-from fcmi.errors import FcmiError, described, with_users_frames
+from fcmi.errors import FcmiError
 from fcmi.records import Record, Texts, added
 from fcmi.training.runner import missing_values
 from fcmi.training.task import Learner
@@ -147,12 +146,3 @@ def _references(value: Any) -> Iterator[str]:
     elif isinstance(value, list):
         for item in value:
             yield from _references(item)
-
-
-@contextmanager
-def named_failures() -> Iterator[None]:
-    """Around the building of a learner."""
-    try:
-        yield
-    except Exception as error:
-        raise FcmiError(f"the learner {described(error)}") from with_users_frames(error)
