@@ -13,6 +13,7 @@ import numpy as np
 import xarray as xr
 
 from fcmi import bounds
+from fcmi.store import new_store
 
 RUNS = 40
 
@@ -49,7 +50,23 @@ def measure(n: int, classes: int) -> str:
     return f"| {n:,} | {classes:,} | {alone:.3f} s | {table:.1f} s | {peak:.0f} MB |"
 
 
+def corrected_seconds(n: int) -> float:
+    """The whole corrected table of 5 x 30 runs, for a noisy learner: the slowest kind to fit."""
+    rng = np.random.default_rng(0)
+    mask = rng.integers(2, size=(5, 30, n), dtype=np.int8)
+    rate = rng.beta(1, 2, (5, 1, n, 2)) * np.where(mask[..., None] == np.arange(2), 0.6, 1)
+    label = np.zeros((5, n, 2), np.int8)
+    store = new_store(
+        mask=mask, label=label, prediction=(rng.random(rate.shape) < rate).astype(np.int8)
+    )
+    start = time.perf_counter()
+    bounds(store, corrected=True)
+    return time.perf_counter() - start
+
+
 if __name__ == "__main__":
+    for size in (4000, 40_000):
+        print(f"Corrected table of 5 x 30 runs at n = {size:,}: {corrected_seconds(size):.1f} s")
     print("| n | Classes | `fcmi` alone | Whole table with floors | Peak memory |")
     print("|---|---|---|---|---|")
     for case in [(2_000, 10), (20_000, 10), (200_000, 10), (20_000, 1_000)]:

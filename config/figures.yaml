@@ -1,16 +1,19 @@
 # The figures of both papers. A curve is BOUND or BOUND:SCOPE; the scope defaults to conditional.
+# After `corrected:`, it is the corrected estimate.
 
 figures:
   fig1a: &fig1a
     title: MNIST 4 vs 9, CNN with a fixed seed
     experiment: mnist
     curves: [gap, fcmi]
+  fig1a_corrected: { <<: *fig1a, curves: [gap, fcmi, "corrected:fcmi"] }
   fig1b: { <<: *fig1a, experiment: cifar10, title: "CIFAR-10, pretrained ResNet" }
   fig1c: &fig1c
     title: MNIST 4 vs 9, SGLD with the published noise
     experiment: mnist_sgld
     x: epoch
     curves: [gap, fcmi, test_error, sgld_published]
+  fig1c_corrected: { <<: *fig1c, curves: [gap, fcmi, "corrected:fcmi", test_error] }
   fig1c_langevin:
     <<: *fig1c
     title: MNIST 4 vs 9, SGLD with Langevin noise

@@ -61,7 +61,7 @@ rule graph:
     params:
         program=program("write_graph.py", sys.executable),
         target=FIGURE.graph_target,
-        config=lambda wildcards: json.dumps(config),
+        config=lambda wildcards: as_json(config),
         workflow=FIGURE.workflow_fingerprint,
     shell:
         "{params.program:q} --kind {wildcards.kind}"

@@ -1,4 +1,3 @@
-import json
 import sys
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from fcmi.planning.cost import memory, minutes
 from fcmi.planning.invocation import Invocation
 from fcmi.planning.lookups import ExperimentJobs, FigureJobs, KeyedJobs, one_of
 from fcmi.planning.upkeep import POINT
+from fcmi.records import as_json
 
 INVOCATION = Invocation(ROOT, workflow, rules, logger)
 program, code, recipe = INVOCATION.program, INVOCATION.code, INVOCATION.recipe
@@ -23,5 +23,6 @@ wildcard_constraints:
     supersamples=r"\d+-\d+",
     runs=r"\d+-\d+",
     point=POINT,
+    estimate="bounds|corrected",
     experiment=one_of(PLAN.points),
     figure=one_of(PLAN.all_figures),

@@ -3,15 +3,15 @@ localrules:
 
 
 rule bounds:
-    """Estimate every bound of one store, with its interval and floor."""
+    """Estimate every bound of one store, by the plug-in or corrected, with intervals and floors."""
     input:
         store="results/stores/{experiment}/{point}.nc",
         recipe=recipe("bounds"),
     output:
-        table="results/bounds/{experiment}/{point}.csv",
-        text="results/bounds/{experiment}/{point}.txt",
+        table="results/{estimate}/{experiment}/{point}.csv",
+        text="results/{estimate}/{experiment}/{point}.txt",
     log:
-        "results/logs/bounds/{experiment}/{point}.log",
+        "results/logs/{estimate}/{experiment}/{point}.log",
     conda:
         "../envs/analysis.yaml"
     resources:
@@ -19,22 +19,26 @@ rule bounds:
         runtime=minutes(30),
     params:
         program=program("estimate_bounds.py"),
-        position=lambda wildcards: json.dumps(EXPERIMENT.point(wildcards).position),
+        position=lambda wildcards: as_json(EXPERIMENT.point(wildcards).position),
+        own=EXPERIMENT.own_bounds,
         code=code("estimate_bounds.py"),
     shell:
         "{params.program:q} --store {input.store:q} --position {params.position:q}"
+        " --estimate {wildcards.estimate} --own {params.own:q}"
         " --table {output.table:q} --text {output.text:q} 2> {log:q}"
 
 
 rule bounds_table:
     """Join an experiment's tables over n."""
     input:
-        tables=lambda wildcards: [point.table for point in EXPERIMENT.points(wildcards)],
+        tables=lambda wildcards: [
+            point.table(wildcards.estimate) for point in EXPERIMENT.points(wildcards)
+        ],
         recipe=recipe("bounds_table"),
     output:
-        report("results/bounds/{experiment}.csv", "captions/bounds.rst", category="Tables"),
+        report("results/{estimate}/{experiment}.csv", "captions/bounds.rst", category="Tables"),
     log:
-        "results/logs/bounds_table/{experiment}.log",
+        "results/logs/{estimate}_table/{experiment}.log",
     conda:
         "../envs/analysis.yaml"
     params:
@@ -108,7 +112,7 @@ rule theory:
         runtime=minutes(15),
     params:
         program=program("compute_theory.py"),
-        settings=lambda wildcards: json.dumps(PLAN.theory[wildcards.figure].settings),
+        settings=lambda wildcards: as_json(PLAN.theory[wildcards.figure].settings),
         code=code("compute_theory.py"),
     shell:
         "{params.program:q} --study {wildcards.figure}"

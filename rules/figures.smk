@@ -1,6 +1,7 @@
 # Each of these takes a few seconds, less than a cluster would take to queue it.
 localrules:
     series,
+    latex_table,
     figure,
     compared_series,
     compared_figure,
@@ -12,7 +13,8 @@ localrules:
 rule series:
     """Take a figure's numbers from its experiment's bounds table."""
     input:
-        table=FIGURE.table,
+        plug_in=lambda wildcards: FIGURE.planned(wildcards).tables("bounds"),
+        corrected=lambda wildcards: FIGURE.planned(wildcards).tables("corrected"),
         recipe=recipe("series"),
     output:
         "figures/{figure}.csv",
@@ -27,8 +29,23 @@ rule series:
         selection=FIGURE.selection,
         code=code("select_series.py"),
     shell:
-        "{params.program:q} --table {input.table:q}"
+        "{params.program:q} --plug-in {input.plug_in:q} --corrected {input.corrected:q}"
         " --selection {params.selection:q} --output {output:q} 2> {log:q}"
+
+
+use rule series as latex_table with:
+    input:
+        plug_in=lambda wildcards: FIGURE.planned(wildcards).tables("bounds"),
+        corrected=lambda wildcards: FIGURE.planned(wildcards).tables("corrected"),
+        recipe=recipe("latex_table"),
+    output:
+        "figures/{figure}.tex",
+    log:
+        "results/logs/latex_table/{figure}.log",
+    params:
+        program=program("write_latex.py"),
+        selection=FIGURE.selection,
+        code=code("write_latex.py"),
 
 
 rule figure:
@@ -151,7 +168,7 @@ rule leak_figure:
         "../envs/analysis.yaml"
     params:
         program=program("draw_leaks.py"),
-        position=lambda wildcards: json.dumps(EXPERIMENT.last_point(wildcards).position),
+        position=lambda wildcards: as_json(EXPERIMENT.last_point(wildcards).position),
         title=EXPERIMENT.last_point_title,
         code=code("draw_leaks.py"),
     shell:

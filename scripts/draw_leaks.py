@@ -9,13 +9,16 @@ from fcmi.plotting.diagnostics import draw_leaks
 from fcmi.records import Json
 
 
-def main(table: Path, pool: Path, position: Json, title: str, output: list[Path]) -> None:
+def main(table: Path, pool: Path, position: Json, title: Json, output: list[Path]) -> None:
     leaks = read_csv(table, text=("label", "group"))
     columns = leaks[list(position)]
     last = leaks[(columns == columns.iloc[-1]).all(axis=1)]
     images = Pool.read(pool)
     draw_leaks(
-        last.assign(example=images.first_rows(last["example"].to_numpy())), images.x, title, output
+        last.assign(example=images.first_rows(last["example"].to_numpy())),
+        images.x,
+        title["title"],
+        output,
     )
 
 

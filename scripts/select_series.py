@@ -4,13 +4,14 @@ from pathlib import Path
 
 from fcmi.planning.csvfiles import read_csv, write_csv
 from fcmi.planning.entry import run
-from fcmi.plotting.series import plotted_numbers
+from fcmi.plotting.series import both_estimates, plotted_numbers
 from fcmi.plotting.settings import Selection
 
 
-def main(table: Path, selection: Selection, output: Path) -> None:
+def main(plug_in: list[Path], corrected: list[Path], selection: Selection, output: Path) -> None:
+    table = both_estimates([*map(read_csv, plug_in)], [*map(read_csv, corrected)])
     chosen = selection.figure, selection.curves, selection.x, selection.n, selection.floors
-    write_csv(plotted_numbers(read_csv(table), *chosen), output)
+    write_csv(plotted_numbers(table, *chosen), output)
 
 
 run(main)

@@ -1,8 +1,8 @@
 """What each part that decides a run gives, at the revision that tests/data/golden.json records.
 
-After raising a revision or adding a case, record the new results with `python tests/golden.py`. Whole numbers are
-compared exactly. Training is in float64 and compared to four digits, as the first weights are drawn
-in float32, which processors round differently.
+After raising a revision or adding a case, record the results with `python tests/golden.py`. Whole
+numbers are compared exactly. Training is in float64 and compared to four digits, as the first
+weights are drawn in float32, which processors round differently.
 """
 
 import gzip

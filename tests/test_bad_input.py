@@ -44,6 +44,7 @@ def valid_arguments(name):
         **{"table": fcmi.bounds(STORE, shuffles=1), "ax": Figure().subplots(), "path": "a.nc"},
         "datasets": exact.enumerate_datasets(above_the_mean, X[:2], Y[:2], n=1),
         "combiner": lambda votes: votes[0],
+        **{"first": STORE, "second": STORE, "corrected": False},
         "progress": False,
     }
     return shared | ({"x": X[:9], "y": Y[:9], "learner": GaussianNB()} if name == "measure" else {})
@@ -79,6 +80,8 @@ def test_every_argument_of_every_public_function(folder, name):
     function(**valid)
     for key in parameters:
         for value in PLAIN + OBJECTS:
+            if key == "corrected" and isinstance(value, int):
+                continue  # It is valid, and slow.
             if not (key == "jobs" and value == -1 if isinstance(value, int) else False):
                 works_or_explains(lambda: function(**valid | {key: value}))  # noqa: B023
 
@@ -123,6 +126,9 @@ def test_an_empty_or_damaged_data_file_is_named(tmp_path, suffix, keep):
     [
         ("bounds a.nc --gamma nan", "gamma must be"),
         ("bounds a.nc --only nothing", "there is no bound 'nothing'"),
+        ("bounds a.nc --own gone.py:f", "--own: cannot load gone.py:f"),
+        ("summary file", "file is truncated"),
+        ("compare a.nc gone.nc", "gone.nc does not exist"),
         ("bounds .", "must name a file"),
         ("bounds file", "file is truncated"),
         ("draw file/b.nc --size 9 --n 2", "cannot write file/b.nc"),

@@ -21,36 +21,48 @@ os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")
 
 if TYPE_CHECKING:
     from fcmi.errors import FcmiError
+    from fcmi.estimation.answer import summary
+    from fcmi.estimation.comparison import compare
     from fcmi.estimation.pairs import leaks, pair_information
+    from fcmi.estimation.statistics import Statistics
     from fcmi.estimation.table import bounds, convergence
     from fcmi.experiment import draw, measure
     from fcmi.plotting.curves import plot
+    from fcmi.plotting.latex import latex
     from fcmi.store import read_store, write_store
 
 __all__ = [
     "FcmiError",
+    "Statistics",
     "bounds",
+    "compare",
     "convergence",
     "draw",
+    "latex",
     "leaks",
     "measure",
     "pair_information",
     "plot",
     "read_store",
+    "summary",
     "write_store",
 ]
 
 # Loaded on first use: every job imports this package, and most need little of it.
 _HOMES = {
     "FcmiError": "errors",
+    "Statistics": "estimation.statistics",
     "bounds": "estimation.table",
+    "compare": "estimation.comparison",
     "convergence": "estimation.table",
     "draw": "experiment",
+    "latex": "plotting.latex",
     "leaks": "estimation.pairs",
     "measure": "experiment",
     "pair_information": "estimation.pairs",
     "plot": "plotting.curves",
     "read_store": "store",
+    "summary": "estimation.answer",
     "write_store": "store",
 }
 

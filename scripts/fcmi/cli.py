@@ -7,8 +7,8 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from fcmi import __version__
-from fcmi.errors import exit_on_error
+import fcmi
+from fcmi.errors import FcmiError, about, exit_on_error
 
 
 def main() -> None:
@@ -39,13 +39,27 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="fcmi", description="Generalization bounds from predictions."
     )
-    parser.add_argument("--version", action="version", version=f"fcmi {__version__}")
+    parser.add_argument("--version", action="version", version=f"fcmi {fcmi.__version__}")
     commands = parser.add_subparsers(title="commands", required=True)
     commands.add_parser("run", help="run the workflow in this folder; arguments go to Snakemake")
 
+    summary = commands.add_parser("summary", help="print the gap and the bound to quote")
+    summary.add_argument("store", type=Path, metavar="STORE.nc")
+    summary.set_defaults(action=_summary)
+
+    compare = commands.add_parser("compare", help="print how a second store's bounds differ")
+    compare.add_argument("stores", type=Path, nargs=2, metavar="STORE.nc")
+    compare.add_argument("--only", nargs="+", metavar="BOUND", help="only these rows")
+    compare.add_argument("--plug-in", action="store_true", help="compare uncorrected estimates")
+    compare.set_defaults(action=_compare)
+
     bounds = commands.add_parser("bounds", help="print the bounds table of a store")
     bounds.add_argument("store", type=Path, metavar="STORE.nc")
-    bounds.add_argument("--csv", action="store_true", help="CSV; the notes go to standard error")
+    form = bounds.add_mutually_exclusive_group()
+    form.add_argument("--csv", action="store_true", help="CSV; the notes go to standard error")
+    form.add_argument("--latex", nargs="*", metavar="CURVE", help="a LaTeX table of these curves")
+    bounds.add_argument("--corrected", action="store_true", help="without the bias of few masks")
+    bounds.add_argument("--own", nargs="+", default=[], metavar="FILE.py:NAME", help="your bounds")
     bounds.add_argument("--only", nargs="+", metavar="BOUND", help="only these rows")
     bounds.add_argument("--gamma", type=float, default=1.0, help="of variance and sharpness")
     bounds.set_defaults(action=_bounds)
@@ -64,24 +78,38 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _summary(arguments: argparse.Namespace) -> None:
+    print(fcmi.summary(fcmi.read_store(arguments.store)))
+
+
+def _compare(arguments: argparse.Namespace) -> None:
+    first, second = map(fcmi.read_store, arguments.stores)
+    table = fcmi.compare(first, second, only=arguments.only, corrected=not arguments.plug_in)
+    print(table.to_string(index=False, na_rep="", float_format="{:.4f}".format))
+
+
 def _bounds(arguments: argparse.Namespace) -> None:
     from fcmi.estimation.readable import caveats, readable
     from fcmi.estimation.table import COLUMNS, bounds
-    from fcmi.store import read_store
+    from fcmi.training.usercode import load_object, split_reference
 
-    store = read_store(arguments.store)
-    table = bounds(store, only=arguments.only, gamma=arguments.gamma, notes=True)
-    if arguments.csv:
+    store = fcmi.read_store(arguments.store)
+    with about("--own"):
+        own = {split_reference(name)[1]: load_object(name) for name in arguments.own}
+    options = {key: getattr(arguments, key) for key in ("only", "gamma", "corrected")}
+    table = bounds(store, **options, own=own, notes=True)
+    if arguments.latex is not None:
+        print(fcmi.latex(table, curves=arguments.latex or arguments.only), end="")
+    elif arguments.csv:
         table[COLUMNS].to_csv(sys.stdout, index=False, lineterminator="\n")
         sys.stderr.writelines(f"{line}\n" for line in caveats(table, store))
     else:
-        print(readable(table, store), end="")
+        print(readable(table, store, arguments.corrected), end="")
 
 
 def _draw(arguments: argparse.Namespace) -> None:
     from fcmi.data.settings import OwnData, PoolSettings
     from fcmi.data.sources import load_pool
-    from fcmi.errors import FcmiError
     from fcmi.experiment import draw
     from fcmi.store import write_store
 

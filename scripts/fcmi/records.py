@@ -58,13 +58,18 @@ class Record:
         }
 
     def to_json(self) -> str:
-        return json.dumps(self.plain())
+        return as_json(self.plain())
 
     @classmethod
     def of(cls, plain: Json) -> Self:
         """The inverse of `plain`, for values that have been checked already."""
         types = get_type_hints(cls, include_extras=True)
         return cls(**{name: _rebuilt(types[name], value) for name, value in plain.items()})
+
+
+def as_json(value: Any) -> str:
+    """With no angle bracket, as Snakemake's report puts a job's params within a script element."""
+    return json.dumps(value).replace("<", r"\u003c").replace(">", r"\u003e")
 
 
 def _plain(value: Any) -> Any:

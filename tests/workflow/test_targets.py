@@ -8,9 +8,10 @@ import pandas as pd
 import pytest
 import xarray as xr
 
+import fcmi
 from fcmi.files import file_checksum
 from fcmi.planning.config import read_yaml
-from project import ROOT, Project, job_counts
+from project import LEARNER, ROOT, Project, job_counts
 
 pytestmark = pytest.mark.xdist_group("targets")
 TINY = {"n": 20, "supersamples": 1, "masks": 4, "learner": {"epochs": 4, "predict_every": 2}}
@@ -73,6 +74,19 @@ def test_the_plan_counts_runs_done_and_left(built):
     assert (rows["mnist"][-1], rows["cifar10"][-1]) == ("measured", "guessed")
 
 
+def test_a_corrected_figure_and_its_latex_table(built):
+    assert "train" not in job_counts(
+        built.run("figures/fig1a_corrected.svg", "figures/fig1a_corrected.tex")
+    )
+    numbers = pd.read_csv(built / "figures/fig1a_corrected.csv").set_index("series")["value"]
+    for series, corrected in (("fcmi", False), ("corrected:fcmi", True)):
+        table = fcmi.bounds(built.store(MNIST), only="fcmi", corrected=corrected)
+        assert numbers[series] == pytest.approx(table["value"].iloc[-1])
+        assert f"{numbers[series]:.3f}" in (built / "figures/fig1a_corrected.tex").read_text()
+    assert "f-CMI (corrected)" in (built / "figures/fig1a_corrected.svg").read_text()
+    assert "corrected:fcmi" in set(pd.read_csv(built / "figures/diagnostics/mnist.csv")["series"])
+
+
 def test_the_report_holds_captioned_figures_and_tables(built):
     built.run("figures/fig1a.provenance.json", "--report", built / "report.html")
     report = (built / "report.html").read_text()
@@ -102,7 +116,7 @@ def test_the_default_target_needs_no_download_and_all_figures_has_the_rest(proje
     project.config = {}
     default, everything = project.jobs(), project.jobs("all_figures", "--config", "preset=paper")
     assert "weights" not in default
-    assert (default["figure"], everything["figure"], everything["weights"]) == (17, 20, 1)
+    assert (default["figure"], everything["figure"], everything["weights"]) == (19, 22, 1)
 
 
 def test_the_comparison_and_the_reproduction_are_targets(project):
@@ -113,7 +127,7 @@ def test_the_comparison_and_the_reproduction_are_targets(project):
     )
     project.config = read_yaml(ROOT / "config/reproduction.yaml")
     jobs = project.jobs("reproduction")
-    assert jobs["provenance"] == 12 and "weights" not in jobs
+    assert jobs["provenance"] == 14 and "weights" not in jobs
 
 
 def test_a_theory_figure_builds(project):
@@ -129,3 +143,27 @@ def test_the_paper_preset_reads_all_of_mnist(project, large_data):
     (pool,) = project.folder.glob("results/pools/*.npz")
     assert np.bincount(np.load(pool)["y"]).tolist() == [5842, 5949]
     assert project.store(MNIST)["example"].max() > 1000
+
+
+def test_a_figure_for_a_paper_with_an_own_bound_and_awkward_text(project):
+    awkward = "Income $50k_$100k </script><script>alert(1)</script>"
+    (project / "mine.py").write_text(
+        "def twice(s):\n    return 2 * (s.test_error - s.train_error)\n"
+    )
+    (project / "learner.py").write_text(LEARNER.replace("jitter=0.1", "jitter=0.1, tag=0"))
+    figure = {"experiment": "toy", "x": "sweep", "curves": ["gap", "double"], "title": awkward}
+    figure |= {"names": {"double": awkward}, "x_label": awkward, "size": [6, 3], "log_y": True}
+    project.config |= {"bounds": {"double": "mine.py:twice"}, "figures": {"toy": figure}}
+    toy = {"sweep": {"setting": "learner.params.tag", "values": [awkward]}, "masks_per_job": 5}
+    targets = "figures/toy.provenance.json", "results/leaks/toy.csv", "figures/diagnostics/toy.png"
+    project.run(*targets, **toy)
+    numbers = pd.read_csv(project / "figures/toy.csv").set_index("series")["value"]
+    assert numbers["double:conditional"] == pytest.approx(2 * numbers["gap"])
+    assert 'width="432pt" height="216pt"' in (project / "figures/toy.svg").read_text()
+    project.run(*targets, "--report", project / "report.html", **toy)
+    report = (project / "report.html").read_text()
+    assert (
+        "alert(1)" in report and "<script>alert" not in report and "alert(1)</script>" not in report
+    )
+    (project / "mine.py").write_text("def twice(s):\n    return s.test_error\n")
+    assert "bounds" in project.jobs("figures/toy.csv", **toy)

@@ -119,7 +119,7 @@ def fast_rate(s: Statistics) -> np.ndarray:
 @bound(zero_one_loss)
 def variance(s: Statistics) -> np.ndarray:
     """WM23 (5)."""
-    return _with_moment(s, s.run_moment)
+    return fast_rate(s) if s.gamma == 1 else _with_moment(s, s.run_moment)
 
 
 @bound(zero_one_loss)

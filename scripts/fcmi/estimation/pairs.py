@@ -6,7 +6,11 @@ import xarray as xr
 
 from fcmi.arguments import type_checked
 from fcmi.errors import FcmiError
+from fcmi.estimation.corrected import Corrected
+from fcmi.estimation.counts import information as information_in
+from fcmi.estimation.plugin import PlugIn
 from fcmi.estimation.scopes import Runs
+from fcmi.estimation.statistics import Statistics
 from fcmi.estimation.table import SHUFFLES, epochs_of, last_epoch
 from fcmi.estimation.uncertainty import shuffled_masks
 from fcmi.store import checked
@@ -17,16 +21,22 @@ STATISTICS = {
     "loss_difference": "difference_information",
     "single_loss": "side_information",
 }
+DRAWS_A_PAIR, DRAWS_AT_ONCE = 64, 8
 
 
 @type_checked
 def pair_information(
-    dataset: xr.Dataset, statistic: str = "predictions", *, floor: bool = False
+    dataset: xr.Dataset,
+    statistic: str = "predictions",
+    *,
+    floor: bool = False,
+    corrected: bool = False,
 ) -> xr.DataArray:
     """I(statistic; mask bit) in nats, labelled (supersample, [epoch], pair).
 
     `statistic` is predictions, losses, loss_difference or single_loss, which adds a `side`
-    dimension. With `floor`, the mean of the same over shuffled masks.
+    dimension. With `floor`, the mean of the same over shuffled masks. With `corrected`, its
+    posterior mean in place of the plug-in.
     """
     if statistic not in STATISTICS:
         raise FcmiError(f"statistic must be one of {', '.join(STATISTICS)}, not {statistic!r}")
@@ -35,10 +45,13 @@ def pair_information(
         runs = Runs.of(layer)
         if statistic == "predictions" and runs.prediction is None:
             raise FcmiError("no predicted classes determine this store's loss: ask for `losses`")
-        masks = shuffled_masks(runs, SHUFFLES, 0) if floor else [runs.mask]
-        layers.append(
-            np.mean([getattr(runs.conditional(m), STATISTICS[statistic]) for m in masks], 0)
+        if corrected and statistic == "predictions" and not runs.has_two_classes:
+            raise FcmiError("predictions are corrected only with two classes: ask for `losses`")
+        method = Corrected(runs) if corrected else PlugIn(runs, 1)
+        masks = (
+            shuffled_masks(runs, min(SHUFFLES, method.most_shuffles), 0) if floor else [runs.mask]
         )
+        layers.append(np.mean([_information(method, mask, statistic) for mask in masks], 0))
     values = np.stack(layers, axis=1)
     dims = ("supersample", "epoch", "pair", "side")[: values.ndim]
     coords = {dim: store[dim].to_numpy() for dim in dims if dim in store.dims}
@@ -47,16 +60,19 @@ def pair_information(
 
 
 @type_checked
-def leaks(dataset: xr.Dataset) -> pd.DataFrame:
+def leaks(dataset: xr.Dataset, *, corrected: bool = False) -> pd.DataFrame:
     """One row for each example of each supersample at the last epoch, the leakiest first.
 
     `information` is I(the example's loss; whether it was trained on), `floor` is the same with
-    shuffled masks, and the rows are ranked by `excess`, their difference.
+    shuffled masks, and the rows are ranked by `excess`, their difference. With `corrected`, both
+    are posterior means, which rank the examples better.
     """
     store = last_epoch(checked(dataset)).drop_vars("epoch", errors="ignore")
     trained = store["mask"] == xr.DataArray([0, 1], dims="side")
     loss = store["loss"] if "loss" in store else store["prediction"] != store["label"]
-    information, floor = (pair_information(store, "single_loss", floor=f) for f in (False, True))
+    information, floor = (
+        pair_information(store, "single_loss", floor=f, corrected=corrected) for f in (False, True)
+    )
     table = store[[name for name in ("example", "group", "label") if name in store]].assign(
         information=information,
         floor=floor,
@@ -66,3 +82,28 @@ def leaks(dataset: xr.Dataset) -> pd.DataFrame:
     )
     frame = table.to_dataframe(["supersample", "pair", "side"]).reset_index()
     return frame.sort_values("excess", ascending=False, kind="stable", ignore_index=True)
+
+
+def _information(method: PlugIn | Corrected, mask: np.ndarray, statistic: str) -> np.ndarray:
+    if isinstance(method, PlugIn):
+        return getattr(method.statistics(mask), STATISTICS[statistic])
+    posterior, (supersamples, _, pairs) = method.posterior(mask), mask.shape
+    likelihood = posterior.likelihood
+    if statistic == "single_loss":  # It depends on one example alone, so its mean is a plain sum.
+        rates = np.stack(
+            np.meshgrid(likelihood.trained.rates, likelihood.held_out.rates, indexing="ij"), -1
+        )
+        on_grid = information_in(np.stack([1 - rates, rates], -1))
+        return likelihood.posterior_mean(posterior.prior, on_grid).reshape(supersamples, pairs, 2)
+    from scipy.stats import qmc  # It is slow to import.
+
+    # Every pair takes the same quantiles, so that pairs with equal counts get equal values.
+    quantiles = (
+        qmc.Halton(4, scramble=False).fast_forward(1).random(DRAWS_A_PAIR).T.reshape(2, 2, -1)
+    )
+    means = []
+    for part in np.split(quantiles.swapaxes(1, 2), DRAWS_A_PAIR // DRAWS_AT_ONCE, axis=1):
+        tables, _ = posterior.tables(posterior.prior, np.tile(part, supersamples * pairs))
+        found = getattr(Statistics(tables, prediction_counts=tables), STATISTICS[statistic])
+        means.append(found.reshape(supersamples, -1, pairs).mean(1))
+    return np.mean(means, axis=0)

@@ -12,12 +12,12 @@ MEANINGS = {
 }
 
 
-def readable(table: pd.DataFrame, store: xr.Dataset) -> str:
+def readable(table: pd.DataFrame, store: xr.Dataset, corrected: bool = False) -> str:
     """`table` is `bounds(store, notes=True)`."""
     sizes = store.sizes
     parts = [
         f"n = {sizes['pair']}, supersamples = {sizes['supersample']}, masks = {sizes['run']}. "
-        "Estimates of bounds on the expected gap."
+        f"{'Corrected estimates' if corrected else 'Estimates'} of bounds on the expected gap."
     ]
     for epoch, rows in table.groupby("epoch", dropna=False, sort=False):
         cells = [

@@ -23,6 +23,8 @@ class Runs:
     loss: np.ndarray
     """Boolean if every loss is 0 or 1."""
     prediction: np.ndarray | None
+    has_two_classes: bool = False
+    """Whether there are just two, so that a 0-1 loss tells what was predicted."""
 
     @classmethod
     def of(cls, store: "xr.Dataset") -> "Runs":
@@ -35,7 +37,13 @@ class Runs:
             loss = store["prediction"].to_numpy() != store["label"].to_numpy()[:, None]
         if prediction is not None and "loss" in store and not _determines(prediction, loss):
             prediction = None
-        return cls(store["mask"].to_numpy(), loss, prediction)
+        has_two_classes = False
+        if prediction is not None and "label" in store:
+            label = store["label"].to_numpy()
+            low, high = min(prediction.min(), label.min()), max(prediction.max(), label.max())
+            are_two = all(((part == low) | (part == high)).all() for part in (label, prediction))
+            has_two_classes = are_two and np.array_equal(loss, prediction != label[:, None])
+        return cls(store["mask"].to_numpy(), loss, prediction, has_two_classes)
 
     @cached_property
     def trained_loss(self) -> np.ndarray:
@@ -61,10 +69,11 @@ class Runs:
         outcomes = self._prediction_outcomes
         return Statistics(
             counts,
-            run_moment=(self._loss_on(mask).mean(2) ** 2).mean(1),
+            run_moments=(self._loss_on(mask).mean(2) ** 2).mean(1),
             example_moment=squares.sum((1, 2)) / mask[0].size,
             gamma=gamma,
             prediction_counts=count(mask, *outcomes) if outcomes else None,
+            n=mask.shape[2],
         )
 
 
@@ -79,9 +88,10 @@ def combined(each: Statistics, scope: str, jackknife: bool = False) -> Statistic
     shares = weights / weights.sum(1, keepdims=True)
     return Statistics(
         np.tensordot(weights, counts, 1),
-        shares @ each.run_moment,
+        None if each.run_moments is None else shares @ each.run_moments,
         shares @ each.example_moment,
         each.gamma,
+        n=each.n,
     )
 
 

@@ -1,10 +1,11 @@
 """What the formulas need to know of a group of count tables, each part computed once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from fcmi.errors import FcmiError
 from fcmi.estimation.counts import information
 
 # The four outcomes (L0, L1) are 00, 01, 10 and 11. These merge them into smaller statistics.
@@ -13,21 +14,34 @@ TO_SIDE = np.array([[[1, 0], [1, 0], [0, 1], [0, 1]], [[1, 0], [0, 1], [1, 0], [
 TRAINING_LOSS = np.array([[0, 0, 1, 1], [0, 1, 0, 1]], float)  # By mask bit and outcome.
 
 
+class Unavailable(FcmiError):
+    """A formula asked for a statistic that this estimate does not have."""
+
+
 @dataclass(frozen=True)
 class Statistics:
-    """Per-pair values are (estimate, pair), and the others (estimate,).
+    """What a bound is a function of. Per-pair values are (estimate, pair), the others (estimate,).
 
     An estimate is a supersample in the conditional scope, and a set of them in the other two.
+    The pair axis has length 1 when pooled, and holds many draws of each pair when corrected. So
+    take means over it, not sums, and take the size of the training set from `n`.
     """
 
     counts: np.ndarray
     """(estimate, pair, bit, outcome), with the outcome 2 L0 + L1."""
-    run_moment: np.ndarray
-    """The mean square of a run's training error."""
-    example_moment: np.ndarray
+    run_moments: np.ndarray | None = None
+    example_moment: np.ndarray = field(default_factory=lambda: np.zeros(1))
     """The mean square of an example's mean loss when trained on, weighted as Ln is."""
     gamma: float = 1.0
     prediction_counts: np.ndarray | None = None
+    n: int = 0
+
+    @property
+    def run_moment(self) -> np.ndarray:
+        """The mean square of a run's training error."""
+        if self.run_moments is None:
+            raise Unavailable("it needs whole runs, not only each pair's losses")
+        return self.run_moments
 
     def _per_pair(self, values: np.ndarray) -> np.ndarray:
         """The mean in each table of `values`, given by bit and outcome."""
@@ -76,7 +90,10 @@ class Statistics:
     @cached_property
     def prediction_information(self) -> np.ndarray:
         """I(both predictions; U) for each pair."""
-        assert self.prediction_counts is not None
+        if self.prediction_counts is None:
+            raise Unavailable(
+                "it needs predictions, in the conditional scope; to be corrected, of two classes"
+            )
         return information(self.prediction_counts)
 
     @property

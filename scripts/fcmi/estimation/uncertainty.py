@@ -1,6 +1,7 @@
 """How far to trust an estimate: its spread, its interval and its shuffled-mask floor."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import stdtrit
@@ -11,23 +12,48 @@ FLOOR_MARGIN = 0.05
 FLOOR_DEVIATIONS = 4
 
 
-def mean_summary(values: np.ndarray) -> dict[str, float]:
-    """Of one value for each supersample."""
-    return _summary(values.mean(), values)
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    scatter: np.ndarray
+    """A value or a jackknife's pseudo-value, up to a constant, for each supersample or fold."""
+    supersamples: int
+    below: float = 0.0
+    """How much lower the fitted prior leaves open. With `above`, it widens the interval."""
+    above: float = 0.0
+    least: float = -np.inf
+    """Where the interval is cut off."""
 
+    @classmethod
+    def of_mean(cls, values: np.ndarray) -> "Estimate":
+        """Of one value for each supersample."""
+        return cls(float(values.mean()), values, len(values))
 
-def jackknife_summary(value: float, left_out: np.ndarray) -> dict[str, float]:
-    """Of an estimate from all supersamples. `std` is that of the jackknife's pseudo-values."""
-    return _summary(value, (len(left_out) - 1) * left_out)
+    @classmethod
+    def by_jackknife(cls, value: float, left_out: np.ndarray, supersamples: int) -> "Estimate":
+        return cls(value, -(len(left_out) - 1) * left_out, supersamples)
 
+    @property
+    def standard_error(self) -> float:
+        count = len(self.scatter)
+        return float(self.scatter.std(ddof=1) / np.sqrt(count)) if count > 1 else np.nan
 
-def _summary(value: float, scatter: np.ndarray) -> dict[str, float]:
-    count = len(scatter)
-    if count < 2:
-        return {"value": value}
-    std = scatter.std(ddof=1)
-    margin = stdtrit(count - 1, 0.975) * std / np.sqrt(count)
-    return {"value": value, "std": std, "low": value - margin, "high": value + margin}
+    @property
+    def std(self) -> float:
+        """Over supersamples."""
+        return float(self.standard_error * np.sqrt(self.supersamples))
+
+    @property
+    def margin(self) -> float:
+        """Of the 95% t interval."""
+        return float(stdtrit(max(len(self.scatter) - 1, 1), 0.975) * self.standard_error)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        if len(self.scatter) < 2:
+            return np.nan, np.nan
+        down, up = np.hypot(self.margin, [self.below, self.above]).tolist()
+        return max(self.value - down, min(self.least, self.value)), self.value + up
 
 
 def shuffled_masks(runs: Runs, shuffles: int, seed: int) -> Iterator[np.ndarray]:

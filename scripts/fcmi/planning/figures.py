@@ -8,12 +8,16 @@ from typing import Any
 from fcmi.data.settings import Location
 from fcmi.errors import FcmiError
 from fcmi.estimation.formulas import ROWS
+from fcmi.estimation.scopes import SCOPES
 from fcmi.planning.config import read_preset, read_yaml
 from fcmi.planning.points import Point
 from fcmi.planning.schema import Config, Experiment, Figure
+from fcmi.plotting.names import CORRECTED, parts_of
 from fcmi.plotting.settings import Layout, Selection
 from fcmi.records import Json, Record
 from fcmi.validation import validated
+
+PASSED_ON = ("size", "x_limits", "y_limits", "log_x", "log_y", "names", "bare")
 
 
 @dataclass(frozen=True)
@@ -25,12 +29,16 @@ class PlannedFigure:
     """Whether it is a figure of the papers, at less than or other than their protocol."""
     preset: str
 
-    @property
-    def table(self) -> str:
+    def table(self, estimate: str) -> str:
         """A figure over epochs reads one point's table, so that no other n is trained for it."""
         if self.figure.x == "epoch":
-            return self.points[0].table
-        return f"results/bounds/{self.figure.experiment}.csv"
+            return self.points[0].table(estimate)
+        return f"results/{estimate}/{self.figure.experiment}.csv"
+
+    def tables(self, estimate: str) -> list[str]:
+        """That of `bounds` or of `corrected`, if a curve needs it."""
+        used = {"corrected" if c.startswith(CORRECTED) else "bounds" for c in self.figure.curves}
+        return [self.table(estimate)] if estimate in used else []
 
     @property
     def selection(self) -> Selection:
@@ -42,6 +50,7 @@ class PlannedFigure:
             curves=tuple(map(_series, self.figure.curves)),
             floors=self.figure.floors,
             reduced=self.reduced,
+            names=self.figure.names,
         )
 
     @property
@@ -58,8 +67,11 @@ class PlannedFigure:
         warning = f"Reduced run ({self.preset} preset): not the full published protocol."
         return Layout(
             title=figure.title or self.name,
-            x_label=self.selection.x,
-            even=figure.spacing == "even" and figure.x != "epoch",
+            x_label=self.selection.x if figure.x_label is None else figure.x_label,
+            y_label=Layout.y_label if figure.y_label is None else figure.y_label,
+            **{key: getattr(figure, key) for key in PASSED_ON},
+            even=figure.spacing == "even"
+            and not (figure.x == "epoch" or figure.log_x or figure.x_limits),
             zoom=tuple(map(_series, figure.zoom or ())),
             note=" ".join(notes),
             warning=warning if self.reduced else "",
@@ -93,7 +105,7 @@ def plan_figures(
         if name in paper["figures"] and _outgrown(figure, config):
             continue
         try:
-            shown = _points_shown(figure, points)
+            shown = _points_shown(figure, points, config)
         except FcmiError as error:
             raise FcmiError(f"figures.{name}.{error}") from error
         reduced = figure.experiment in paper["experiments"] and _is_reduced(
@@ -136,24 +148,34 @@ def _default_figure(name: str, experiment: Experiment) -> Figure:
 
 def _series(curve: str) -> str:
     """As published.csv names it: the scope is spelled out if the bound has several."""
-    bound, _, scope = curve.partition(":")
-    return bound if len(ROWS[bound]) == 1 else f"{bound}:{scope or 'conditional'}"
+    (bound, scope), prefix = parts_of(curve), CORRECTED if curve.startswith(CORRECTED) else ""
+    has_one_scope = len(ROWS.get(bound, SCOPES)) == 1
+    return prefix + (bound if has_one_scope else f"{bound}:{scope or 'conditional'}")
 
 
-def _points_shown(figure: Figure, points: dict[str, list[Point]]) -> list[Point]:
+def _points_shown(figure: Figure, points: dict[str, list[Point]], config: Config) -> list[Point]:
     if figure.experiment not in points:
         raise FcmiError(f"experiment: there is no experiment {figure.experiment!r}")
     for curve in [*figure.curves, *(figure.zoom or [])]:
-        bound, _, scope = curve.partition(":")
-        if (scope or "conditional") not in ROWS.get(bound, ()):
+        bound, scope = parts_of(curve)
+        if (scope or "conditional") not in ROWS.get(
+            bound, SCOPES if bound in config.bounds else ()
+        ):
             raise FcmiError(
                 f"curves: there is no {curve!r}. docs/bounds.md lists bounds and scopes"
             )
     if not set(map(_series, figure.zoom or [])) <= set(map(_series, figure.curves)):
         raise FcmiError("zoom: it may list only the figure's curves")
+    if unknown := set(map(_series, figure.names or {})) - set(map(_series, figure.curves)):
+        raise FcmiError(f"names: {min(unknown)!r} is not among the figure's curves")
     own = points[figure.experiment]
     if fault := _x_fault(figure, own[0].variant.settings):
         raise FcmiError(f"x: {fault}")
+    values = [point.position.get(point.variant.swept[0]) for point in own if point.variant.swept]
+    if (figure.log_x or figure.x_limits) and any(isinstance(value, str) for value in values):
+        raise FcmiError("x: `log_x` and `x_limits` need a sweep over numbers")
+    if figure.log_x and any(isinstance(value, int | float) and value <= 0 for value in values):
+        raise FcmiError("log_x: the sweep has a value that is not above 0")
     if figure.x == "n":
         return own
     # Overriding an experiment's n must not break the other figures, so the nearest n is taken.

@@ -4,7 +4,6 @@ Snakemake reruns a job when a param changes, unless the param's function takes `
 that must rerun nothing take it: paths, devices, and settings that a key in the path stands for.
 """
 
-import json
 import re
 from collections.abc import Iterable
 from importlib.metadata import version
@@ -23,6 +22,7 @@ from fcmi.planning.points import Point, Variant
 from fcmi.planning.provenance import About
 from fcmi.planning.status import PlannedRuns, Status
 from fcmi.plotting.settings import Layout
+from fcmi.records import as_json
 from fcmi.runs.settings import BlockSettings
 
 Wildcards = Any
@@ -115,15 +115,19 @@ class ExperimentJobs:
         """At the largest n and, in a sweep, the last value."""
         return self.points(wildcards)[-1]
 
+    def own_bounds(self, wildcards: Wildcards) -> str:
+        return as_json({"functions": self.plan.config.bounds, "code": self.plan.own_bounds_code})
+
     def positions(self, wildcards: Wildcards) -> list[str]:
-        return [json.dumps(point.position) for point in self.points(wildcards)]
+        return [as_json(point.position) for point in self.points(wildcards)]
 
     def pool_files(self, wildcards: Wildcards) -> list[str]:
         return [file for point in self.points(wildcards) for file in point.variant.pool_files()]
 
     def last_point_title(self, wildcards: Wildcards) -> str:
         position = self.last_point(wildcards).position
-        return ", ".join([wildcards.experiment, *(f"{k} = {v}" for k, v in position.items())])
+        title = ", ".join([wildcards.experiment, *(f"{k} = {v}" for k, v in position.items())])
+        return as_json({"title": title})
 
     def picture_pool(self, wildcards: Wildcards) -> list[str]:
         variant = self.last_point(wildcards).variant
@@ -144,7 +148,7 @@ class FigureJobs:
         return self.plan.figures[wildcards.figure]
 
     def table(self, wildcards: Wildcards) -> str:
-        return self.planned(wildcards).table
+        return self.planned(wildcards).table("bounds")
 
     def selection(self, wildcards: Wildcards) -> str:
         return self.planned(wildcards).selection.to_json()

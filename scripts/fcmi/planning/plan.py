@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fcmi.errors import FcmiError, about
+from fcmi.estimation.formulas import ROWS
 from fcmi.planning.config import load_config, read_preset
 from fcmi.planning.figures import plan_figures, published_figures, theory_figures
 from fcmi.planning.points import Point, Variant, points_of
 from fcmi.records import Json
+from fcmi.runs.userfiles import UserFiles
 
 
 class Plan:
@@ -18,6 +20,12 @@ class Plan:
         self.figures = plan_figures(self.config, self.points, folder)
         with about("data_dir"):
             self.config.location.folder.is_dir()  # Fails on a name that no folder can have.
+        if taken := self.config.bounds.keys() & {*ROWS, "corrected", "floor"}:
+            raise FcmiError(f"bounds.{min(taken)}: this name is taken")
+        with about("bounds"):
+            self.own_bounds_code = [
+                UserFiles.of_code(name).fingerprint for name in self.config.bounds.values()
+            ]
         self.theory = theory_figures(folder)
         self.published = sorted(published_figures(folder) & self.figures.keys())
         self.built_in = set(read_preset(folder, "paper")["experiments"])

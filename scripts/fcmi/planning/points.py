@@ -134,9 +134,9 @@ class Point:
     def store(self) -> str:
         return f"results/stores/{self.variant.name}/{self.name}.nc"
 
-    @property
-    def table(self) -> str:
-        return f"results/bounds/{self.variant.name}/{self.name}.csv"
+    def table(self, estimate: str) -> str:
+        """`estimate` is `bounds`, for the plug-in, or `corrected`."""
+        return f"results/{estimate}/{self.variant.name}/{self.name}.csv"
 
     @property
     def description(self) -> Description:

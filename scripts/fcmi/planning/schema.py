@@ -13,8 +13,10 @@ from fcmi.records import (
     Count,
     Limits,
     Record,
+    Reference,
     Size,
     Texts,
+    added,
     distinct,
     with_scalars_read,
 )
@@ -33,6 +35,8 @@ def _safe_name(name: str) -> str:
 
 
 Name = Annotated[str, After(_safe_name)]
+Inches = Annotated[float, Limits(ge=1.5, le=40)]
+TWO = Limits(min_length=2, max_length=2)
 
 
 class Sweep(Record):
@@ -70,6 +74,23 @@ class Figure(Record):
     spacing: Literal["even", "linear"] = "even"
     floors: bool = True
     zoom: Texts | None = None
+    size: Annotated[tuple[Inches, ...], TWO] | None = None
+    x_label: str | None = None
+    y_label: str | None = None
+    x_limits: Annotated[tuple[float, ...], TWO] | None = None
+    y_limits: Annotated[tuple[float, ...], TWO] | None = None
+    log_x: bool = added(default=False)
+    log_y: bool = added(default=False)
+    names: dict[str, str] | None = None
+    bare: bool = added(default=False)
+
+    def __post_init__(self) -> None:
+        for axis, limits, is_log in (
+            ("x", self.x_limits, self.log_x),
+            ("y", self.y_limits, self.log_y),
+        ):
+            if limits and (limits[0] >= limits[1] or (is_log and limits[0] <= 0)):
+                raise ValueError(f"`{axis}_limits` must rise, and on a log axis be above 0")
 
 
 class Config(Record):
@@ -86,6 +107,7 @@ class Config(Record):
     precision: Precision | None = None
     experiments: dict[Name, Experiment] = field(default_factory=dict)
     figures: dict[Name, Figure] = field(default_factory=dict)
+    bounds: dict[Name, Reference] = field(default_factory=dict)
 
     @property
     def location(self) -> Location:

@@ -39,7 +39,7 @@ def set_old_points_aside(experiment: str, points: list[Point]) -> list[Path]:
     names = {point.name for point in points}
     old = [
         file
-        for stage in ("stores", "bounds")
+        for stage in ("stores", "bounds", "corrected")
         for file in sorted(Path("results", stage, experiment).glob("n*"))
         if re.fullmatch(POINT + r"\.(nc|csv|txt)", file.name) and file.stem not in names
     ]

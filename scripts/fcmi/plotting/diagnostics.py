@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fcmi.plotting.curves import draw_curves, use_log_x
-from fcmi.plotting.style import COLOURS, legend_and_notes, saved_figure
+from fcmi.plotting.style import COLOURS, legend_and_notes, saved_figure, set_title
 
 PICTURES, PICTURES_A_ROW = 24, 8
 
@@ -17,7 +17,7 @@ def draw_diagnostics(
     numbers: pd.DataFrame, pairs: pd.DataFrame, title: str, paths: Sequence[Path]
 ) -> None:
     """Estimates against the number of masks, beside the spread of information over pairs."""
-    with saved_figure(paths, (8.6, 3.9)) as figure:
+    with saved_figure(paths, (8.6, 4.3)) as figure:
         left, right = figure.subplots(1, 2)
         draw_curves(left, numbers, "Masks used")
         use_log_x(left, numbers["x"].unique())
@@ -28,7 +28,7 @@ def draw_diagnostics(
         right.yaxis.set_major_formatter("{x:g}")
         right.yaxis.set_minor_formatter("")
         right.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, fontsize="small")
-        figure.suptitle(title, fontsize="medium")
+        set_title(figure, title)
         legend_and_notes(figure, "Bands: one standard deviation over supersamples.")
 
 
@@ -46,7 +46,7 @@ def draw_leaks(leaks: pd.DataFrame, images: np.ndarray, title: str, paths: Seque
                 f"{str(leak.get('group', leak.get('label', '')))[:14]}\n{leak['excess']:.2f}",
                 fontsize="small",
             )
-        figure.suptitle(title, fontsize="medium")
+        set_title(figure, title)
         note = (
             "Above each picture: its label or group, and its information less its floor, in nats."
         )

@@ -5,9 +5,27 @@ from collections.abc import Sequence
 import pandas as pd
 
 from fcmi.errors import FcmiError
+from fcmi.plotting.names import CORRECTED, FLOOR, parts_of
 
 COLUMNS = ["figure", "series", "x", "value", "std"]
-FLOOR = "floor:"
+
+
+def chosen_axis(table: pd.DataFrame, x: str | None, needed: Sequence[str]) -> str | None:
+    """The column for x: by default n, masks or epoch. The table must have the `needed` ones too."""
+    for column in ("bound", "scope", "epoch", "value", *needed, *filter(None, [x])):
+        if column not in table:
+            raise FcmiError(f"the table has no column {column!r}, only {list(table.columns)}")
+    usual = (c for c in ("n", "masks", "epoch") if c in table and table[c].notna().any())
+    return x or next(usual, None)
+
+
+def both_estimates(
+    plug_in: Sequence[pd.DataFrame], corrected: Sequence[pd.DataFrame]
+) -> pd.DataFrame:
+    tables = [table.assign(corrected=False) for table in plug_in]
+    return pd.concat(
+        [*tables, *(table.assign(corrected=True) for table in corrected)], ignore_index=True
+    )
 
 
 def default_curves(table: pd.DataFrame) -> list[str]:
@@ -16,9 +34,16 @@ def default_curves(table: pd.DataFrame) -> list[str]:
 
 
 def curve_rows(table: pd.DataFrame, series: str, x: str, n: int | None = None) -> pd.DataFrame:
-    """The rows of `bound[:scope]` along the column `x`: at the last epoch, unless that is x."""
-    bound, _, scope = series.partition(":")
+    """The rows of `bound[:scope]` along the column `x`: at the last epoch, unless that is x.
+
+    A table that holds both kinds of estimate tells them apart by a Boolean column `corrected`.
+    """
+    bound, scope = parts_of(series)
     rows = table if n is None else table[table["n"] == n]
+    if "corrected" in rows or series.startswith(CORRECTED):
+        rows = rows[
+            rows.get("corrected", pd.Series(False, rows.index)) == series.startswith(CORRECTED)
+        ]
     rows = rows[(rows["bound"] == bound) & (rows["scope"] == (scope or "conditional"))]
     if x == "epoch" and len(rows) and rows["epoch"].isna().all():
         raise FcmiError("x is `epoch`, but the learner returned no predictions for each epoch")

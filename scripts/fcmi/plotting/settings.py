@@ -14,6 +14,7 @@ class Selection(Record):
     curves: tuple[str, ...]
     floors: bool = True
     reduced: bool = False
+    names: dict[str, str] | None = None
 
 
 class Layout(Record):
@@ -23,6 +24,14 @@ class Layout(Record):
     even: bool = False
     """Whether the x values are spaced evenly, whatever they are."""
     log_x: bool = False
+    log_y: bool = False
+    x_limits: tuple[float, ...] | None = None
+    y_limits: tuple[float, ...] | None = None
+    size: tuple[float, ...] | None = None
+    """In inches."""
+    names: dict[str, str] | None = None
+    bare: bool = False
+    """Whether to leave out the title and the note."""
     zoom: tuple[str, ...] = ()
     """The curves to repeat in a second panel."""
     note: str = ""

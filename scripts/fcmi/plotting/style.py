@@ -8,7 +8,10 @@ from typing import Any
 
 import matplotlib as mpl
 import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.category import StrCategoryLocator
 from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator
 
 from fcmi.files import atomic
 
@@ -31,35 +34,23 @@ RC: dict[Any, Any] = {
 NOTE: dict[str, Any] = {"fontsize": "x-small", "color": "0.35"}
 WARNING: dict[str, Any] = {"fontsize": "small", "color": "firebrick"}
 UNDATED = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
-LABELS = {
-    "gap": "Generalization gap",
-    "fcmi": "f-CMI",
-    "ecmi": "e-CMI",
-    "binary_kl": "Binary KL",
-    "binary_kl_risk": "Binary KL + Ln",
-    "binary_js": "Binary JS",
-    "loss_difference_cmi": "Loss difference CMI",
-    "f_kl": "f-KL",
-    "f_hellinger": "f-Hellinger (oracle)",
-    "f_js": "f-JS (oracle)",
-    "sgld": "SGLD bound",
-    "sgld_published": "SGLD bound, as published",
-    "prediction_based": "Prediction-based (theorem 3.1)",
-    "weight_based": "Weight-based (theorem 2.6)",
-    "exact_fcmi": "Exact f-CMI",
-    "plug_in": "Plug-in estimate",
-    "vc_bound": "VC bound (theorem 4.1)",
-    "stability_bound": "Theorem 4.2",
-    "direct_bound": "Direct bound, min(1, \N{GREEK SMALL LETTER GAMMA}\N{GREEK SMALL LETTER BETA})",
-}
 
 
-def label(series: str, others: Sequence[str] = ()) -> str:
-    """A curve's name for the legend. The scope is named unless all the curves are conditional."""
-    bound, _, scope = series.partition(":")
-    name = LABELS.get(bound, bound[:1].upper() + bound[1:].replace("_", " "))
-    mixed = any(s.partition(":")[2] not in ("", "conditional") for s in (series, *others))
-    return f"{name} ({scope})" if scope and mixed else name
+def as_text(ax: Axes) -> None:
+    """Outside `saved_figure` too, a `$` in a label is a dollar sign."""
+    legend = ax.get_legend()
+    labels = [ax.xaxis.label, ax.yaxis.label, *(legend.get_texts() if legend else ())]
+    for axis in (ax.xaxis, ax.yaxis):
+        if isinstance(axis.get_major_locator(), FixedLocator | StrCategoryLocator):
+            labels += [tick for tick in axis.get_ticklabels() if "$" in tick.get_text()]
+    for text in labels:
+        text.set_parse_math(False)
+
+
+def set_title(figure: Figure, title: str) -> None:
+    """Matplotlib's own wrapping reads text between dollar signs as mathematics."""
+    lines = [fill(line, int(figure.get_figwidth() * 13)) for line in title.splitlines()]
+    figure.suptitle("\n".join(lines), fontsize="medium")
 
 
 def look(index: int) -> dict[str, Any]:
@@ -96,6 +87,13 @@ def legend_and_notes(figure: Figure, note: str = "", warning: str = "") -> None:
             "bbox_to_anchor": (0.5, top),
             "borderaxespad": 0.2,
         }
-        legend = figure.legend(handles, labels, ncols=2, fontsize="small", columnspacing=1, **place)
+        legend = figure.legend(
+            handles,
+            labels,
+            ncols=2 if width >= 4.5 else 1,
+            fontsize="small",
+            columnspacing=1,
+            **place,
+        )
         top = legend.get_window_extent().y1 / figure.bbox.height
     figure.set_layout_engine("constrained", rect=(0, top, 1, 1 - top))

@@ -39,7 +39,7 @@ def load_object(reference: Any) -> Any:
         module = _run_file(Path(source)) if is_file else importlib.import_module(source)
         return getattr(module, name)
     except Exception as error:
-        message = f"cannot be loaded: {reference} {described(error)}"
+        message = f"cannot load {reference}, which {described(error)}"
         raise FcmiError(message) from with_users_frames(error)
 
 
