@@ -1,7 +1,6 @@
 """Seconds for one MNIST run of 200 epochs, beside two baselines.
 
-    python benchmarks/training.py DATA_DIR          # On the CPU. DATA_DIR has MNIST's four files.
-    python benchmarks/training.py DATA_DIR cuda     # Stacked against one model at a time.
+    python benchmarks/training.py DATA_DIR  # DATA_DIR has MNIST's four files.
 
 Timings drift, so the contestants take turns of a few epochs, and each ratio is a median over
 turns. A run is 200 epochs and its share of a process: all of one for A, a fifteenth for the rest.
@@ -28,7 +27,6 @@ import baselines
 from fcmi.data.sampling import draw_masks
 from fcmi.data.settings import BuiltInData, Location, PoolSettings
 from fcmi.data.sources import load_pool
-from fcmi.training.kinds.base import Machine
 from fcmi.training.kinds.neural import NetworkSettings
 from fcmi.training.task import Task
 from fcmi.training.trainer import Trainer
@@ -100,25 +98,6 @@ def cores_and_memory(data_dir: Path) -> None:
     print(f"Two cores give {gain:.2f} times one. Peak memory at n = 4000: {peak:.0f} MB.")
 
 
-def on_gpu(data_dir: Path) -> None:
-    single = Trainer(replace(PAPER, epochs=20), Machine("cuda:0"))
-    for n in (75, 1000, 4000):
-        one, stack = mnist_task(data_dir, n), mnist_task(data_dir, n, 30)
-        cases = {
-            "single": (single, one),
-            "stacked": (single, stack),
-            "graphed": (replace(single, machine=Machine("cuda:0", cuda_graphs=True)), stack),
-        }
-        for name, (trainer, task) in cases.items():
-            each = (
-                min(seconds(trainer, task) for _ in range(2))
-                / len(task.seeds)
-                * EPOCHS
-                / single.settings.epochs
-            )
-            print(f"n = {n}, {name}: {each:.2f} s a run", flush=True)
-
-
 def on_cpu(data_dir: Path) -> None:
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as unpacked:
@@ -133,4 +112,4 @@ def on_cpu(data_dir: Path) -> None:
 
 
 if __name__ == "__main__":
-    (on_gpu if sys.argv[2:] == ["cuda"] else on_cpu)(Path(sys.argv[1]))
+    on_cpu(Path(sys.argv[1]))

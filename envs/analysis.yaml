@@ -3,6 +3,7 @@ channels:
   - conda-forge
 dependencies:
   - python >=3.11,<3.14
+  - filelock >=3.13
   - matplotlib-base >=3.9
   - mlxtend >=0.23
   - netcdf4 >=1.7
@@ -16,4 +17,5 @@ dependencies:
   - scipy >=1.13
   - seaborn-base >=0.13
   - tabulate >=0.9
+  - tqdm >=4.66
   - xarray >=2025.1

@@ -8,6 +8,7 @@ dependencies:
   - huggingface_hub >=0.30
   - numpy >=2.2
   - pandas >=2.2
+  - pillow >=11
   - pooch >=1.8
   - pyarrow >=16
   - pytorch >=2.6
@@ -15,3 +16,4 @@ dependencies:
   - scikit-learn >=1.6
   - torchvision >=0.21
   - tqdm >=4.66
+  - transformers >=4.56

@@ -4,7 +4,7 @@ from pathlib import Path
 ROOT = Path(workflow.snakefile).parents[1]
 sys.path.insert(0, str(ROOT / "scripts"))
 
-from fcmi.planning.cost import memory, minutes
+from fcmi.planning.cost import memory
 from fcmi.planning.invocation import Invocation
 from fcmi.planning.lookups import ExperimentJobs, FigureJobs, KeyedJobs, one_of
 from fcmi.planning.upkeep import POINT
@@ -13,8 +13,9 @@ from fcmi.records import as_json
 INVOCATION = Invocation(ROOT, workflow, rules, logger)
 program, code, recipe = INVOCATION.program, INVOCATION.code, INVOCATION.recipe
 
-PLAN = INVOCATION.plan
-KEYED, EXPERIMENT, FIGURE = KeyedJobs(PLAN), ExperimentJobs(PLAN), FigureJobs(PLAN, ROOT)
+PLAN, CLUSTER = INVOCATION.plan, INVOCATION.cluster
+KEYED = KeyedJobs(PLAN, is_cluster_job=workflow.remote_exec)
+EXPERIMENT, FIGURE = ExperimentJobs(PLAN), FigureJobs(PLAN, ROOT)
 
 
 wildcard_constraints:

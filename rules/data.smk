@@ -1,7 +1,9 @@
-# Pools and weights may need a download, so they are made on the submitting machine.
+# Pools, weights and models may need a download, so they are made on the submitting machine.
 localrules:
     pool,
     weights,
+    model,
+    named_features,
     masks,
 
 
@@ -39,10 +41,67 @@ rule weights:
         " --location {params.location:q} --output {output:q} 2> {log:q}"
 
 
+rule model:
+    """Obtain the settings and tensors of a Hugging Face model."""
+    output:
+        directory("results/models/{key}"),
+    log:
+        "results/logs/model/{key}.log",
+    conda:
+        "../envs/training.yaml"
+    params:
+        program=program("fetch_model.py"),
+        embedding=KEYED.embedding,
+    shell:
+        "{params.program:q} --embedding {params.embedding:q} --output {output:q} 2> {log:q}"
+
+
+rule embed:
+    """Turn a pool's images or text into features, once for all learners and all n."""
+    input:
+        pool=KEYED.pool_files,
+        model=KEYED.model_folder,
+    output:
+        update("results/features/{key}.npz"),
+    log:
+        "results/logs/embed/{key}.log",
+    conda:
+        "../envs/training.yaml"
+    threads: 4
+    resources:
+        **CLUSTER.for_either(KEYED.may_use_gpu, KEYED.embedding_minutes),
+        mem_mb=memory(6000, per_input_mb=2),
+    params:
+        program=program("embed_pool.py"),
+        placement=KEYED.placement,
+        embedding=KEYED.embedding,
+    shell:
+        "{params.program:q} --pool {input.pool:q} --model {input.model:q}"
+        " --embedding {params.embedding:q} --placement {params.placement:q}"
+        " --output {output:q} 2> {log:q}"
+
+
+rule named_features:
+    """An experiment's features, under its name."""
+    input:
+        source=EXPERIMENT.features,
+        recipe=recipe("named_features"),
+    output:
+        "results/embedded/{experiment}.npz",
+    log:
+        "results/logs/named_features/{experiment}.log",
+    conda:
+        "../envs/analysis.yaml"
+    params:
+        program=program("copy_file.py"),
+    shell:
+        "{params.program:q} --source {input.source:q} --output {output:q} 2> {log:q}"
+
+
 rule supersamples:
     """Draw n pairs of examples for each supersample of a block."""
     input:
-        pool=KEYED.pool_files,
+        pool=KEYED.inputs_to_draw,
     output:
         "results/supersamples/{key}/n{n}/s{supersamples}.npz",
     log:
@@ -50,8 +109,8 @@ rule supersamples:
     conda:
         "../envs/analysis.yaml"
     resources:
+        **CLUSTER.for_cpu(minutes=10),
         mem_mb=memory(1000, per_input_mb=3),
-        runtime=minutes(10),
     params:
         program=program("draw_supersamples.py"),
         settings=KEYED.draw_settings,

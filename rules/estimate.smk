@@ -15,8 +15,8 @@ rule bounds:
     conda:
         "../envs/analysis.yaml"
     resources:
+        **CLUSTER.for_cpu(minutes=30),
         mem_mb=memory(2000, per_input_mb=100),
-        runtime=minutes(30),
     params:
         program=program("estimate_bounds.py"),
         position=lambda wildcards: as_json(EXPERIMENT.point(wildcards).position),
@@ -61,8 +61,8 @@ rule diagnostics:
     conda:
         "../envs/analysis.yaml"
     resources:
+        **CLUSTER.for_cpu(minutes=30),
         mem_mb=memory(2000, per_input_mb=100),
-        runtime=minutes(30),
     params:
         program=program("estimate_diagnostics.py"),
         code=code("estimate_diagnostics.py"),
@@ -84,8 +84,8 @@ rule leaks:
     conda:
         "../envs/analysis.yaml"
     resources:
+        **CLUSTER.for_cpu(minutes=30),
         mem_mb=memory(4000, per_input_mb=2),
-        runtime=minutes(30),
     params:
         program=program("rank_leaks.py"),
         positions=EXPERIMENT.positions,
@@ -108,8 +108,8 @@ rule theory:
     conda:
         "../envs/analysis.yaml"
     resources:
+        **CLUSTER.for_cpu(minutes=15),
         mem_mb=memory(2000),
-        runtime=minutes(15),
     params:
         program=program("compute_theory.py"),
         settings=lambda wildcards: as_json(PLAN.theory[wildcards.figure].settings),

@@ -15,9 +15,8 @@ rule train:
         "../envs/training.yaml"
     threads: 1
     resources:
-        gpu=KEYED.gpus,
+        **CLUSTER.for_either(KEYED.trains_on_gpu, KEYED.training_minutes),
         mem_mb=KEYED.training_memory,
-        runtime=KEYED.training_minutes,
     params:
         program=program("train_runs.py"),
         placement=KEYED.placement,
@@ -43,8 +42,8 @@ rule store:
     conda:
         "../envs/analysis.yaml"
     resources:
+        **CLUSTER.for_cpu(minutes=15),
         mem_mb=memory(2000, per_input_mb=20),
-        runtime=minutes(15),
     params:
         program=program("merge_runs.py"),
         about=lambda wildcards: EXPERIMENT.point(wildcards).description.to_json(),

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from fcmi.data.hub import fetch_from_hub
+from fcmi.errors import FcmiError
 from fcmi.planning.config import read_yaml
 from fcmi.planning.plan import Plan
 from project import ROOT, Project
@@ -39,6 +41,15 @@ def large_data():
     if not (folder := os.environ.get("FCMI_TEST_DATA")):
         pytest.skip("FCMI_TEST_DATA does not name a folder that holds mnist/")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def hub():
+    """Skips a test of pretrained models where Hugging Face cannot be reached."""
+    try:
+        fetch_from_hub("hf:microsoft/resnet-18", "config.json")
+    except FcmiError:
+        pytest.skip("huggingface.co cannot be reached")
 
 
 @pytest.fixture

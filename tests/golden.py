@@ -24,9 +24,10 @@ from torchvision.models import resnet18
 
 import fcmi
 from fcmi.data import cifar, mnist
+from fcmi.data.embedding import features_of
 from fcmi.data.pool import Pool
 from fcmi.data.selection import add_label_noise, keep_classes
-from fcmi.data.settings import Clusters, Location
+from fcmi.data.settings import Clusters, Embedding, Location
 from fcmi.data.supersamples import Supersamples, gaussian
 from fcmi.data.weights import Weights, prepare_weights
 from fcmi.files import read_arrays
@@ -35,9 +36,9 @@ from fcmi.training.kinds import KINDS
 from fcmi.training.runner import Runner
 from fcmi.training.seeding import Seeding, batch_order, probe_order, seeded
 from fcmi.training.task import Outcome, Task
-from official import small_cifar
+from official import small_cifar, tiny_model
 from project import ROOT
-from samples import make_learner
+from stock import make_learner
 
 RECORD = Path(__file__).parent / "data/golden.json"
 TORCH = {"batch_size": 4, "epochs": 2, "precision": "float64"}
@@ -162,6 +163,13 @@ def of_weights(folder):
     ) as hub:
         prepare_weights(Weights(network="resnet18", source="hf:a/b@c"), Location(), folder / "out")
         yield *hub.call_args.args, hub.call_args.kwargs["revision"]
+
+
+def of_embedding(folder):
+    for kind, x in (("images", pattern(3, 1, 8, 8)), ("text", ["a b", "c a b b"])):
+        tiny_model(kind, folder / kind)
+        embedding = Embedding(model="hf:a/b", size=16 if kind == "images" else None)
+        yield 3 + features_of(x, embedding, folder / kind, "cpu", progress=False)
 
 
 def outputs(settings, shape, output="probabilities", copies=1, **machine):

@@ -35,3 +35,24 @@ def small_cifar(official, extra=None, pixels=random_pixels):
             archive.addfile(entry, io.BytesIO(members[name]))
     checksums = {name: md5(members[name]) for name in official.members}
     return replace(official, md5=md5(packed.getvalue()), members=checksums), packed.getvalue(), rows
+
+
+def tiny_model(kind, folder):
+    """A Hugging Face model for images or text, with weights from no random generator."""
+    import torch
+    import transformers as hf
+
+    if kind == "images":
+        model = hf.ResNetModel(hf.ResNetConfig(embedding_size=4, hidden_sizes=[4], depths=[1]))
+        hf.ConvNextImageProcessor(size={"shortest_edge": 8}).save_pretrained(folder)
+    else:
+        sizes = {"hidden_size": 4, "num_attention_heads": 1, "intermediate_size": 4}
+        model = hf.BertModel(hf.BertConfig(vocab_size=8, num_hidden_layers=1, **sizes))
+        words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a", "b", "c"]
+        hf.BertTokenizer(vocab={word: index for index, word in enumerate(words)}).save_pretrained(
+            folder
+        )
+    for offset, parameter in enumerate(model.parameters()):
+        steps = torch.arange(parameter.numel(), dtype=torch.float64)
+        parameter.data = (steps**2 + offset).sin().float().view_as(parameter)
+    model.save_pretrained(folder)

@@ -5,26 +5,10 @@ import xarray as xr
 
 from fcmi.data.settings import OwnData, PoolSettings
 from fcmi.data.sources import load_pool
-from fcmi.training.kinds import LEARNER_KINDS
-from fcmi.training.kinds.base import Machine
-from fcmi.training.task import Task
-
-
-def make_learner(settings, **machine):
-    """Unchecked, so that a test may ask for float64."""
-    return LEARNER_KINDS.chosen(settings).of(settings).build(Machine(**machine))
 
 
 def own_pool(data, real=False, seed=0):
     return load_pool(PoolSettings(data=OwnData.of(data), real=real, seed=seed))
-
-
-def image_task(n, copies=1, classes=2):
-    rng = np.random.default_rng(n)
-    rows = 2 * np.arange(n) + rng.integers(2, size=(copies, n))
-    x = rng.integers(256, size=(2 * n, 1, 28, 28), dtype=np.uint8)
-    y = rng.integers(classes, size=2 * n)
-    return Task(x, rows, y[rows], list(range(5, 5 + copies)), list(range(copies)), classes)
 
 
 def make_store(mask, label=None, prediction=None, loss=None):

@@ -71,12 +71,14 @@ PUBLIC = {name: getattr(home, name) for home in (fcmi, exact) for name in home._
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", [name for name in PUBLIC if inspect.isfunction(PUBLIC[name])])
+@pytest.mark.parametrize(
+    "name", [name for name in PUBLIC if inspect.isfunction(PUBLIC[name]) and name != "embed"]
+)
 def test_every_argument_of_every_public_function(folder, name):
     function = PUBLIC[name]
     parameters = inspect.signature(function).parameters
     valid = {key: value for key, value in valid_arguments(name).items() if key in parameters}
-    valid = {key: value for key, value in valid.items() if (name, key) != ("plot", "x")}
+    valid = {key: value for key, value in valid.items() if key != "x" or "table" not in valid}
     function(**valid)
     for key in parameters:
         for value in PLAIN + OBJECTS:

@@ -36,7 +36,7 @@ def test_the_fit_and_the_posterior_equal_a_plain_computation():
     rng = RNG(0)
     times = rng.binomial(8, 0.5, 60)
     wrong, other = rng.binomial(times, 0.2), rng.binomial(8 - times, rng.random(60))
-    likelihood = Likelihood(Counts.of(wrong, times, 8), Counts.of(other, 8 - times, 8))
+    likelihood = Likelihood(Counts.of(wrong, times, 8), Counts.of(other, 8 - times, 8), 8)
     p, q = (
         a.ravel()
         for a in np.meshgrid(*[np.sin(np.linspace(0, np.pi / 2, 25)) ** 2] * 2, indexing="ij")
@@ -146,7 +146,10 @@ def test_examples_and_pairs_are_nearer_their_truth_than_by_the_plug_in():
         ]
         assert errors[0] < 0.6 * errors[1]
     leaks = fcmi.leaks(store, corrected=True)
-    assert leaks.columns.equals(fcmi.leaks(store).columns) and leaks["floor"].max() < 0.02
+    assert (
+        leaks.columns.equals(fcmi.leaks(store).columns)
+        and leaks["information"].is_monotonic_decreasing
+    )
 
 
 def test_convergence_is_flat_where_the_plug_in_drifts():

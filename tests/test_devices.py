@@ -1,11 +1,20 @@
+import os
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
+from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
 from fcmi.errors import FcmiError
-from fcmi.runs.devices import claim_device, claim_slot
+from fcmi.runs.devices import claim_device, claim_slot, prove
+from fcmi.training.kinds.base import Machine
+from fcmi.training.numerics import gpu_numerics
+from fcmi.training.stacked import Stacked
+from loops import measure
+from project import STORE, job_counts, toy_data
+from stock import ADAM, image_task, make_learner
 
 
 def test_jobs_spread_over_gpus_and_wait_when_all_are_full(tmp_path):
@@ -29,7 +38,108 @@ def test_jobs_spread_over_gpus_and_wait_when_all_are_full(tmp_path):
 
 def test_cuda_without_a_gpu_is_an_error_and_auto_is_the_cpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     with pytest.raises(FcmiError, match="torch finds no GPU"), claim_device("cuda", 1):
         pass
     with claim_device("auto", 1) as device:
         assert device == ("cpu", "cpu")
+
+
+@pytest.fixture
+def driver(tmp_path, monkeypatch):
+    """A stand-in for nvidia-smi that lists two GPUs."""
+    (tmp_path / "nvidia-smi").write_text(
+        "#!/bin/sh\necho 'GPU 0: V100 (UUID: a)'\necho 'GPU 1: V100 (UUID: b)'\n"
+    )
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+
+
+def test_auto_never_takes_the_cpu_in_silence_beside_a_gpu(driver, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with (
+        pytest.raises(FcmiError, match=r"cannot use GPU 0: V100.* Install a build"),
+        claim_device("auto", 1),
+    ):
+        pass
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    with claim_device("auto", 1) as device:
+        assert device == ("cpu", "cpu")
+
+
+def test_a_gpu_without_kernels_gives_one_message(monkeypatch):
+    def no_kernel(*arguments):
+        raise RuntimeError("CUDA error: no kernel image is available\nFor debugging consider")
+
+    prove("cpu", "processor")
+    monkeypatch.setattr(torch.nn.functional, "conv2d", no_kernel)
+    with pytest.raises(
+        FcmiError, match=r"cannot run on the V100: CUDA error: no kernel .*able\. Install"
+    ):
+        prove("cpu", "V100")
+
+
+def test_snakemake_starts_no_more_gpu_jobs_than_have_a_place(driver, project, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "7")  # One of the two, which torch cannot find.
+    options = "--cores", "4", "--config", "jobs_per_gpu=1"
+    output = project.run(STORE, *options, fails=True, learner={"module": "a.b"})
+    assert job_counts(output)["train"] == 2 and output.count("localrule train:") == 1
+    assert "cannot use GPU 0: V100" in output
+
+
+def test_a_store_records_how_the_gpu_computed(monkeypatch):
+    """On the CPU, under the settings that a GPU would get."""
+    seen = []
+
+    def factory():
+        seen.append((torch.backends.cudnn.allow_tf32, torch.are_deterministic_algorithms_enabled()))
+        return torch.nn.Linear(3, 2)
+
+    monkeypatch.setattr("fcmi.runs.block.claim_device", lambda *_: nullcontext(("cuda:0", "A100")))
+    monkeypatch.setattr("fcmi.runs.block.Machine", lambda *_: Machine("cpu"))
+    learner = {"module": factory, "epochs": 1}
+    plain = measure(learner, *toy_data())
+    chosen = measure(learner | {"precision": "tf32"}, *toy_data(), seeding="fixed")
+    assert (seen[0], seen[-1]) == ((False, False), (True, True))
+    assert (plain.tf32, plain.deterministic, chosen.tf32, chosen.deterministic) == (
+        "false",
+        "false",
+        "true",
+        "true",
+    )
+    assert torch.backends.cudnn.allow_tf32 and not torch.are_deterministic_algorithms_enabled()
+
+
+def test_a_kernel_that_is_not_deterministic_is_reported_once():
+    said = []
+    with gpu_numerics(False, True, said.append) as numerics:
+        for _ in range(2):
+            torch.zeros(3).put_(torch.tensor([0, 0]), torch.ones(2))
+    assert not numerics.deterministic and len(said) == 1 and "put_" in said[0]
+
+
+def test_the_stack_follows_the_free_memory(monkeypatch):
+    def together(free, **settings):
+        monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (int(free * 1e9), int(80e9)))
+        return make_learner({"network": "cnn"} | settings, device="cuda:0", jobs_per_gpu=2).together
+
+    assert (together(80), together(0.01)) == (32, 1)
+    assert 1 < together(8, width=16) < together(80, width=16) < 30
+
+
+def test_a_stack_that_runs_out_of_memory_is_split_and_goes_on(monkeypatch):
+    task, sizes = replace(image_task(8, 5), output="probabilities"), []
+    whole, build = make_learner(ADAM)(task), Stacked.__init__
+
+    def at_most_two(self, networks, inputs):
+        sizes.append(len(networks))
+        if len(networks) > 2:
+            raise torch.OutOfMemoryError
+        build(self, networks, inputs)
+
+    monkeypatch.setattr(Stacked, "__init__", at_most_two)
+    trainer = make_learner(ADAM)
+    for _ in range(2):
+        np.testing.assert_allclose(trainer(task).outputs, whole.outputs, atol=1e-8)
+    assert sizes == [5, 2, 3, 2, 2, 2]

@@ -29,8 +29,6 @@ RELEASED_KEYS = {
         "mnist_reseeded": "043e6a6e07122ec9",
         "mnist_sgld": "84d89f4a12fe6a02",
         "mnist_langevin": "c9e567c86bd40f87",
-        "cifar10": "6be968137bb19f14",
-        "cifar10_sgld": "6e7be944a440c291",
         **GAUSSIAN_KEYS,
     },
     "paper": {
@@ -67,6 +65,12 @@ def test_the_keys_are_the_released_ones(plan, preset):
     assert keys(plan(preset=preset)).items() >= RELEASED_KEYS[preset].items()
 
 
+def test_the_released_quick_cifar_settings_still_find_their_runs(plan):
+    released = {"learner": {"lr": 0.01, "schedule": "constant"}}
+    found = keys(plan(experiments={"cifar10": released, "cifar10_sgld": released}))
+    assert (found["cifar10"], found["cifar10_sgld"]) == ("6be968137bb19f14", "6e7be944a440c291")
+
+
 def test_the_keys_stay_when_a_statement_is_added_to_every_file(project):
     project.use_own_copy_of_the_workflow()
     for file in project.workflow.glob("scripts/**/*.py"):
@@ -94,11 +98,12 @@ def test_results_change_only_with_their_revision(part):
         ("mnist_5k", "mnist"),
         ("idx", ()),  # The quick preset does not read those files.
         ("cifar", "cifar"),
-        ("weights", "cifar"),
+        ("weights", ("cifar10 ", "cifar10_sgld")),
+        ("embedding", "cifar10_probe"),
         ("gaussian", "gauss"),
         ("selection", ("mnist", "cifar")),
         *((part, "") for part in ("draws", "seeding", "runner")),
-        ("network", ("mnist", "cifar")),
+        ("network", ("mnist", "cifar10 ", "cifar10_sgld")),
         ("linear", "gauss"),
         ("function", "toy"),
         ("module", ()),
@@ -113,7 +118,7 @@ def test_a_raised_revision_changes_the_keys_of_the_runs_that_use_it(
     else:
         monkeypatch.setitem(REVISIONS, part, REVISIONS[part] + 1)
     changed = dict(keys(plan(experiments={"toy": TOY})).items() - before.items())
-    assert changed.keys() == {name for name in before if name.startswith(prefixes)}
+    assert changed.keys() == {name for name in before if f"{name} ".startswith(prefixes)}
 
 
 def test_a_new_setting_at_its_neutral_value_is_no_part_of_a_key():

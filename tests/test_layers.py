@@ -13,7 +13,9 @@ MAY_IMPORT = {
     **dict.fromkeys(BASE | {"validation", "store", "data"}, BASE),
     "training": BASE | {"data"},
     "runs": BASE | {"data", "training", "store"},
-    "experiment": BASE | {"data", "training", "store", "runs", "validation"},
+    **dict.fromkeys(
+        ("experiment", "features"), BASE | {"data", "training", "store", "runs", "validation"}
+    ),
     "estimation": BASE | {"store"},
     "exact": BASE | {"store", "estimation"},
     "plotting": BASE,  # Figures read tables, never stores.

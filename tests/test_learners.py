@@ -23,7 +23,7 @@ from fcmi.training.linear import LinearSoftmax
 from fcmi.training.runner import Runner
 from fcmi.training.seeding import Seeding
 from fcmi.training.task import Task
-from samples import image_task, make_learner
+from stock import image_task, make_learner
 
 WINE = load_wine(return_X_y=True)
 TRAINER = {"optimizer": "adam", "lr": 0.01, "batch_size": 4, "epochs": 2}

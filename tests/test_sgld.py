@@ -5,14 +5,16 @@ import pytest
 import torch
 from scipy.stats import binom, norm
 from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import fcmi
 from fcmi.estimation import formulas
 from fcmi.training.kinds.neural import SgldSettings
 from fcmi.training.networks import small_cnn
-from fcmi.training.sgld import Sgld, gradient_variance
+from fcmi.training.sgld import GRADIENT_NUMBERS_AT_ONCE, Sgld, gradient_variance
 from fcmi.training.trainer import training_loss
-from samples import image_task, make_learner, values
+from samples import values
+from stock import image_task, make_learner
 
 PAPER = {"noise": "published", "decay": 0.9, "period": 100, "beta_min": 100, "beta_max": 4000}
 PAPER |= {"track_runs": 1, "track_every": 1, "track_examples": 6}
@@ -103,3 +105,24 @@ def test_the_sgld_bound_applies_only_to_langevin_noise(noise):
     expected = np.sqrt(8 / (4 * 8 * 7**2)) * np.sqrt(store["sgld_sum"]).mean().item()
     assert found["sgld_published"] == pytest.approx(expected)
     np.testing.assert_allclose(found["sgld"], expected * 2**0.5 if noise == "langevin" else np.nan)
+
+
+def test_a_large_network_is_taken_in_batches_with_one_wait_for_the_device(monkeypatch):
+    torch.manual_seed(0)
+    network, x, y = (
+        small_cnn().double(),
+        torch.randn(10, 1, 28, 28).double(),
+        torch.randint(2, (10,)),
+    )
+    whole, passes, waits = gradient_variance(network, x, y, training_loss), [], []
+    monkeypatch.setitem(GRADIENT_NUMBERS_AT_ONCE, "cpu", 1)
+    network.register_forward_pre_hook(lambda *_: passes.append(1))
+
+    class Waits(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+            waits.append(operation is torch.ops.aten._local_scalar_dense.default)
+            return operation(*arguments, **options or {})
+
+    with Waits():
+        assert gradient_variance(network, x, y, training_loss) == pytest.approx(whole, rel=1e-12)
+    assert (len(passes), sum(waits)) == (3, 1)

@@ -5,57 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from torch.nn import functional
 
 from fcmi.training.fast_cnn import FastCnn
 from fcmi.training.inputs import flip_and_crop
 from fcmi.training.networks import small_cnn
 from fcmi.training.stacked import Stacked
 from fcmi.training.trainer import batches
-from samples import image_task, make_learner
-
-ADAM = {"network": "cnn", "batch_size": 8, "epochs": 4, "precision": "float64"}
-ADAM |= {"mean": [0.456], "std": [0.224]}
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-
-
-def stock_training(trainer, task, copy):
-    """The textbook loop. Yields the network after each epoch."""
-    torch.manual_seed(task.seeds[copy])
-    network = small_cnn(task.classes, trainer.width).double()
-    optimizer = (
-        torch.optim.Adam(network.parameters(), trainer.lr)
-        if trainer.optimizer == "adam"
-        else torch.optim.SGD(network.parameters(), trainer.lr, trainer.momentum)
-    )
-    x = (torch.tensor(task.x).double() / 255 - 0.456) / 0.224
-    train, y = x[task.rows[copy]], torch.tensor(task.y[copy])
-    order = np.random.default_rng([task.seeds[copy], 0])
-    for _ in range(trainer.epochs):
-        network.train()
-        for batch in torch.tensor(order.permutation(len(y))).split(trainer.batch_size):
-            optimizer.zero_grad()
-            functional.cross_entropy(network(train[batch]), y[batch]).backward()
-            optimizer.step()
-        yield network.state_dict(), network.eval()(x).softmax(1).detach().numpy()
-
-
-def assert_follows_stock(trainer, task, kind):
-    with trainer.model(task) as model:
-        assert isinstance(model, kind)
-        assert_same_steps(trainer, model, task)
-
-
-def assert_same_steps(trainer, model, task):
-    copies = len(task.seeds)
-    stock = [stock_training(trainer.settings, task, copy) for copy in range(copies)]
-    for _, *expected in zip(trainer.fit(model, task), *stock, strict=True):
-        predicted = trainer.predict(model, task)
-        for copy, (state, probabilities) in enumerate(expected):
-            np.testing.assert_allclose(predicted[copy], probabilities, atol=1e-8)
-            for name, ours in model.network.state_dict().items():
-                ours = ours.chunk(copies)[copy].reshape(state[name].shape) if ours.ndim else ours
-                torch.testing.assert_close(ours.cpu(), state[name], atol=1e-8, rtol=0, msg=name)
+from stock import ADAM, assert_follows_stock, image_task, make_learner
 
 
 @pytest.mark.parametrize(("copies", "kind"), [(1, FastCnn), (3, Stacked)])
@@ -71,13 +27,6 @@ def test_matches_stock_pytorch_step_for_step(n, trainer, copies, kind):
     assert_follows_stock(
         make_learner(trainer), replace(image_task(n, copies), output="probabilities"), kind
     )
-
-
-@needs_gpu
-@pytest.mark.parametrize("cuda_graphs", [False, True])
-def test_the_stack_matches_stock_pytorch_on_a_gpu(cuda_graphs):
-    trainer = make_learner(ADAM | {"epochs": 6}, device="cuda:0", cuda_graphs=cuda_graphs)
-    assert_follows_stock(trainer, replace(image_task(21, 3), output="probabilities"), Stacked)
 
 
 @pytest.mark.parametrize(("width", "count"), [(1, 217_090), (4, 3_448_834)])

@@ -75,6 +75,16 @@ experiments:
       sgld: { noise: published, period: 300, beta_max: 16000, track_every: 10 }
     n: [20000]
 
+  # Not from the papers: logistic regression on the features of a frozen network.
+  cifar10_probe:
+    data: { name: cifar10, embed: { model: "hf:microsoft/resnet-18", size: 128 } }
+    learner:
+      estimator: sklearn.linear_model.LogisticRegression
+      params: { C: 0.01, max_iter: 1000 }
+    n: [100, 250, 1000, 5000, 20000]
+    supersamples: 5
+    masks: 30
+
   # The class separations were not published. These were fitted to the published curves.
   gauss2_separable: &gauss
     data: { gaussian: { classes: 2, separation: 5 } }

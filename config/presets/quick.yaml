@@ -29,7 +29,10 @@ experiments:
   mnist_langevin: *mnist_sgld
 
   cifar10:
-    learner: &resnet { network: resnet18, resize: 64, batch_size: 32, epochs: 4 }
+    learner:
+      <<: &resnet { network: resnet18, resize: 64, batch_size: 32, epochs: 4 }
+      lr: 0.003
+      schedule: cosine
     n: [250, 500, 1000]
     masks: 10
     masks_per_job: 5
@@ -42,6 +45,8 @@ experiments:
     n: [1000]
     masks: 10
     masks_per_job: 5
+
+  cifar10_probe: { n: [100, 250, 1000] }
 
   gauss2_separable: &gauss { n: [10, 30, 90], supersamples: 10 }
   gauss2_overlapping: { <<: *gauss, n: [20, 50, 200] }

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from fcmi.estimation.statistics import Statistics
     from fcmi.estimation.table import bounds, convergence
     from fcmi.experiment import draw, measure
+    from fcmi.features import embed
     from fcmi.plotting.curves import plot
     from fcmi.plotting.latex import latex
     from fcmi.store import read_store, write_store
@@ -38,6 +39,7 @@ __all__ = [
     "compare",
     "convergence",
     "draw",
+    "embed",
     "latex",
     "leaks",
     "measure",
@@ -56,6 +58,7 @@ _HOMES = {
     "compare": "estimation.comparison",
     "convergence": "estimation.table",
     "draw": "experiment",
+    "embed": "features",
     "latex": "plotting.latex",
     "leaks": "estimation.pairs",
     "measure": "experiment",

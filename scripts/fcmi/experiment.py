@@ -2,8 +2,11 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -14,7 +17,9 @@ from fcmi.data.arrays import one_for_each, pool_from_arrays
 from fcmi.data.pool import Label, Pool
 from fcmi.data.rows import as_numbers, form_of, is_frame, is_numbers, is_pandas, shape_of
 from fcmi.data.sampling import draw_masks
+from fcmi.data.settings import Location
 from fcmi.data.supersamples import Supersamples, from_pool
+from fcmi.data.weights import fetched_commit, prepare_weights
 from fcmi.errors import FcmiError, about, named_failures
 from fcmi.files import atomic, users_path
 from fcmi.records import Json, Size
@@ -24,6 +29,7 @@ from fcmi.runs.identity import identity
 from fcmi.runs.measuring import measured_runs
 from fcmi.runs.merge import build_store
 from fcmi.runs.objects import shown_params, split_learner, split_loss
+from fcmi.runs.runfiles import check_same_commit
 from fcmi.runs.scoring import Scorer
 from fcmi.runs.settings import Device, Placement, ProtocolSettings, SupersampleCount, Training
 from fcmi.runs.userfiles import UserFiles
@@ -118,7 +124,10 @@ def measure(
     description = settings.described(shown, settings.n, training.code, labels)
     description = replace(description, loss=replace(settings.loss, **loss_objects))
     scorer, parts = Scorer(description.loss, labels), []
-    with tqdm(total=len(samples) * settings.masks, unit="run", disable=not progress) as bar:
+    with (
+        _with_weights(job, folder) as job,
+        tqdm(total=len(samples) * settings.masks, unit="run", disable=not progress) as bar,
+    ):
         for part in measured_runs(job, samples, settings.masks, settings.jobs or 1, folder):
             if settings.loss.function:  # A fault in it should not wait for the last run.
                 scorer.losses(part["output"], samples[part["supersample"][0]])
@@ -166,10 +175,6 @@ def _pool_for(learner: LearnerSettings, pool: Pool, as_frame: bool | None) -> Po
     real = not len(pool.names)
     with about("learner"):
         learner.check(Problem(shape_of(pool.x)[1:], pool.classes, real, form_of(pool.x), pool.gaps))
-    if learner.pretrained():
-        raise FcmiError(
-            "`weights` are fetched by the workflow: here, load them in a `module` factory"
-        )
     return pool
 
 
@@ -211,7 +216,7 @@ def _training(
 ) -> Training:
     return Training(
         draw=keys.draw_key(data.checksum[:16], settings.seed),
-        learner=settings.learner,
+        learner=keys.with_weights_key(settings.learner),
         output=settings.loss.needs,
         seed=settings.seed,
         seeding=settings.seeding,
@@ -219,6 +224,22 @@ def _training(
         corrections=corrections,
         array_first=array_first,
     )
+
+
+@contextmanager
+def _with_weights(job: Job, cache: Path | None) -> Iterator[Job]:
+    """Downloads are kept where torch and Hugging Face keep theirs."""
+    if not (weights := job.training.learner.pretrained()):
+        yield job
+        return
+    from torch.hub import get_dir
+
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "weights.safetensors")
+        prepare_weights(weights, Location(data_dir=f"{get_dir()}/checkpoints"), file)
+        if cache:
+            check_same_commit(cache.parent, fetched_commit(file))
+        yield replace(job, weights=file)
 
 
 def _cache_folder(cache: Any, training: Training, objects: Json, n: int) -> Path:

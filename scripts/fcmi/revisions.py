@@ -16,6 +16,7 @@ REVISIONS = {
     "seeding": 1,  # Each run's seed, and the generators that it seeds.
     "runner": 1,  # What a learner is given, and how its outputs are recorded.
     "weights": 1,  # Which pretrained tensors a name stands for.
+    "embedding": 1,  # The features that a frozen model gives.
 }
 
 

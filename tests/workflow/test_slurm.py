@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 import xarray as xr
 
-from project import ROOT, Project, run
+from fcmi.runs.requeue import seconds_in
+from project import ROOT, TOY, Project, run
 
 NAMESPACES = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
 STORE = "results/stores/mnist/n10.nc"
@@ -22,6 +23,17 @@ while kill -0 $snakemake 2> /dev/null; do
     sleep 0.2
 done
 wait $snakemake && scontrol --oneliner show jobs > jobs.txt
+"""
+SLOW_ESTIMATOR = """
+import time
+from sklearn.naive_bayes import GaussianNB
+
+class Slow(GaussianNB):
+    def fit(self, x, y):
+        with open("trained.txt", "a") as log:
+            print("started", file=log)
+        time.sleep(SECONDS)
+        return super().fit(x, y)
 """
 
 
@@ -38,25 +50,92 @@ def short_folder():
         yield Path(folder)
 
 
-def test_a_figure_on_slurm_survives_a_cancelled_job(short_folder):
-    learner = {"epochs": 2, "predict_every": 1}
-    tiny = {"n": 10, "supersamples": 1, "masks": 4, "masks_per_job": 2, "learner": learner}
-    cluster, local = Project(short_folder / "cluster"), Project(short_folder / "local")
-    cluster.config = local.config = {"experiments": {"mnist": tiny}}
-    cluster.command()
-    snakemake = [sys.executable, "-m", "fcmi", "run", "figures/fig1a.pdf"]
+def on_slurm(project, session, *targets):
+    """What SLURM says of each job afterwards."""
+    project.command()
+    snakemake = [sys.executable, "-m", "fcmi", "run", *targets]
     snakemake += ["--profile", ROOT / "profiles/slurm", "--configfile", "config.json"]
     snakemake += [
         "--slurm-init-seconds-before-status-checks=2",
         "--seconds-between-status-checks=2",
     ]
-    slurm = ["bash", Path(__file__).with_name("one_node_slurm.sh"), short_folder / "slurm"]
+    slurm = [
+        "bash",
+        Path(__file__).with_name("one_node_slurm.sh"),
+        project.folder.with_name("slurm"),
+    ]
     environment = os.environ | {"PYTHONPATH": str(ROOT / "scripts"), "CUDA_VISIBLE_DEVICES": ""}
-    command = [*NAMESPACES, *slurm, "bash", "-c", SESSION, "session", *snakemake]
-    run(command, cluster.folder, env=environment)
+    run(
+        [*NAMESPACES, *slurm, "bash", "-c", session, "session", *snakemake],
+        project.folder,
+        env=environment,
+    )
+    lines = (project / "jobs.txt").read_text().splitlines()
+    return [dict(field.split("=", 1) for field in line.split() if "=" in field) for line in lines]
 
-    lines = (cluster / "jobs.txt").read_text().splitlines()
-    jobs = [dict(field.split("=", 1) for field in line.split() if "=" in field) for line in lines]
+
+@pytest.mark.parametrize(
+    ("gpu", "field", "asked", "seconds"),
+    [
+        ({"model": "fake"}, "TresPerJob", "gres:gpu:fake:1", 11),
+        ({"gres": "gpu:1"}, "TresPerNode", "gres:gpu:1", 0),
+    ],
+    ids=["gpu, and a block longer than the cap", "gres"],
+)
+def test_gpu_and_cpu_jobs_have_their_own_partitions(short_folder, gpu, field, asked, seconds):
+    project = Project(short_folder / "cluster")
+    (project / "learner.py").write_text(SLOW_ESTIMATOR.replace("SECONDS", str(seconds)))
+    toy = TOY | {"masks": 6, "masks_per_job": 6}
+    linear = {"module": "torch.nn.Linear", "params": {"in_features": 3, "out_features": 2}}
+    project.config = {
+        "slurm": {
+            "gpu": {"partition": "gpus"} | gpu,
+            "cpu": {"partition": "cpus"},
+            "max_runtime": 1,
+        },
+        "experiments": {
+            "slow": toy | {"learner": {"estimator": "learner.py:Slow"}},
+            "net": toy | {"learner": linear | {"epochs": 1}},
+        },
+    }
+    stores = [f"results/stores/{name}/n8.nc" for name in ("slow", "net")]
+    jobs = on_slurm(project, '"$@" && scontrol --oneliner show jobs > jobs.txt', *stores)
+    assert {(job["JobState"], job["TimeLimit"]) for job in jobs} == {("COMPLETED", "00:01:00")}
+    (on_gpu,) = (job for job in jobs if job["Partition"] == "gpus")
+    assert "rule_train" in on_gpu["Comment"] and on_gpu[field] == asked
+    others = [job for job in jobs if job is not on_gpu]
+    assert len(others) == 4 and all(
+        job["Partition"] == "cpus" and "gres" not in str(job) for job in others
+    )
+    assert any(job["Restarts"] != "0" for job in others) == bool(seconds)
+    assert project.trained() == project.store(stores[0]).sizes["run"] == 6
+
+
+def test_what_the_config_leaves_out_comes_from_the_released_flags(project):
+    project.config |= {"slurm": {"gpu": {"partition": "gpus"}}}
+    flags = "--default-resources", "slurm_partition=main", "slurm_account=lab"
+    output = project.run("-n", "results/stores/toy/n8.nc", *flags)
+    assert "slurm_partition=main" in output and "slurm_partition=gpus" not in output
+    output = project.run("-n", "results/stores/toy/n8.nc", *flags, learner={"module": "a.b"})
+    assert any(
+        "slurm_partition=gpus" in line and "slurm_account=lab" in line
+        for line in output.splitlines()
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"), [("0:59", 59), ("1-02:00:03\n", 93603), ("UNLIMITED", float("inf"))]
+)
+def test_the_time_left_is_read_as_slurm_writes_it(text, seconds):
+    assert seconds_in(text) == seconds
+
+
+def test_a_figure_on_slurm_survives_a_cancelled_job(short_folder):
+    learner = {"epochs": 2, "predict_every": 1}
+    tiny = {"n": 10, "supersamples": 1, "masks": 4, "masks_per_job": 2, "learner": learner}
+    cluster, local = Project(short_folder / "cluster"), Project(short_folder / "local")
+    cluster.config = local.config = {"experiments": {"mnist": tiny}}
+    jobs = on_slurm(cluster, SESSION, "figures/fig1a.pdf")
     rules = [job["Comment"].split("_")[1] for job in jobs]
     assert sorted(rules) == ["bounds", "store", "supersamples", "train", "train", "train"]
     for rule, job in zip(rules, jobs, strict=True):

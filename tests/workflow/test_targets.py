@@ -116,7 +116,7 @@ def test_the_default_target_needs_no_download_and_all_figures_has_the_rest(proje
     project.config = {}
     default, everything = project.jobs(), project.jobs("all_figures", "--config", "preset=paper")
     assert "weights" not in default
-    assert (default["figure"], everything["figure"], everything["weights"]) == (19, 22, 1)
+    assert (default["figure"], everything["figure"], everything["weights"]) == (19, 23, 1)
 
 
 def test_the_comparison_and_the_reproduction_are_targets(project):

@@ -1,11 +1,23 @@
 """The `data` settings of an experiment: a built-in data set, the user's own, or generated data."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fcmi.data.builtin import BUILT_IN
 from fcmi.files import users_path
 from fcmi.records import Before, Limits, NonNegative, OneOf, Pixels, Record, Texts, added, listed
+
+
+class Embedding(Record):
+    """A frozen Hugging Face model that turns images or text into features."""
+
+    model: Annotated[str, Limits(pattern=r"^hf:[\w.-]+/[\w.-]+(@.+)?$")]
+    size: Pixels | None = None
+    """What images are scaled to, in place of the model's own size."""
+
+
+def _by_model(value: Any) -> Any:
+    return {"model": value} if isinstance(value, str) else value
 
 
 class PoolData(Record):
@@ -13,6 +25,7 @@ class PoolData(Record):
 
     classes: Texts | None = None
     label_noise: Annotated[float, Limits(ge=0, le=1)] = 0.0
+    embed: Annotated[Embedding, Before(_by_model)] | None = None
 
     def __post_init__(self) -> None:
         if self.classes and len(self.classes) < 2:

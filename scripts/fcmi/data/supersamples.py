@@ -37,6 +37,8 @@ class Supersamples:
     most_rows: int = 0
     """The most that any supersample of this n can have; 0 if every example is a single row."""
     gaps: tuple[str, ...] = ()
+    embedding_commit: str | None = None
+    """Of the model whose features are the inputs."""
 
     @property
     def n(self) -> int:
@@ -61,7 +63,7 @@ class Supersamples:
 
     @classmethod
     def read_without_inputs(cls, paths: Sequence[Path]) -> "Supersamples":
-        names = (*ABOUT_EXAMPLES, "classes", "checksum", "most_rows")
+        names = (*ABOUT_EXAMPLES, "classes", "checksum", "most_rows", "embedding_commit")
         return cls._of_blocks([read_cache(path, *names) for path in paths])
 
     @classmethod
@@ -79,6 +81,7 @@ class Supersamples:
             checksum=str(first.get("checksum", cls.checksum)),
             most_rows=int(first.get("most_rows", 0)),
             gaps=tuple(map(str, first.get("gaps", ()))),
+            embedding_commit=str(first.get("embedding_commit", "")) or None,
             **joined,
         )
 

@@ -1,5 +1,6 @@
 """Pretrained ResNet weights from torchvision, a local file or a Hugging Face repository."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,11 @@ from fcmi.records import Record
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+TRANSFORMERS_NAME = re.compile(
+    r"(?:embedder\.embedder|encoder\.stages\.(\d+)\.layers\.(\d+)\.(?:layer\.(\d+)|shortcut))"
+    r"\.(convolution|normalization)\.(\w+)"
+)
 
 
 class Weights(Record):
@@ -38,7 +44,8 @@ def prepare_weights(weights: Weights, location: Location, output: Path) -> None:
     from torchvision.models import get_model
 
     path, commit = _locate(weights, location)
-    body = {name: t.contiguous() for name, t in _load(path).items() if not name.startswith("fc.")}
+    state = {_torchvision_name(name): tensor for name, tensor in _load(path).items()}
+    body = {name: t.contiguous() for name, t in state.items() if not name.startswith("fc.")}
     model = get_model(weights.network)
     try:
         model.load_state_dict(body | model.fc.state_dict(prefix="fc."))
@@ -49,6 +56,19 @@ def prepare_weights(weights: Weights, location: Location, output: Path) -> None:
         ) from error
     with atomic(output) as temporary:
         temporary.write_bytes(save(body, {"commit": commit} if commit else None))
+
+
+def _torchvision_name(name: str) -> str:
+    """Of a tensor that has transformers' name, or torchvision's already, as timm's have."""
+    name = re.sub(r"^classifier\.1\.", "fc.", name.removeprefix("resnet."))
+    if not (match := TRANSFORMERS_NAME.fullmatch(name)):
+        return name
+    stage, block, layer, kind, tensor = match.groups()
+    is_convolution = kind == "convolution"
+    within = "" if stage is None else f"layer{int(stage) + 1}.{block}."
+    if "shortcut" in name:
+        return f"{within}downsample.{0 if is_convolution else 1}.{tensor}"
+    return f"{within}{'conv' if is_convolution else 'bn'}{int(layer or 0) + 1}.{tensor}"
 
 
 def fetched_commit(prepared: Path) -> str | None:
@@ -87,6 +107,7 @@ def _load(path: Path) -> dict[str, "Tensor"]:
     try:
         if path.suffix == ".safetensors":
             return load_file(path)
-        return dict(torch.load(path, map_location="cpu", weights_only=True))
+        state = torch.load(path, map_location="cpu", weights_only=True)
+        return {str(name): tensor.detach() for name, tensor in state.items()}
     except Exception as error:
         raise FcmiError(f"{path} is not a state dict of plain tensors: {error}") from error

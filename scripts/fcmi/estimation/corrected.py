@@ -1,6 +1,6 @@
 """The corrected estimate: each formula on exact tables drawn from every pair's posterior.
 
-docs/corrected.md gives the method, and why its result still bounds the gap.
+docs/bounds.md gives the method, and why its result still bounds the gap.
 """
 
 from dataclasses import dataclass, replace
@@ -40,7 +40,9 @@ class Posterior:
     @cached_property
     def likelihood(self) -> Likelihood:
         (times, wrong, other), masks = self._counts, self.mask.shape[1]
-        return Likelihood(Counts.of(wrong, times, masks), Counts.of(other, masks - times, masks))
+        return Likelihood(
+            Counts.of(wrong, times, masks), Counts.of(other, masks - times, masks), masks
+        )
 
     @cached_property
     def prior(self) -> np.ndarray:

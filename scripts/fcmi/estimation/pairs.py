@@ -65,7 +65,7 @@ def leaks(dataset: xr.Dataset, *, corrected: bool = False) -> pd.DataFrame:
 
     `information` is I(the example's loss; whether it was trained on), `floor` is the same with
     shuffled masks, and the rows are ranked by `excess`, their difference. With `corrected`, both
-    are posterior means, which rank the examples better.
+    are posterior means, and the rows are ranked by `information`, which then needs no floor.
     """
     store = last_epoch(checked(dataset)).drop_vars("epoch", errors="ignore")
     trained = store["mask"] == xr.DataArray([0, 1], dims="side")
@@ -81,7 +81,9 @@ def leaks(dataset: xr.Dataset, *, corrected: bool = False) -> pd.DataFrame:
         loss_held_out=loss.where(~trained).mean("run"),
     )
     frame = table.to_dataframe(["supersample", "pair", "side"]).reset_index()
-    return frame.sort_values("excess", ascending=False, kind="stable", ignore_index=True)
+    return frame.sort_values(
+        "information" if corrected else "excess", ascending=False, kind="stable", ignore_index=True
+    )
 
 
 def _information(method: PlugIn | Corrected, mask: np.ndarray, statistic: str) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The distribution of error rates over examples, fitted by maximum likelihood on a grid.
 
 An example has one error rate when it is trained on and another when it is held out. Its data are
-two binomial counts. docs/corrected.md gives the method and the reasons for its constants.
+two binomial counts. docs/bounds.md gives the method and the reasons for its constants.
 """
 
 from dataclasses import dataclass
@@ -17,6 +17,8 @@ FEWEST_POINTS, MOST_POINTS = 25, 120
 STEPS = 1000
 PENALTY = 0.03
 """Taken from the mean log likelihood, times the weight on erring more when trained on."""
+UNEQUAL_PENALTY = 0.1
+"""The same, for any two unequal rates. It grows from 0 at 30 masks to this at 1,000."""
 NEGLIGIBLE = 1e-100
 
 
@@ -50,8 +52,8 @@ class Counts:
 class Likelihood:
     """Of the rates, for some examples. Those with the same two counts are of one kind."""
 
-    def __init__(self, trained: Counts, held_out: Counts) -> None:
-        self.trained, self.held_out = trained, held_out
+    def __init__(self, trained: Counts, held_out: Counts, masks: int) -> None:
+        self.trained, self.held_out, self.masks = trained, held_out, masks
         width = len(held_out.likelihood)
         codes, self.kind = np.unique(trained.row * width + held_out.row, return_inverse=True)
         self.rows, self.columns = np.divmod(codes, width)
@@ -78,7 +80,9 @@ class Likelihood:
         )
         shape = len(trained.likelihood), len(held_out.likelihood)
         ratios = csr_array((np.ones(len(shares)), (self.rows, self.columns)), shape)
-        penalty = PENALTY * (trained.rates[:, None] > held_out.rates) + tilt
+        excess = trained.rates[:, None] - held_out.rates
+        unequal = np.interp(self.masks, [30, 1000], [0, UNEQUAL_PENALTY])
+        penalty = PENALTY * (excess > 0) + unequal * (excess != 0) + tilt
         prior = np.full(penalty.shape, 1 / penalty.size)
         for _ in range(STEPS if prior.size > 1 else 0):
             ratios.data = shares / self.evidence(prior)

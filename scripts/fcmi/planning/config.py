@@ -63,7 +63,9 @@ def merged(base: Any, changes: Any, under: str = "") -> Any:
         return changes
     choice = KINDS_UNDER.get(under)
     if choice and choice.key_among(changes) not in (None, choice.key_among(base)):
-        return changes
+        # Other data for the same experiment is still embedded by the same model.
+        is_embedded = "embed" in base and "gaussian" not in changes
+        return {"embed": base["embed"]} | changes if is_embedded else changes
     return base | {key: merged(base.get(key), value, key) for key, value in changes.items()}
 
 

@@ -7,6 +7,7 @@ from fcmi.planning.points import Variant
 
 START_MINUTES = 10
 SAFETY_FACTOR = 3
+EMBEDDING_SECONDS_A_ROW = {"cpu": 0.1, "gpu": 0.005}
 
 
 def seconds_per_run(variant: Variant, n: int, gpu: bool) -> float:
@@ -19,7 +20,7 @@ def training_minutes(variant: Variant, n: int, runs: int, gpu: bool) -> int:
 
 def training_megabytes(variant: Variant, n: int, gpu: bool) -> int:
     """The libraries, a few float copies of the supersample, and what the learner needs."""
-    data = 2 * n * prod(variant.pool.shape) * 16 / 1e6
+    data = 2 * n * prod(variant.problem.shape) * 16 / 1e6
     return int((4000 if gpu else 2000) + data + variant.settings.learner.megabytes(gpu))
 
 
@@ -35,6 +36,6 @@ def memory(base: int, per_input_mb: int = 0) -> Callable[..., int]:
     )
 
 
-def minutes(base: int) -> Callable[..., int]:
-    """A rule's `runtime`."""
-    return lambda wildcards, attempt: on_attempt(attempt, base)
+def embedding_minutes(variant: Variant, gpu: bool) -> int:
+    seconds = (variant.pool.size or 0) * EMBEDDING_SECONDS_A_ROW["gpu" if gpu else "cpu"]
+    return START_MINUTES + int(SAFETY_FACTOR * seconds / 60)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fcmi.errors import FcmiError
+from fcmi.planning.cluster import Cluster
 from fcmi.planning.code import code_fingerprint
 from fcmi.planning.lookups import Wildcards
 from fcmi.planning.plan import Plan
@@ -28,8 +29,10 @@ class Invocation:
             self.plan = Plan(root / "config", workflow.config, workflow.configfiles)
         except (FcmiError, OSError) as error:
             sys.exit(f"Config error: {error}")
+        self.cluster = Cluster(self.plan.config, workflow)
         if workflow.is_main_process:  # Every cluster job parses the Snakefile too.
             self._announce()
+            self.cluster.limit_local_gpus()
             prepare_results(self.plan.all_points)
 
     def _announce(self) -> None:

@@ -4,8 +4,10 @@ Snakemake reruns a job when a param changes, unless the param's function takes `
 that must rerun nothing take it: paths, devices, and settings that a key in the path stands for.
 """
 
+import os
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -36,8 +38,8 @@ def one_of(names: Iterable[str]) -> str:
 class KeyedJobs:
     """The jobs whose outputs lie under a key: pools, weights, draws and runs."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
+    def __init__(self, plan: Plan, is_cluster_job: bool) -> None:
+        self.plan, self.is_cluster_job = plan, is_cluster_job
 
     def variant(self, wildcards: Wildcards) -> Variant:
         return self.plan.variant(wildcards.key)
@@ -47,13 +49,31 @@ class KeyedJobs:
 
     def pool_settings(self, wildcards: Wildcards, output: Any) -> str:
         variant = self.variant(wildcards)
-        data, seed = variant.settings.data, variant.settings.seed
+        data, seed = variant.source, variant.settings.seed
         assert not isinstance(data, GaussianData)
         checksum = variant.pool.checksum
         return PoolSettings(data=data, real=variant.real, seed=seed, checksum=checksum).to_json()
 
     def pool_files(self, wildcards: Wildcards) -> list[str]:
         return self.variant(wildcards).pool_files()
+
+    def inputs_to_draw(self, wildcards: Wildcards) -> list[str]:
+        variant = self.variant(wildcards)
+        return [*variant.pool_files(), *variant.features_files()]
+
+    def model_folder(self, wildcards: Wildcards) -> str:
+        return f"results/models/{self.variant(wildcards).model_key}"
+
+    def embedding(self, wildcards: Wildcards, output: Any) -> str:
+        embedding = self.variant(wildcards).embedding
+        assert embedding
+        return embedding.to_json()
+
+    def may_use_gpu(self, wildcards: Wildcards) -> bool:
+        return self.plan.config.device != "cpu"
+
+    def embedding_minutes(self, wildcards: Wildcards) -> int:
+        return cost.embedding_minutes(self.variant(wildcards), self.may_use_gpu(wildcards))
 
     def learner_settings(self, wildcards: Wildcards, output: Any) -> str:
         return self.variant(wildcards).settings.learner.to_json()
@@ -80,23 +100,26 @@ class KeyedJobs:
         ).to_json()
 
     def placement(self, wildcards: Wildcards, output: Any) -> str:
-        return self.plan.config.placement.to_json()
+        config = self.plan.config
+        requeue = (
+            self.is_cluster_job and bool(config.slurm.max_runtime) and "SLURM_JOB_ID" in os.environ
+        )
+        return replace(config.placement, requeue=requeue).to_json()
 
     def experiment(self, wildcards: Wildcards, output: Any) -> str:
         return self.variant(wildcards).name
 
-    def gpus(self, wildcards: Wildcards) -> int:
-        learner = self.variant(wildcards).settings.learner
-        return int(self.plan.config.device != "cpu" and learner.uses_gpu)
+    def trains_on_gpu(self, wildcards: Wildcards) -> bool:
+        return self.may_use_gpu(wildcards) and self.variant(wildcards).settings.learner.uses_gpu
 
     def training_memory(self, wildcards: Wildcards, attempt: int) -> int:
-        variant, gpu = self.variant(wildcards), bool(self.gpus(wildcards))
+        variant, gpu = self.variant(wildcards), self.trains_on_gpu(wildcards)
         return cost.on_attempt(attempt, cost.training_megabytes(variant, int(wildcards.n), gpu))
 
-    def training_minutes(self, wildcards: Wildcards, attempt: int) -> int:
-        variant, gpu = self.variant(wildcards), bool(self.gpus(wildcards))
+    def training_minutes(self, wildcards: Wildcards) -> int:
+        variant, gpu = self.variant(wildcards), self.trains_on_gpu(wildcards)
         runs = len(span(wildcards.supersamples)) * len(span(wildcards.runs))
-        return cost.on_attempt(attempt, cost.training_minutes(variant, int(wildcards.n), runs, gpu))
+        return cost.training_minutes(variant, int(wildcards.n), runs, gpu)
 
 
 class ExperimentJobs:
@@ -114,6 +137,11 @@ class ExperimentJobs:
     def last_point(self, wildcards: Wildcards) -> Point:
         """At the largest n and, in a sweep, the last value."""
         return self.points(wildcards)[-1]
+
+    def features(self, wildcards: Wildcards) -> list[str]:
+        if not (files := self.last_point(wildcards).variant.features_files()):
+            raise FcmiError(f"the data of {wildcards.experiment} has no `embed`")
+        return files
 
     def own_bounds(self, wildcards: Wildcards) -> str:
         return as_json({"functions": self.plan.config.bounds, "code": self.plan.own_bounds_code})

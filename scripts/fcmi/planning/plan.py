@@ -34,6 +34,13 @@ class Plan:
             for variant in (point.variant for point in points):
                 keys = (variant.pool.key, variant.draw_key, variant.weights_key, variant.run_key)
                 self._by_key |= dict.fromkeys(keys, variant)
+                if variant.embedding:
+                    keys_of_features = (
+                        variant.noiseless.pool.key,
+                        variant.model_key,
+                        variant.features_key,
+                    )
+                    self._by_key |= dict.fromkeys(keys_of_features, variant.noiseless)
 
     @property
     def all_points(self) -> list[Point]:

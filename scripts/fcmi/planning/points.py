@@ -10,8 +10,10 @@ from functools import cached_property
 from typing import Any
 
 from fcmi.data.builtin import BUILT_IN
-from fcmi.data.settings import BuiltInData, DrawSettings, GaussianData, Location
+from fcmi.data.embedding import check_embeddable
+from fcmi.data.settings import BuiltInData, Data, DrawSettings, Embedding, GaussianData, Location
 from fcmi.errors import FcmiError, about
+from fcmi.files import digest
 from fcmi.planning.adoption import Adoption
 from fcmi.planning.inspection import inspected
 from fcmi.planning.pools import PoolSummary, summarise
@@ -24,6 +26,7 @@ from fcmi.training.kinds.base import Corrections, Problem
 from fcmi.validation import validated
 
 MOST_JOBS = 100_000
+GUESSED_FEATURES = 768
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,41 @@ class Variant:
 
     @cached_property
     def pool(self) -> PoolSummary:
-        return summarise(self.settings.data, self.real, self.settings.seed)
+        return summarise(self.source, self.real, self.settings.seed)
+
+    @property
+    def embedding(self) -> Embedding | None:
+        return getattr(self.settings.data, "embed", None)
+
+    @property
+    def source(self) -> Data:
+        """The data before it is embedded."""
+        data = self.settings.data
+        return data if isinstance(data, GaussianData) else replace(data, embed=None)
+
+    @cached_property
+    def noiseless(self) -> "Variant":
+        """Its pool is the one that is embedded, so that label noise embeds nothing again."""
+        data = self.settings.data
+        if isinstance(data, GaussianData) or not data.label_noise:
+            return self
+        return replace(self, settings=replace(self.settings, data=replace(data, label_noise=0.0)))
+
+    @property
+    def model_key(self) -> str | None:
+        return digest(self.embedding.model) if self.embedding else None
+
+    @cached_property
+    def features_key(self) -> str | None:
+        return (
+            keys.features_key(self.noiseless.pool.key, self.embedding) if self.embedding else None
+        )
 
     @property
     def problem(self) -> Problem:
         pool = self.pool
+        if self.embedding:
+            return Problem((GUESSED_FEATURES,), pool.classes, self.real)
         return Problem(pool.shape, pool.classes, self.real, pool.form, pool.gaps)
 
     @property
@@ -56,7 +89,8 @@ class Variant:
 
     @cached_property
     def draw_key(self) -> str:
-        return keys.draw_key(self.pool.key, self.settings.seed)
+        inputs = digest([self.pool.key, self.features_key]) if self.embedding else self.pool.key
+        return keys.draw_key(inputs, self.settings.seed)
 
     @cached_property
     def weights_key(self) -> str | None:
@@ -83,10 +117,9 @@ class Variant:
 
     def _training(self, own_files: list[str | None]) -> Training:
         settings = self.settings
-        by_content: Any = {"weights": self.weights_key} if self.weights_key else {}
         return Training(
             draw=self.draw_key,
-            learner=replace(settings.learner, **by_content),
+            learner=keys.with_weights_key(settings.learner),
             output=settings.loss.needs,
             seed=settings.seed,
             seeding=settings.seeding,
@@ -102,6 +135,9 @@ class Variant:
         """None for generated data, and otherwise one."""
         return [] if self.draw.gaussian else [f"results/pools/{self.pool.key}.npz"]
 
+    def features_files(self) -> list[str]:
+        return [f"results/features/{self.features_key}.npz"] if self.embedding else []
+
     def weights_files(self) -> list[str]:
         return [f"results/weights/{self.weights_key}.safetensors"] if self.weights_key else []
 
@@ -109,7 +145,7 @@ class Variant:
         data, weights = self.settings.data, self.settings.learner.pretrained()
         if isinstance(data, BuiltInData) and BUILT_IN[data.name].needs_download(location.folder):
             return True
-        return weights is not None and not weights.is_local
+        return bool(self.embedding or (weights and not weights.is_local))
 
 
 @dataclass(frozen=True)
@@ -209,6 +245,9 @@ def _check(point: Point) -> None:
     if pool.size is not None and 2 * point.n > pool.size:
         needed = f"{2 * point.n} {'groups' if pool.grouped else 'examples'}"
         raise FcmiError(f"{where}.n: {point.n} pairs need {needed}, but the pool has {pool.size}")
+    if variant.embedding:
+        with about(f"{where}.data.embed"):
+            check_embeddable(pool.shape, pool.form, pool.gaps)
     with about(f"{where}.learner"):
         variant.settings.learner.check(variant.problem)
         variant.run_key  # noqa: B018 - computing it checks the files that the learner names

@@ -47,6 +47,6 @@ def _of_store(path: Path, runs: str) -> Json:
         "sizes": sizes,
         **{key: int(recorded[key]) for key in ("seed", "threads", "format_version")},
         **{key: recorded[key] for key in ("data_checksum", "code_fingerprint", "device")},
-        **{key: recorded[key] for key in ("weights_commit",) if key in recorded},
+        **{key: recorded[key] for key in ("weights_commit", "embedding_commit") if key in recorded},
         **{key: json.loads(recorded[key]) for key in ("settings", "versions")},
     }

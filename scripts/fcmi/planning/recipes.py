@@ -18,7 +18,7 @@ from fcmi.files import digest, file_checksum, write_text
 from fcmi.planning.notes import read_note, write_note
 from fcmi.records import Record
 
-KEYED = ("results/pools/", "results/supersamples/", "results/runs/")
+KEYED = ("results/pools/", "results/features/", "results/supersamples/", "results/runs/")
 
 
 class Recipe(Record):

@@ -93,6 +93,27 @@ class Figure(Record):
                 raise ValueError(f"`{axis}_limits` must rise, and on a log axis be above 0")
 
 
+class Queue(Record):
+    partition: str | None = None
+    account: str | None = None
+
+
+class GpuQueue(Queue):
+    gres: Annotated[str, Limits(pattern=r"^\w+(:[\w.]+)?(:\d+)?$")] | None = None
+    model: Annotated[str, Limits(pattern=r"^[\w.]+$")] | None = None
+
+    def __post_init__(self) -> None:
+        if self.gres and self.model:
+            raise ValueError("with `gres`, name the model there, as in gpu:a100:1")
+
+
+class Slurm(Record):
+    gpu: GpuQueue = GpuQueue()
+    cpu: Queue = Queue()
+    max_runtime: Count | None = None
+    """In minutes."""
+
+
 class Config(Record):
     preset: Literal["quick", "paper"]
     data_dir: str
@@ -105,6 +126,7 @@ class Config(Record):
     supersamples: SupersampleCount | None = None
     masks_per_job: Count | None = None
     precision: Precision | None = None
+    slurm: Slurm = Slurm()
     experiments: dict[Name, Experiment] = field(default_factory=dict)
     figures: dict[Name, Figure] = field(default_factory=dict)
     bounds: dict[Name, Reference] = field(default_factory=dict)

@@ -18,7 +18,11 @@ def prepare_results(points: list[Point]) -> None:
     for folder in {point.run_folder for point in points}:
         keep_blocks(Path(folder))
     variants = [point.variant for point in points]
-    archives = {Path(file) for variant in variants for file in variant.pool_files()}
+    archives = {
+        Path(file)
+        for variant in variants
+        for file in (*variant.pool_files(), *variant.features_files())
+    }
     for key in {variant.draw_key for variant in variants}:
         for stage in ("supersamples", "masks"):
             archives |= set(Path("results", stage, key).glob("n*/s*.npz"))

@@ -1,5 +1,6 @@
 """A bounds table for a paper."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
@@ -43,6 +44,9 @@ def latex(
     if x:
         headings.insert(0, x)
         # A row that began with [ or * would be taken for an argument of the line break before it.
-        body = [[f"\0{position}", *row] for position, row in zip(cells.index, body, strict=True)]
+        body = [
+            [re.sub(r"^(?=[\[*])", "\0", str(position)), *row]
+            for position, row in zip(cells.index, body, strict=True)
+        ]
     text = tabulate(body, headings, "latex_booktabs", disable_numparse=True)
     return text.replace("\0", "{}").replace("|", r"\textbar{}") + "\n"

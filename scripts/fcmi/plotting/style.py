@@ -33,6 +33,8 @@ RC: dict[Any, Any] = {
 }
 NOTE: dict[str, Any] = {"fontsize": "x-small", "color": "0.35"}
 WARNING: dict[str, Any] = {"fontsize": "small", "color": "firebrick"}
+CHARACTERS_AN_INCH = 18
+"""In the legend."""
 UNDATED = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
 
 
@@ -87,10 +89,11 @@ def legend_and_notes(figure: Figure, note: str = "", warning: str = "") -> None:
             "bbox_to_anchor": (0.5, top),
             "borderaxespad": 0.2,
         }
+        columns = 2 if 2 * (max(map(len, labels)) + 6) <= CHARACTERS_AN_INCH * width else 1
         legend = figure.legend(
             handles,
             labels,
-            ncols=2 if width >= 4.5 else 1,
+            ncols=columns,
             fontsize="small",
             columnspacing=1,
             **place,

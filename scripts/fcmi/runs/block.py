@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,12 @@ from fcmi.data.supersamples import Supersamples
 from fcmi.data.weights import fetched_commit
 from fcmi.files import read_cache
 from fcmi.runs.devices import claim_device
+from fcmi.runs.requeue import TimeLimit
 from fcmi.runs.runfiles import RunFile, check_same_commit, claim_folder, stamped
 from fcmi.runs.settings import Placement, Training
 from fcmi.runs.userfiles import UserFiles
 from fcmi.training.kinds.base import Machine
+from fcmi.training.numerics import Numerics, gpu_numerics
 from fcmi.training.runner import Runner
 from fcmi.training.seeding import Seeding
 
@@ -44,12 +46,22 @@ class Job:
         training, placement = self.training, self.placement
         choice = placement.device if training.learner.uses_gpu else "cpu"
         commit = fetched_commit(self.weights) if self.weights else None
+        exactness = {
+            "tf32": training.learner.allows_tf32(),
+            "deterministic": training.seeding == "fixed",
+        }
         with (
-            claim_device(choice, placement.jobs_per_gpu) as (device, model),
+            placed(choice, placement.jobs_per_gpu, **exactness, warn=warn) as (
+                device,
+                model,
+                numerics,
+            ),
             self.files.in_force(warn),
         ):
             weights = str(self.weights) if self.weights else None
-            learner = training.learner.build(Machine(device, placement.cuda_graphs, weights))
+            learner = training.learner.build(
+                Machine(device, placement.cuda_graphs, weights, placement.jobs_per_gpu)
+            )
             seeding = Seeding(training.seed, training.seeding)
             runner = Runner(
                 self.experiment,
@@ -63,9 +75,30 @@ class Job:
             def train(*arguments: Any) -> Iterator[np.ndarray]:
                 for records in runner.train(*arguments):
                     self.files.check_unchanged()
-                    yield stamped(records, model, commit)
+                    details = vars(numerics) if numerics else {}
+                    yield stamped(
+                        records, model, details | ({"weights_commit": commit} if commit else {})
+                    )
 
             yield train
+
+
+@contextmanager
+def placed(
+    choice: str,
+    jobs_per_gpu: int,
+    tf32: bool = False,
+    deterministic: bool = False,
+    warn: Callable[[str], object] = warn,
+) -> Iterator[tuple[str, str, Numerics | None]]:
+    """torch's name for a device that works, its model and, for a GPU, how it is set to compute."""
+    with claim_device(choice, jobs_per_gpu) as (device, model), ExitStack() as stack:
+        numerics = (
+            None
+            if device == "cpu"
+            else stack.enter_context(gpu_numerics(tf32, deterministic, warn))
+        )
+        yield device, model, numerics
 
 
 def train_block(job: Job, supersamples: Path, masks: Path, output: Path) -> None:
@@ -87,6 +120,7 @@ def train_block(job: Job, supersamples: Path, masks: Path, output: Path) -> None
         _progress_bar(f"{job.experiment} n={data.n} {output.stem}", left) as bar,
         file.saved_on_error(),
     ):
+        limit = TimeLimit() if job.placement.requeue else None
         for index, (number, coins) in enumerate(zip(numbers, draw["mask"], strict=True)):
             missing = file.missing(number)
             chosen = coins[[run - runs.start for run in missing]]
@@ -94,6 +128,10 @@ def train_block(job: Job, supersamples: Path, masks: Path, output: Path) -> None
                 file.add(records)
                 done, seconds = records["run"].tolist(), records["seconds"].sum()
                 print(f"supersample {number}, run {done}: {seconds:.2f} s", file=sys.stderr)
+                left -= len(done)
+                if left and limit and not limit.allows_another():
+                    file.save()
+                    limit.requeue()
     file.finish()
 
 

@@ -1,8 +1,12 @@
-"""Choose the device for a training job, and spread the jobs of one machine over its GPUs."""
+"""Choose a job's device, prove that it works, and spread a machine's jobs over its GPUs."""
 
 import getpass
+import os
+import shutil
+import subprocess
 import tempfile
 import time
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import product
@@ -12,28 +16,83 @@ from filelock import FileLock, Timeout
 
 from fcmi.errors import FcmiError
 
+OTHER_BUILD = (
+    "Install a build of torch for this GPU and driver, from pytorch.org/get-started: one for "
+    "CUDA 12 serves older ones. Or set device to cpu"
+)
+
 
 @contextmanager
 def claim_device(choice: str, jobs_per_gpu: int) -> Iterator[tuple[str, str]]:
     """Yield torch's name for a device, and its model. `choice` is auto, cpu or cuda."""
-    gpus = [] if choice == "cpu" else _visible_gpus()
-    if choice == "cuda" and not gpus:
-        raise FcmiError("device is cuda, but torch finds no GPU here. Set device to cpu or auto")
+    gpus = [] if choice == "cpu" else _torchs_gpus()
     if not gpus:
+        _refuse_the_cpu(choice)
         yield "cpu", "cpu"
         return
     import torch
 
     locks = Path(tempfile.gettempdir()) / f"fcmi-gpus-{getpass.getuser()}"
     with claim_slot(gpus, jobs_per_gpu, locks) as index, torch.cuda.device(index):
-        yield f"cuda:{index}", torch.cuda.get_device_name(index)
+        model = torch.cuda.get_device_name(index)
+        prove(f"cuda:{index}", model)
+        yield f"cuda:{index}", model
 
 
-def _visible_gpus() -> list[str]:
+def drivers_gpus() -> list[str]:
+    """The GPUs that this process may use, as NVIDIA's driver lists them. It loads no torch."""
+    if not shutil.which("nvidia-smi"):
+        return []
+    try:
+        listed = subprocess.run(
+            ["nvidia-smi", "-L"], capture_output=True, text=True, timeout=60
+        ).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return []
+    gpus = [line.partition(" (UUID")[0] for line in listed.splitlines() if line.startswith("GPU ")]
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
+        return gpus
+    return gpus[: sum(name.strip() not in ("", "-1", "NoDevFiles") for name in visible.split(","))]
+
+
+def _torchs_gpus() -> list[str]:
     import torch
 
-    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    return [str(torch.cuda.get_device_properties(index).uuid) for index in range(count)]
+    with warnings.catch_warnings(action="ignore"):  # One message follows in their place.
+        count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+        return [str(torch.cuda.get_device_properties(index).uuid) for index in range(count)]
+
+
+def _refuse_the_cpu(choice: str) -> None:
+    if choice != "cpu" and (gpus := drivers_gpus()):
+        raise FcmiError(
+            f"{_build()} cannot use {gpus[0]}: the driver is too old for it, or it is built for "
+            f"CPUs only. {OTHER_BUILD}"
+        )
+    if choice == "cuda":
+        raise FcmiError("device is cuda, but torch finds no GPU here. Set device to cpu or auto")
+
+
+def _build() -> str:
+    import torch
+
+    return f"torch {torch.__version__} (CUDA {torch.version.cuda or 'none'})"
+
+
+def prove(device: str, model: str) -> None:
+    """torch reports a GPU as available even if it has no kernels for it."""
+    import torch
+
+    try:
+        ones = torch.ones(1, 1, 4, 4, device=device)
+        total = (torch.nn.functional.conv2d(ones, ones) * (ones @ ones)).sum().item()
+    except torch.OutOfMemoryError as error:
+        raise FcmiError(f"the {model} has no free memory. Lower jobs_per_gpu") from error
+    except RuntimeError as error:
+        cause = str(error).partition("\n")[0]
+        raise FcmiError(f"{_build()} cannot run on the {model}: {cause}. {OTHER_BUILD}") from None
+    if total != 16 * 4 * 16:
+        raise FcmiError(f"{_build()} computes wrong results on the {model}. {OTHER_BUILD}")
 
 
 @contextmanager

@@ -5,9 +5,11 @@ at 1, these are the keys of fcmi 1.0, which users' finished runs lie under: neve
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 from fcmi.data.builtin import BUILT_IN
-from fcmi.data.settings import BuiltInData, Data, GaussianData
+from fcmi.data.settings import BuiltInData, Data, Embedding, GaussianData
 from fcmi.data.weights import Weights
 from fcmi.files import digest
 from fcmi.revisions import raised
@@ -42,6 +44,17 @@ def draw_key(pool_key: str, seed: int) -> str:
 
 def weights_key(weights: Weights) -> str:
     return digest([weights.network, weights.identity(), *raised("weights")])
+
+
+def with_weights_key(learner: LearnerSettings) -> LearnerSettings:
+    """A run's key knows its weights by their content, not by their path."""
+    weights = learner.pretrained()
+    changes: Any = {"weights": weights_key(weights)} if weights else {}
+    return replace(learner, **changes)
+
+
+def features_key(pool_key: str, embedding: Embedding) -> str:
+    return digest([pool_key, embedding.plain(), *raised("embedding")])
 
 
 def code_key(learner: LearnerSettings, own: Sequence[str | None], data: Data | None = None) -> str:

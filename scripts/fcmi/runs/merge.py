@@ -41,6 +41,8 @@ def build_store(parts: Sequence[np.ndarray], data: Supersamples, about: Descript
         records["epoch"][0].tolist() if "epoch" in (records.dtype.names or ()) else about.epochs
     )
     store = store.assign_coords(epoch=list(epochs)) if epochs else store.squeeze("epoch")
+    if data.embedding_commit:
+        store.attrs["embedding_commit"] = data.embedding_commit
     return store.assign_attrs(_provenance(records, data.checksum, about))
 
 
@@ -62,6 +64,12 @@ def _provenance(records: np.ndarray, checksum: str, about: Description) -> dict[
     commits = {environment.pop("weights_commit", None) for environment in environments} - {None}
     if len(commits) > 1:
         raise FcmiError(f"the runs began from different weights: commits {sorted(commits)}")
+    # Runs on a GPU say how it computed. One run in TF32, or not deterministic, marks the store.
+    numerics = {
+        name: json.dumps(summary(e[name] for e in environments if name in e))
+        for name, summary in (("tf32", any), ("deterministic", all))
+        if any(name in environment for environment in environments)
+    }
     merged_by = {"fcmi": __version__, "xarray": version("xarray")}
     return {
         "settings": about.settings,
@@ -71,5 +79,6 @@ def _provenance(records: np.ndarray, checksum: str, about: Description) -> dict[
         "versions": json.dumps([environment | merged_by for environment in environments]),
         "device": ", ".join(devices),
         "threads": threads,
+        **numerics,
         **({"weights_commit": commits.pop()} if commits else {}),
     }

@@ -67,13 +67,11 @@ def finished_runs(files: Iterable[Path]) -> dict[tuple[int, int], np.ndarray]:
     return found
 
 
-def stamped(records: np.ndarray, device: str, weights_commit: str | None = None) -> np.ndarray:
+def stamped(records: np.ndarray, device: str, details: Json) -> np.ndarray:
     """The records with the device and library versions that made them."""
     versions = {name: sys.modules[name].__version__ for name in LIBRARIES if name in sys.modules}
     about = {"device": device, "threads": 1, "machine": platform.machine()}
-    if weights_commit:
-        about["weights_commit"] = weights_commit
-    text = json.dumps(about | {"python": platform.python_version()} | versions)
+    text = json.dumps(about | {"python": platform.python_version()} | versions | details)
     result = np.empty(len(records), [*records.dtype.descr, ("environment", "S400")])
     for name in records.dtype.names or ():
         result[name] = records[name]
@@ -150,8 +148,11 @@ class RunFile:
         for index, position in enumerate(records[["supersample", "run"]].tolist()):
             self.records[position] = records[index : index + 1]
         if time.monotonic() - self.saved_at > SAVE_EVERY_SECONDS:
-            self._write(self.partial, compress=False)
-            self.saved_at = time.monotonic()
+            self.save()
+
+    def save(self) -> None:
+        self._write(self.partial, compress=False)
+        self.saved_at = time.monotonic()
 
     def finish(self) -> None:
         self._write(self.path.with_suffix(KEPT), compress=True)
@@ -167,7 +168,7 @@ class RunFile:
         except BaseException:
             if len(self.records) > before:
                 with suppress(FcmiError):
-                    self._write(self.partial, compress=False)
+                    self.save()
             raise
 
     def _write(self, path: Path, compress: bool) -> None:

@@ -86,3 +86,5 @@ class Placement(Record):
     device: Device = "auto"
     jobs_per_gpu: Count = 2
     cuda_graphs: bool = False
+    requeue: bool = False
+    """Whether this is a SLURM job of its own, which may requeue itself near its time limit."""

@@ -33,11 +33,12 @@ def _convolution(
 
 def resnet(name: str, weights: str | None, num_classes: int) -> nn.Module:
     """A torchvision ResNet with a new head. `weights` is a safetensors file of all the rest."""
-    from safetensors.torch import load_file
     from torchvision.models import get_model
 
     network = get_model(name, num_classes=num_classes)
     if weights:
+        from safetensors.torch import load_file
+
         network.load_state_dict(load_file(weights) | network.fc.state_dict(prefix="fc."))
     return network
 

@@ -8,7 +8,8 @@ from torch.func import functional_call, grad, vmap
 
 from fcmi.training.kinds.neural import SgldSettings
 
-GRADIENT_NUMBERS_AT_ONCE = 2**23
+GRADIENT_NUMBERS_AT_ONCE = {"cpu": 2**23, "cuda": 2**28}
+FEWEST_EXAMPLES_AT_ONCE = 4
 
 
 class Sgld:
@@ -48,17 +49,18 @@ def gradient_variance(
         return loss(functional_call(network, values, example[None]), label[None])
 
     gradients = vmap(grad(example_loss), in_dims=(None, 0, 0), randomness="different")
-    chunk = max(1, GRADIENT_NUMBERS_AT_ONCE // sum(p.numel() for p in parameters.values()))
+    count = sum(parameter.numel() for parameter in parameters.values())
+    chunk = max(FEWEST_EXAMPLES_AT_ONCE, GRADIENT_NUMBERS_AT_ONCE[x.device.type] // count)
     sums = {name: torch.zeros_like(p) for name, p in parameters.items()}
-    squares = 0.0
+    squares = torch.zeros((), dtype=torch.float64, device=x.device)
     modes = [(layer, layer.training) for layer in network.modules()]
     network.eval()
     with torch.random.fork_rng([x.device] if x.is_cuda else []):
         for examples, labels in zip(x.split(chunk), y.split(chunk), strict=True):
             for name, gradient in gradients(parameters, examples, labels).items():
                 sums[name] += gradient.sum(0)
-                squares += float(gradient.square().sum())
+                squares += gradient.square().sum()
     for layer, mode in modes:
         layer.training = mode
-    of_mean = sum(float(total.square().sum()) for total in sums.values()) / len(x)
-    return max(0.0, squares - of_mean) / (len(x) - 1)
+    of_mean = torch.stack([total.square().sum() for total in sums.values()]).double().sum() / len(x)
+    return max(0.0, (squares - of_mean).item()) / (len(x) - 1)  # The one wait for the device.

@@ -13,6 +13,16 @@ from torch import Tensor, nn
 from fcmi.training.inputs import Inputs
 
 Step = Callable[[Tensor, Tensor], None]
+LARGEST_STACK = 32
+PARAMETERS, ACTIVATIONS = 217_090, 9_000
+"""Of the CNN at width 1; the second for one example."""
+USABLE_SHARE = 0.7
+
+
+def copies_that_fit(memory: int, width: int, batch_size: int) -> int:
+    """In so many bytes. A parameter has a gradient and two moments, and an activation 3 copies."""
+    floats = 4 * PARAMETERS * width**2 + 3 * ACTIVATIONS * width * batch_size
+    return max(1, min(LARGEST_STACK, int(USABLE_SHARE * memory / (4 * floats))))
 
 
 class Stacked(nn.Module):

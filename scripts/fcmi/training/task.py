@@ -1,7 +1,7 @@
 """The interface between an experiment and its learner, built-in or not."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -43,6 +43,11 @@ class Task:
     def size(self) -> int:
         """How many inputs there are to predict on."""
         return shape_of(self.x)[0]
+
+    def part(self, runs: slice) -> "Task":
+        return replace(
+            self, rows=self.rows[runs], y=self.y[runs], seeds=self.seeds[runs], runs=self.runs[runs]
+        )
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The built-in trainer for torch modules: data on the device, batches by index."""
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -22,11 +23,10 @@ from fcmi.training.logits import Logits
 from fcmi.training.networks import from_factory, resnet, small_cnn
 from fcmi.training.seeding import batch_order, probe_order, seeded
 from fcmi.training.sgld import Sgld, gradient_variance
-from fcmi.training.stacked import Graphed, Stacked, Step
+from fcmi.training.stacked import Graphed, Stacked, Step, copies_that_fit
 from fcmi.training.task import Outcome, Task
 from fcmi.training.usercode import load_object
 
-LARGEST_STACK = 32
 AS_FLOATS, AS_INTEGERS = "the inputs as floats", "the inputs as integers"
 
 
@@ -52,12 +52,13 @@ class Plain(nn.Module):
 Model = Plain | FastCnn | Stacked
 
 
-@dataclass(frozen=True)
+@dataclass
 class Trainer:
     """The learner behind the kinds `network` and `module`."""
 
     settings: TorchSettings
     machine: Machine = field(default_factory=Machine)
+    _largest_stack: int | None = field(default=None, init=False)
 
     @property
     def device(self) -> str:
@@ -66,7 +67,16 @@ class Trainer:
     @property
     def together(self) -> int:
         stackable = self._is_stock_cnn and not self.settings.sgld and not self.settings.augment
-        return LARGEST_STACK if stackable and self.device != "cpu" else 1
+        if not stackable or self.device == "cpu":
+            return 1
+        if self._largest_stack is None:
+            assert isinstance(self.settings, NetworkSettings)
+            free, total = torch.cuda.mem_get_info(self.device)
+            share = min(free, total // self.machine.jobs_per_gpu)
+            self._largest_stack = copies_that_fit(
+                share, self.settings.width, self.settings.batch_size
+            )
+        return self._largest_stack
 
     @property
     def _is_stock_cnn(self) -> bool:
@@ -84,6 +94,24 @@ class Trainer:
         return [AS_FLOATS, AS_INTEGERS] if task.x.dtype == np.uint8 else [AS_INTEGERS, AS_FLOATS]
 
     def __call__(self, task: Task) -> Outcome:
+        """A stack that runs out of memory is split in two, and later stacks are no larger."""
+        copies = len(task.seeds)
+        if copies <= (self._largest_stack or copies):
+            try:
+                return self._outcome(task)
+            except torch.OutOfMemoryError:
+                if copies == 1:
+                    raise FcmiError(
+                        "ran out of GPU memory: lower batch_size or jobs_per_gpu"
+                    ) from None
+            self._largest_stack = (copies + 1) // 2
+            gc.collect()  # Outside the handler, which held the stack's tensors.
+            torch.cuda.empty_cache()
+        halves = [self(task.part(half)) for half in (slice(copies // 2), slice(copies // 2, None))]
+        sums = [np.asarray(half.sgld_sum) for half in halves]
+        return Outcome(np.concatenate([half.outputs for half in halves]), np.concatenate(sums))
+
+    def _outcome(self, task: Task) -> Outcome:
         epochs = self.settings.epochs
         wanted = self.settings.predicted_epochs() or [epochs]
         outputs, sums = [], []
@@ -157,14 +185,18 @@ class Trainer:
             yield sgld_sum
 
     @torch.no_grad()
-    def predict(self, model: Model, task: Task) -> np.ndarray:
-        """The task's kind of output on all its inputs, in evaluation mode: (run, 2n, ...)."""
+    def logits(self, model: Model, task: Task) -> Tensor:
+        """(run, row, class) on all the task's inputs, in evaluation mode."""
         model.eval()
-        rows = torch.arange(len(task.x), device=self.device).expand(len(task.seeds), -1)
+        rows = torch.arange(task.size, device=self.device).expand(len(task.seeds), -1)
         with self._autocast():
-            parts = rows.split(self.settings.batch_size, dim=1)
-            logits = torch.cat([model(part) for part in parts], dim=1)
-        logits = logits.double().cpu()
+            return torch.cat(
+                [model(part) for part in rows.split(self.settings.batch_size, dim=1)], dim=1
+            )
+
+    def predict(self, model: Model, task: Task) -> np.ndarray:
+        """The task's kind of output: (run, row, ...)."""
+        logits = self.logits(model, task).double().cpu()
         if not logits.isfinite().all():
             raise FcmiError("returned NaN or infinity: its training diverged")
         if task.output == "values":

@@ -48,6 +48,7 @@ class Machine:
     cuda_graphs: bool = False
     weights: str | None = None
     """The file that holds the learner's pretrained weights."""
+    jobs_per_gpu: int = 1
 
 
 class LearnerSettings(Record):
@@ -96,6 +97,10 @@ class LearnerSettings(Record):
     def megabytes(self, gpu: bool) -> float:
         """The memory that it needs beside the libraries and the data."""
         return 0
+
+    def allows_tf32(self) -> bool:
+        """Whether a GPU may round the factors of float32 products to 10 bits."""
+        return False
 
     def predicted_epochs(self) -> list[int] | None:
         """The epochs of its store, if the store has that dimension."""

@@ -27,7 +27,7 @@ from fcmi.training.kinds.base import (
 )
 from fcmi.training.task import Learner
 
-Precision = Literal["float32", "bfloat16"]
+Precision = Literal["float32", "tf32", "bfloat16"]
 
 # Multiply-adds for one example's forward pass: the ResNets at 224 x 224, the CNN at width 1.
 MULTIPLY_ADDS = {"cnn": 1.25e6, "resnet18": 1.8e9, "resnet50": 4.1e9}
@@ -123,6 +123,9 @@ class TorchSettings(CodeSettings):
         done = (step - warmup) / (steps - warmup)
         shares = {"constant": 1, "linear": 1 - done, "cosine": (1 + math.cos(math.pi * done)) / 2}
         return self.lr * shares[self.schedule]
+
+    def allows_tf32(self) -> bool:
+        return self.precision == "tf32"
 
     def predicted_epochs(self) -> list[int] | None:
         """The last is always among them."""

@@ -1,0 +1,23 @@
+"""Turn a pool's images or text into features."""
+
+from pathlib import Path
+
+from fcmi.data.embedding import features_of
+from fcmi.data.hub import COMMIT_FILE
+from fcmi.data.pool import Pool
+from fcmi.data.settings import Embedding
+from fcmi.files import write_arrays
+from fcmi.planning.entry import run
+from fcmi.runs.block import placed
+from fcmi.runs.settings import Placement
+
+
+def main(pool: Path, model: Path, embedding: Embedding, placement: Placement, output: Path) -> None:
+    if output.exists():  # Its key says that it is current, though its inputs were made again.
+        return
+    with placed(placement.device, placement.jobs_per_gpu) as (device, _, _):
+        features = features_of(Pool.read(pool).x, embedding, model, device, progress=True)
+    write_arrays(output, False, x=features, commit=(model / COMMIT_FILE).read_text())
+
+
+run(main)

@@ -1,0 +1,17 @@
+"""Obtain the files of a Hugging Face model."""
+
+import shutil
+from pathlib import Path
+
+from fcmi.data.hub import COMMIT_FILE, fetch_model
+from fcmi.data.settings import Embedding
+from fcmi.planning.entry import run
+
+
+def main(embedding: Embedding, output: Path) -> None:
+    folder = fetch_model(embedding.model)
+    shutil.copytree(folder, output, dirs_exist_ok=True)  # Compute nodes may not see the cache.
+    (output / COMMIT_FILE).write_text(folder.name)
+
+
+run(main)
