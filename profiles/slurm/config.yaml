@@ -8,14 +8,9 @@ latency-wait: 60
 # With sacct, a cancelled job can go unnoticed and Snakemake waits for ever.
 slurm-status-command: squeue
 
-# Your account and partition go here, and nowhere else. Left out, they are SLURM's defaults.
+# For all jobs, unless the config's `slurm` says otherwise. Left out, they are SLURM's defaults.
 default-resources:
   mem_mb: 2000
   runtime: 15
   # slurm_account: my-account
   # slurm_partition: my-partition
-
-# If the GPUs are in a partition of their own:
-# set-resources:
-#   train:
-#     slurm_partition: my-gpu-partition

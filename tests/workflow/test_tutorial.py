@@ -12,16 +12,29 @@ from project import ROOT, run
 from samples import values
 
 BLOCK = re.compile(r"(?:Save this as `(\S+)`:\n\n)?```(\w+)\n(.*?)```", re.S)
+PLAIN, PRETRAINED = (ROOT / "docs/tutorial.md").read_text().split("## Pretrained models")
+
+
+def run_blocks(blocks, folder):
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    shells = {"bash": ["bash", "-ec"], "python": [sys.executable, "-c"]}
+    for name, language, code in blocks:
+        if name:
+            (folder / name).write_text(code)
+        else:
+            run([*shells[language], code], folder, env=os.environ | {"PATH": path})
+
+
+def test_the_recipes_for_pretrained_models(hub, tmp_path):
+    table = [block for block in BLOCK.findall(PLAIN) if 'to_csv("titanic.csv"' in block[2]]
+    run_blocks(table + BLOCK.findall(PRETRAINED), tmp_path)
+    for name in ("results/stores/probe/n200.nc", "tuned.nc"):
+        found = values(fcmi.bounds(fcmi.read_store(tmp_path / name), shuffles=0))
+        assert found["test_error"].item() < 0.33  # The commoner class alone gives 0.38.
 
 
 def test_the_tutorial(tmp_path):
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    shells = {"bash": ["bash", "-ec"], "python": [sys.executable, "-c"]}
-    for name, language, code in BLOCK.findall((ROOT / "docs/tutorial.md").read_text()):
-        if name:
-            (tmp_path / name).write_text(code)
-        else:
-            run([*shells[language], code], tmp_path, env=os.environ | {"PATH": path})
+    run_blocks(BLOCK.findall(PLAIN), tmp_path)
 
     def curves(name):
         return pd.read_csv(tmp_path / f"figures/{name}.csv").pivot(
