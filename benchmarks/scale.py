@@ -27,7 +27,9 @@ def measured(case: str, folder: Path, *arguments: str) -> None:
     """Memory is that of the largest process, and processor time the sum of all."""
     started = time.perf_counter()
     command = [CHECKOUT / ".venv/bin/fcmi", *arguments]
-    child = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    child = subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(child.pid, 0)
     seconds, processor = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
     result = f"{seconds:.1f} s | {processor:.1f} s | {usage.ru_maxrss / 1024:.0f} MB"

@@ -33,7 +33,7 @@ rule store:
     """Merge all the runs of an experiment at one n into a netCDF store."""
     input:
         runs=lambda wildcards: EXPERIMENT.point(wildcards).run_files(),
-        supersamples=lambda wildcards: EXPERIMENT.point(wildcards).supersample_files(),
+        supersamples=lambda wildcards: EXPERIMENT.point(wildcards).division.supersample_files(),
         recipe=recipe("store"),
     output:
         "results/stores/{experiment}/{point}.nc",
@@ -46,9 +46,9 @@ rule store:
         mem_mb=memory(2000, per_input_mb=20),
     params:
         program=program("merge_runs.py"),
+        division=lambda wildcards: EXPERIMENT.point(wildcards).division.to_json(),
         about=lambda wildcards: EXPERIMENT.point(wildcards).description.to_json(),
         code=code("merge_runs.py"),
     shell:
-        "{params.program:q} --runs {input.runs:q}"
-        " --supersamples {input.supersamples:q} --about {params.about:q}"
+        "{params.program:q} --division {params.division:q} --about {params.about:q}"
         " --output {output:q} 2> {log:q}"

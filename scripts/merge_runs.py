@@ -5,16 +5,18 @@ from pathlib import Path
 from fcmi.data.supersamples import Supersamples
 from fcmi.planning.entry import run
 from fcmi.runs.description import Description
+from fcmi.runs.division import Division
 from fcmi.runs.merge import build_store
 from fcmi.runs.runfiles import read_runs
 from fcmi.runs.userfiles import UserFiles
 from fcmi.store import write_store
 
 
-def main(runs: list[Path], supersamples: list[Path], about: Description, output: Path) -> None:
-    data = Supersamples.read_without_inputs(supersamples)
+def main(division: Division, about: Description, output: Path) -> None:
+    data = Supersamples.read_without_inputs([*map(Path, division.supersample_files())])
+    blocks = (read_runs(Path(file)) for file in division.run_files())
     with UserFiles.of_code(about.loss.function).in_force(print):
-        write_store(build_store([read_runs(path) for path in runs], data, about), output)
+        write_store(build_store(blocks, data, about), output)
 
 
 run(main)

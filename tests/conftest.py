@@ -20,6 +20,15 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(variable, "1")  # The tests already run side by side.
 
 
+def pytest_xdist_auto_num_workers(config):
+    """One more than the cores, as the SLURM tests mostly wait."""
+    return (os.cpu_count() or 1) + 1
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: "test_slurm" not in item.nodeid)  # They wait while the rest run.
+
+
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "a folder")

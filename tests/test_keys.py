@@ -66,8 +66,9 @@ def test_the_keys_are_the_released_ones(plan, preset):
 
 
 def test_the_released_quick_cifar_settings_still_find_their_runs(plan):
-    released = {"learner": {"lr": 0.01, "schedule": "constant"}}
-    found = keys(plan(experiments={"cifar10": released, "cifar10_sgld": released}))
+    sgd = {"lr": 0.01, "schedule": "constant", "augment": True}
+    sgld = {"lr": 0.01, "epochs": 4, "predict_every": 1, "sgld": {"period": 300}}
+    found = keys(plan(experiments={"cifar10": {"learner": sgd}, "cifar10_sgld": {"learner": sgld}}))
     assert (found["cifar10"], found["cifar10_sgld"]) == ("6be968137bb19f14", "6e7be944a440c291")
 
 

@@ -14,10 +14,12 @@ import fcmi
 from fcmi import cli
 from fcmi.data.supersamples import Supersamples
 from fcmi.errors import FcmiError
+from fcmi.files import as_records
 from fcmi.losses import LossSettings
 from fcmi.runs.description import Description
 from fcmi.runs.merge import build_store
-from project import ROOT, run, undisturbed
+from fcmi.runs.runfiles import RunFile, read_runs
+from project import ROOT, TOY, run, undisturbed
 from samples import random_store, values
 
 DATA = Path(__file__).parent / "data"
@@ -146,8 +148,39 @@ def test_draw_writes_the_masks_that_measure_would_use_and_overwrites_nothing(com
 
 
 def test_a_missing_run_is_an_error_not_a_smaller_sample():
-    records = np.array([(0, 0), (0, 2)], [("supersample", int), ("run", int)])
+    records = as_records({"supersample": np.zeros(2, int), "run": np.array([0, 2])})
     data = Supersamples(None, np.zeros(8), np.ones((1, 4, 2), int), 2)
     about = Description(settings="{}", code="", masks=3, seed=0, loss=LossSettings(), sgld={})
     with pytest.raises(FcmiError, match="run 1 of supersample 0 is missing"):
         build_store([records], data, about)
+
+
+def test_saving_as_a_job_goes_writes_each_run_once(tmp_path, monkeypatch):
+    monkeypatch.setattr("fcmi.runs.runfiles.SAVE_EVERY_SECONDS", -1)
+    path, outputs = tmp_path / "s0-0_r0-19.npz", np.random.default_rng(0).random((20, 1, 999))
+
+    def block():
+        return RunFile(path, range(1), range(20), "")
+
+    file = block()
+    for number in range(20):
+        file.add(
+            as_records(
+                {
+                    "supersample": np.zeros(1, int),
+                    "run": np.full(1, number),
+                    "output": outputs[number],
+                }
+            )
+        )
+    assert sum(piece.stat().st_size for piece in tmp_path.iterdir()) < 1.2 * outputs.nbytes
+    assert block().missing(0) == []
+    block().finish()
+    assert {piece.suffix for piece in tmp_path.iterdir()} == {".npz", ".kept"}
+    np.testing.assert_array_equal(read_runs(path)["output"], outputs[:, 0])
+
+
+def test_the_command_of_a_store_does_not_grow_with_its_run_files(plan):
+    many = TOY | {"masks": 40, "masks_per_job": 1, "supersamples": 1000}
+    division = plan(experiments={"toy": many}).points["toy"][0].division
+    assert len(set(division.run_files())) == 40_000 and len(division.to_json()) < 300

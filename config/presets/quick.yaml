@@ -30,9 +30,11 @@ experiments:
 
   cifar10:
     learner:
-      <<: &resnet { network: resnet18, resize: 64, batch_size: 32, epochs: 4 }
-      lr: 0.003
+      <<: &resnet { network: resnet18, resize: 64, batch_size: 32 }
+      epochs: 4
+      lr: 0.002
       schedule: cosine
+      augment: false # In four epochs it only slows the fit.
     n: [250, 500, 1000]
     masks: 10
     masks_per_job: 5
@@ -40,8 +42,10 @@ experiments:
   cifar10_sgld:
     learner:
       <<: *resnet
-      predict_every: 1
-      sgld: { track_runs: 2, track_every: 30, track_examples: 20 }
+      epochs: 8 # Without momentum it needs more steps, and a rate that falls sooner.
+      lr: 0.015
+      predict_every: 2
+      sgld: { period: 16, track_runs: 2, track_every: 30, track_examples: 20 }
     n: [1000]
     masks: 10
     masks_per_job: 5

@@ -130,7 +130,7 @@ def measure(
     ):
         for part in measured_runs(job, samples, settings.masks, settings.jobs or 1, folder):
             if settings.loss.function:  # A fault in it should not wait for the last run.
-                scorer.losses(part["output"], samples[part["supersample"][0]])
+                scorer.scored(part, samples, with_losses=True)
             parts.append(part)
             bar.update(len(part))
     return build_store(parts, data, description)

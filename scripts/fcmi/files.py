@@ -44,6 +44,15 @@ def write_text(path: str | Path, text: str) -> None:
         temporary.write_text(text, encoding="utf-8")
 
 
+def as_records(fields: dict[str, np.ndarray]) -> np.ndarray:
+    """One structured array from several of equal length."""
+    types = [(name, values.dtype, values.shape[1:]) for name, values in fields.items()]
+    records = np.empty(len(next(iter(fields.values()))), types)
+    for name, values in fields.items():
+        records[name] = values
+    return records
+
+
 def write_arrays(path: str | Path, compress: bool = True, **arrays: Any) -> None:
     """Those that are None are left out."""
     arrays = {name: array for name, array in arrays.items() if array is not None}

@@ -12,6 +12,7 @@ import xarray as xr
 from fcmi.runs.requeue import seconds_in
 from project import ROOT, TOY, Project, run
 
+pytestmark = pytest.mark.xdist_group("slurm")
 NAMESPACES = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
 STORE = "results/stores/mnist/n10.nc"
 # Runs Snakemake, cancels the first GPU job that starts, and lists what every job asked for.

@@ -1,18 +1,20 @@
 """The plug-in estimate: each formula on the count tables as they were observed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from fcmi.estimation.formulas import Bound
-from fcmi.estimation.scopes import Runs, combined
+from fcmi.estimation.scopes import Runs, combined, stacked
 from fcmi.estimation.statistics import Statistics
 from fcmi.estimation.uncertainty import Estimate
 
 Key = tuple[str, str]
 """A bound's name and a scope."""
 Wanted = Mapping[Key, Bound]
+PAIRS_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True)
@@ -54,3 +56,26 @@ def evaluated(each: Statistics, wanted: Wanted, jackknife: bool = False) -> dict
         elif not jackknife:
             found[name, scope] = bound.formula(each)
     return found
+
+
+def mean_values(several: Iterable[Statistics], wanted: Wanted) -> dict[Key, np.ndarray]:
+    """Each key's mean over supersamples, for each of `several`.
+
+    Small ones are evaluated together, as further estimates, since calls cost more than sums.
+    """
+    means: dict[Key, list[np.ndarray]] = {key: [] for key in wanted}
+    scopes, waiting = {scope for _, scope in wanted}, iter(several)
+    for first in waiting:
+        batch = [first, *islice(waiting, PAIRS_AT_ONCE // first.counts[..., 0, 0].size)]
+        groups = {
+            scope: stacked(batch if scope == "conditional" else [combined(s, scope) for s in batch])
+            for scope in scopes
+        }
+        for (name, scope), bound in wanted.items():
+            if bound.across_supersamples:
+                means[name, scope].append(np.array([bound.formula(each)[0] for each in batch]))
+            else:
+                means[name, scope].append(
+                    bound.formula(groups[scope]).reshape(len(batch), -1).mean(1)
+                )
+    return {key: np.concatenate(parts) for key, parts in means.items() if parts}

@@ -11,7 +11,7 @@ from fcmi.errors import FcmiError
 from fcmi.estimation import formulas
 from fcmi.estimation.corrected import Corrected
 from fcmi.estimation.formulas import BOUNDS, MEASURED, Bound
-from fcmi.estimation.plugin import Key, PlugIn, evaluated
+from fcmi.estimation.plugin import Key, PlugIn, evaluated, mean_values
 from fcmi.estimation.scopes import SCOPES, Runs
 from fcmi.estimation.statistics import Statistics, Unavailable
 from fcmi.estimation.uncertainty import Estimate, at_floor, shuffled_masks
@@ -65,18 +65,21 @@ def _bound_rows(runs: Runs, measured: Statistics, request: Request) -> Iterator[
     each = method.statistics(runs.mask) if request.corrected else measured
     objections = {name: bound.objection(runs) for name, bound in bounds.items()}
     notes = {key: f"not applicable: {objections[key[0]]}" for key in wanted if objections[key[0]]}
-    lacking = _lacking(each, {key: b for key, b in wanted.items() if key not in notes})
+    in_doubt = bounds if request.corrected else request.own
+    lacking = _lacking(
+        each, {k: b for k, b in wanted.items() if k[0] in in_doubt and k not in notes}
+    )
     notes |= {key: f"{method.refusal}: {reason}" for key, reason in lacking.items()}
     valid = {key: bound for key, bound in wanted.items() if key not in notes}
     estimates = method.estimates(each, valid)
     shuffles = min(request.shuffles, method.most_shuffles) if valid else 0
     masks = shuffled_masks(runs, shuffles, request.seed) if shuffles else ()
-    floors = [evaluated(method.statistics(mask), valid) for mask in masks]
+    floors = mean_values(map(method.statistics, masks), valid)
     for key, bound in wanted.items():
         if key in notes:
             yield Row(*key, note=notes[key])
             continue
-        estimate, shuffled = estimates[key], np.array([floor[key].mean() for floor in floors])
+        estimate, shuffled = estimates[key], floors.get(key, np.empty(0))
         marks = [bound.remark, _vacuous(estimate.value, measured.train_error.mean())]
         if floors and at_floor(estimate.value, shuffled):
             marks.append(AT_FLOOR)

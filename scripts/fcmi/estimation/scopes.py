@@ -1,8 +1,9 @@
 """The three scopes: which runs share a count table."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -93,6 +94,17 @@ def combined(each: Statistics, scope: str, jackknife: bool = False) -> Statistic
         each.gamma,
         n=each.n,
     )
+
+
+def stacked(several: Sequence[Statistics]) -> Statistics:
+    """Their estimates, one after the other."""
+    if len(several) == 1:
+        return several[0]
+    arrays: dict[str, Any] = {}
+    for name in ("counts", "run_moments", "example_moment", "prediction_counts"):
+        parts = [getattr(each, name) for each in several]
+        arrays[name] = None if parts[0] is None else np.concatenate(parts)
+    return replace(several[0], **arrays)
 
 
 def _determines(prediction: np.ndarray, loss: np.ndarray) -> bool:

@@ -20,6 +20,7 @@ from fcmi.planning.pools import PoolSummary, summarise
 from fcmi.planning.schema import Experiment
 from fcmi.runs import keys
 from fcmi.runs.description import Description
+from fcmi.runs.division import Division
 from fcmi.runs.settings import Training
 from fcmi.runs.userfiles import UserFiles
 from fcmi.training.kinds.base import Corrections, Problem
@@ -185,24 +186,24 @@ class Point:
             settings.data,
         )
 
-    def supersample_files(self) -> list[str]:
-        folder = f"results/supersamples/{self.variant.draw_key}/n{self.n}"
-        return [f"{folder}/s{block}.npz" for block in self._supersample_blocks()]
+    @property
+    def division(self) -> Division:
+        settings = self.variant.settings
+        return Division(
+            run_folder=self.run_folder,
+            supersample_folder=f"results/supersamples/{self.variant.draw_key}/n{self.n}",
+            supersamples=self.supersamples,
+            supersamples_per_job=settings.supersamples_per_job,
+            masks=settings.masks,
+            masks_per_job=settings.masks_per_job,
+        )
 
     def run_files(self) -> list[str]:
-        settings = self.variant.settings
-        return [
-            f"{self.run_folder}/s{supersamples}_r{runs}.npz"
-            for supersamples in self._supersample_blocks()
-            for runs in _blocks(settings.masks, settings.masks_per_job)
-        ]
+        return self.division.run_files()
 
     @property
     def run_folder(self) -> str:
         return f"results/runs/{self.variant.run_key}/n{self.n}"
-
-    def _supersample_blocks(self) -> list[str]:
-        return _blocks(self.supersamples, self.variant.settings.supersamples_per_job)
 
 
 def points_of(name: str, experiment: Experiment) -> list[Point]:
@@ -253,7 +254,3 @@ def _check(point: Point) -> None:
         variant.run_key  # noqa: B018 - computing it checks the files that the learner names
     with about(f"{where}.loss"):
         UserFiles.of_code(variant.settings.loss.function)
-
-
-def _blocks(count: int, size: int) -> list[str]:
-    return [f"{start}-{min(start + size, count) - 1}" for start in range(0, count, size)]

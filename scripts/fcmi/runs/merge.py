@@ -1,7 +1,8 @@
 """Merge the records of training runs into a store."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
+from functools import partial
 from importlib.metadata import version
 
 import numpy as np
@@ -12,25 +13,24 @@ from fcmi.data.supersamples import Supersamples
 from fcmi.errors import FcmiError
 from fcmi.runs.description import Description
 from fcmi.runs.runfiles import environments_of, joined
-from fcmi.runs.scoring import Scorer
+from fcmi.runs.scoring import Scorer, numbered
 from fcmi.store import new_store
 
 
-def build_store(parts: Sequence[np.ndarray], data: Supersamples, about: Description) -> xr.Dataset:
-    records = joined(parts)
-    runs = _as_grid(records, len(data.sizes), about.masks)
+def build_store(parts: Iterable[np.ndarray], data: Supersamples, about: Description) -> xr.Dataset:
+    """`parts` are records. Each is scored as it comes, so that only one is held whole."""
     scorer, is_grouped = Scorer(about.loss, about.labels), bool(data.most_rows)
     has_classes = about.loss.needs != "values"
-
-    def of_each(score: Callable[[np.ndarray, Supersamples], np.ndarray]) -> np.ndarray:
-        return np.stack([score(own["output"], data.one(index)) for index, own in enumerate(runs)])
-
+    has_losses = about.loss.name != "zero_one" or is_grouped
+    samples = [data.one(index) for index in range(len(data.sizes))]
+    records = joined([*map(partial(scorer.scored, samples=samples, with_losses=has_losses), parts)])
+    runs = _as_grid(records, len(samples), about.masks)
     store = new_store(
         mask=runs["mask"],
         seed=runs["seed"],
         label=data.y.reshape(data.sizes.shape) if has_classes and not is_grouped else None,
-        prediction=of_each(scorer.predictions) if has_classes else None,
-        loss=of_each(scorer.losses) if about.loss.name != "zero_one" or is_grouped else None,
+        prediction=np.stack([*map(numbered, runs["output"], samples)]) if has_classes else None,
+        loss=runs["loss"] if has_losses else None,
         example=data.example,
         group=data.group,
         sgld_sum=runs["sgld_sum"] if np.isfinite(runs["sgld_sum"]).any() else None,

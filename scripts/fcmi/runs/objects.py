@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fcmi.errors import FcmiError
+from fcmi.errors import FcmiError, named_failures
 from fcmi.records import Json, with_scalars_read
 from fcmi.training.kinds import KINDS, LEARNER_KINDS
 
@@ -14,9 +14,9 @@ def split_learner(learner: Any) -> tuple[Json, Json]:
     """Settings that can be checked and recorded, and the objects that they only name."""
     if hasattr(learner, "state_dict"):
         raise FcmiError("each run needs a new module: pass {'module': a function that builds one}")
-    if isinstance(learner, type) and hasattr(learner, "fit"):
-        learner = {"estimator": learner}
-    elif not isinstance(learner, dict):
+    if not isinstance(learner, dict):
+        with named_failures():
+            learner = learner() if isinstance(learner, type) else learner
         if not (hasattr(learner, "fit") or callable(learner)):
             raise FcmiError(f"a learner is an estimator, a function or a dict, not {learner!r:.60}")
         learner = {"estimator" if hasattr(learner, "fit") else "function": learner}

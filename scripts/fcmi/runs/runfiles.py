@@ -13,13 +13,13 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
 
 from fcmi.errors import FcmiError
-from fcmi.files import atomic, read_arrays, write_arrays, write_text
+from fcmi.files import as_records, atomic, read_arrays, write_arrays, write_text
 from fcmi.records import Json
 
 SAVE_EVERY_SECONDS = 1.0
@@ -72,11 +72,8 @@ def stamped(records: np.ndarray, device: str, details: Json) -> np.ndarray:
     versions = {name: sys.modules[name].__version__ for name in LIBRARIES if name in sys.modules}
     about = {"device": device, "threads": 1, "machine": platform.machine()}
     text = json.dumps(about | {"python": platform.python_version()} | versions | details)
-    result = np.empty(len(records), [*records.dtype.descr, ("environment", "S400")])
-    for name in records.dtype.names or ():
-        result[name] = records[name]
-    result["environment"] = text.encode()
-    return result
+    fields = {name: records[name] for name in records.dtype.names or ()}
+    return as_records(fields | {"environment": np.full(len(records), text.encode(), "S400")})
 
 
 def environments_of(records: np.ndarray) -> list[Json]:
@@ -130,14 +127,14 @@ def claim_folder(folder: Path, fingerprint: str) -> None:
 class RunFile:
     """The file of a block of runs while its job works.
 
-    It starts with the runs that the files beside it hold already, and keeps new ones in a
-    `.partial` file until the block is whole.
+    It starts with the runs that the files beside it hold already, and adds new ones in
+    `.partial` files, each written once, until the block is whole.
     """
 
     def __init__(self, path: Path, supersamples: range, runs: range, settings: str) -> None:
         self.path, self.supersamples, self.runs, self.settings = path, supersamples, runs, settings
-        self.partial = path.with_suffix(".partial")
         self.records = finished_runs(filter(self._overlaps, run_files_in(path.parent)))
+        self.unsaved: list[np.ndarray] = []
         self.saved_at = 0.0
 
     def missing(self, supersample: int) -> list[int]:
@@ -147,39 +144,39 @@ class RunFile:
         joined([*islice(self.records.values(), 1), records])  # Refuse a run that does not fit.
         for index, position in enumerate(records[["supersample", "run"]].tolist()):
             self.records[position] = records[index : index + 1]
+        self.unsaved.append(records)
         if time.monotonic() - self.saved_at > SAVE_EVERY_SECONDS:
             self.save()
 
     def save(self) -> None:
-        self._write(self.partial, compress=False)
+        if self.unsaved:
+            first = "{}-{}".format(*self.unsaved[0][["supersample", "run"]][0].tolist())
+            self._write(self.path.with_suffix(f".{first}.partial"), self.unsaved, compress=False)
+        self.unsaved = []
         self.saved_at = time.monotonic()
 
     def finish(self) -> None:
-        self._write(self.path.with_suffix(KEPT), compress=True)
+        own = [self.records[key] for key in product(self.supersamples, self.runs)]
+        self._write(self.path.with_suffix(KEPT), own, compress=True)
         _link(self.path.with_suffix(KEPT), self.path)
-        self.partial.unlink(missing_ok=True)
+        for partial in self.path.parent.glob(f"{self.path.stem}.*partial"):
+            partial.unlink(missing_ok=True)
 
     @contextmanager
     def saved_on_error(self) -> Iterator[None]:
         """Keep the runs of the last second too, if the job fails or is interrupted."""
-        before = len(self.records)
         try:
             yield
         except BaseException:
-            if len(self.records) > before:
-                with suppress(FcmiError):
-                    self.save()
+            with suppress(FcmiError):
+                self.save()
             raise
 
-    def _write(self, path: Path, compress: bool) -> None:
-        own = sorted(
-            key for key in self.records if key[0] in self.supersamples and key[1] in self.runs
-        )
-        runs = joined([self.records[key] for key in own])
-        write_arrays(path, compress, runs=runs, settings=self.settings)
+    def _write(self, path: Path, parts: list[np.ndarray], compress: bool) -> None:
+        write_arrays(path, compress, runs=joined(parts), settings=self.settings)
 
     def _overlaps(self, file: Path) -> bool:
-        match = re.fullmatch(r"s(\d+)-(\d+)_r(\d+)-(\d+)", file.stem)
+        match = re.match(r"s(\d+)-(\d+)_r(\d+)-(\d+)\.", file.name)
         if not match:
             return False
         first, last, first_run, last_run = map(int, match.groups())

@@ -10,6 +10,7 @@ import numpy as np
 from fcmi.data.pool import Label
 from fcmi.data.supersamples import Supersamples
 from fcmi.errors import FcmiError, named_failures
+from fcmi.files import as_records
 from fcmi.losses import LOSSES, LossSettings
 from fcmi.training.usercode import load_object
 
@@ -18,36 +19,38 @@ ROUNDING = 1e-6
 
 @dataclass(frozen=True)
 class Scorer:
-    """Its methods take the `output` of some runs, and the one supersample that they trained on.
-
-    They return (run, epoch, pair, side).
-    """
-
     loss: LossSettings
     labels: Sequence[Label] = ()
     """The classes as the user's own loss is shown them."""
 
-    def losses(self, outputs: np.ndarray, data: Supersamples) -> np.ndarray:
-        """A group's loss is the mean over its rows."""
-        by_row = _by_row(outputs, data)
+    def scored(
+        self, records: np.ndarray, samples: Sequence[Supersamples], with_losses: bool
+    ) -> np.ndarray:
+        """The records with `loss`, and with predicted classes in place of any probabilities."""
+        fields = {name: records[name] for name in records.dtype.names or ()}
+        if with_losses:
+            fields["loss"] = np.stack(
+                [self._losses(run["output"], samples[run["supersample"]]) for run in records]
+            )
+        if self.loss.needs == "probabilities":
+            fields["output"] = np.stack([run["output"].argmax(-1) for run in records])
+        return as_records(fields)
+
+    def _losses(self, outputs: np.ndarray, data: Supersamples) -> np.ndarray:
+        """(epoch, pair, side), of one run. A group's loss is the mean over its rows."""
+        by_row = (
+            outputs[:, : len(data.y)]
+            if data.most_rows
+            else outputs.reshape(len(outputs), -1, *outputs.shape[3:])
+        )
         if self.loss.name:
-            losses = LOSSES[self.loss.name](by_row, data.y[None, None], self.loss.scale)
+            losses = LOSSES[self.loss.name](by_row, data.y[None], self.loss.scale)
         else:
-            losses = np.array([[self._own(epoch, data.y) for epoch in run] for run in by_row])
+            losses = np.array([self._own(epoch, data.y) for epoch in by_row])
         if data.most_rows:
             sizes = data.sizes.ravel()
             losses = np.add.reduceat(losses, sizes.cumsum() - sizes, axis=-1) / sizes
-        return losses.reshape(*losses.shape[:2], -1, 2)
-
-    def predictions(self, outputs: np.ndarray, data: Supersamples) -> np.ndarray:
-        """Class indices. For a group, a number for each distinct list of its rows' classes."""
-        classes = _by_row(outputs, data)
-        classes = classes.argmax(-1) if self.loss.needs == "probabilities" else classes
-        if data.most_rows:
-            each = np.split(classes.reshape(-1, len(data.y)), data.sizes.cumsum()[:-1], axis=1)
-            numbers = [np.unique(rows, axis=0, return_inverse=True)[1] for rows in each]
-            classes = np.stack(numbers, axis=-1).astype(np.int32)
-        return classes.reshape(*outputs.shape[:2], -1, 2)
+        return losses.reshape(len(losses), -1, 2)
 
     @cached_property
     def _function(self) -> Callable[..., Any]:
@@ -73,7 +76,14 @@ class Scorer:
         return np.clip(losses / (self.loss.scale or 1), 0, 1)
 
 
-def _by_row(outputs: np.ndarray, data: Supersamples) -> np.ndarray:
-    if data.most_rows:
-        return outputs[:, :, : len(data.y)]
-    return outputs.reshape(*outputs.shape[:2], -1, *outputs.shape[4:])
+def numbered(classes: np.ndarray, data: Supersamples) -> np.ndarray:
+    """The store's `prediction` for one supersample: (run, epoch, pair, side).
+
+    For a group, it is a number for each distinct list of its rows' classes.
+    """
+    if not data.most_rows:
+        return classes
+    rows = classes[..., : len(data.y)].reshape(-1, len(data.y))
+    groups = np.split(rows, data.sizes.cumsum()[:-1], axis=1)
+    numbers = [np.unique(group, axis=0, return_inverse=True)[1] for group in groups]
+    return np.stack(numbers, axis=-1).astype(np.int32).reshape(*classes.shape[:2], -1, 2)

@@ -9,6 +9,7 @@ import numpy as np
 from fcmi.data.pool import Label
 from fcmi.data.supersamples import Supersamples
 from fcmi.errors import FcmiError, described, with_users_frames
+from fcmi.files import as_records
 from fcmi.losses import Output
 from fcmi.training.seeding import Seeding
 from fcmi.training.task import Learner, Outcome, Task
@@ -152,7 +153,4 @@ def _records(
     }
     if outcome.epochs:
         fields["epoch"] = np.tile(outcome.epochs, (runs, 1))
-    records = np.empty(runs, [(name, a.dtype, a.shape[1:]) for name, a in fields.items()])
-    for name, values in fields.items():
-        records[name] = values
-    return records
+    return as_records(fields)
