@@ -5,7 +5,7 @@ READY := .venv/.ready
 .PHONY: fig1a setup test lint reproduction schema
 
 fig1a: $(READY)
-	$(BIN)/snakemake figures/fig1a.pdf --cores all
+	$(BIN)/snakemake figures/fig1a.pdf --cores all --config progress_bar=true
 
 setup: $(READY)
 

@@ -142,6 +142,15 @@ def test_a_failing_learner_is_named_with_its_run_and_its_line(project):
     assert 'learner.py", line 2' in output
 
 
+def test_a_progress_bar_takes_the_place_of_all_but_errors(project):
+    output = project.run(STORE, "--config", "progress_bar=true", masks=3)
+    assert "5 of 5 jobs" in output and "rule train" not in output
+    assert "rule train" in next(project.folder.glob(".snakemake/log/*")).read_text()
+    (project / "learner.py").write_text("def nearest(*arguments):\n    return 1 / 0\n")
+    output = project.run(STORE, "--config", "progress_bar=true", masks=3, fails=True)
+    assert "Error in rule train" in output and "the learner raised ZeroDivisionError" in output
+
+
 def test_a_bad_config_stops_before_any_job(project):
     output = project.run(STORE, fails=True, n=[31])
     assert "experiments.toy.n: 31 pairs need 62 examples, but the pool has 60" in output

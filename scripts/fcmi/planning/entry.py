@@ -1,6 +1,8 @@
 """Turn an entry script's `main` into a command line, with one flag for each parameter."""
 
 import argparse
+import atexit
+import gc
 import inspect
 import json
 from collections.abc import Callable
@@ -28,6 +30,9 @@ def run(main: Callable[..., None]) -> None:
         flag = "--" + name.replace("_", "-")
         parser.add_argument(flag, type=_reader(kind), nargs="*" if many else None, required=True)
     arguments = vars(parser.parse_args())
+    # Most of a small job is importing libraries, and a third of that is collecting no garbage.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     with exit_on_error():
         recipe = Recipe.read(file) if (file := arguments.pop("recipe")) else None
         main(**arguments)

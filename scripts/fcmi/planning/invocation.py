@@ -8,6 +8,7 @@ from typing import Any
 from fcmi.errors import FcmiError
 from fcmi.planning.cluster import Cluster
 from fcmi.planning.code import code_fingerprint
+from fcmi.planning.display import show_a_bar
 from fcmi.planning.lookups import Wildcards
 from fcmi.planning.plan import Plan
 from fcmi.planning.recipes import Recipe
@@ -32,6 +33,8 @@ class Invocation:
         self.cluster = Cluster(self.plan.config, workflow)
         if workflow.is_main_process:  # Every cluster job parses the Snakefile too.
             self._announce()
+            if self.plan.config.progress_bar:
+                show_a_bar(logger)
             self.cluster.limit_local_gpus()
             prepare_results(self.plan.all_points)
 

@@ -126,6 +126,7 @@ class Config(Record):
     supersamples: SupersampleCount | None = None
     masks_per_job: Count | None = None
     precision: Precision | None = None
+    progress_bar: bool = False
     slurm: Slurm = Slurm()
     experiments: dict[Name, Experiment] = field(default_factory=dict)
     figures: dict[Name, Figure] = field(default_factory=dict)
