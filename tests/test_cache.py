@@ -1,5 +1,6 @@
 """`measure(cache=...)` trains each run once, and never finds the runs of anything else."""
 
+import importlib
 import sys
 from functools import partial
 
@@ -77,12 +78,43 @@ def defined(code, name="learner"):
         "class A:\n    def f(self): return VALUE\nclass B(A): pass\nlearner = B()",
         "class A:\n    @property\n    def k(self): return VALUE\nlearner = A",
         "import dataclasses as d\n@d.dataclass\nclass A:\n    k: int\nlearner = A(VALUE).__repr__",
+        "class A:\n    k = VALUE\n    def f(self): self.k += 1\nlearner = A",
         "settings = {'a': {1, VALUE + 5}}\ndef learner(): settings['seed'] = 1",
     ],
 )
 def test_any_change_to_what_a_learner_does_is_seen(code):
     first, again, other = (identity(defined(code.replace("VALUE", v))) for v in "112")
     assert first == again != other
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "calls = []\ndef learner(): calls.append(1)",
+        "calls = 0\ndef learner():\n    global calls\n    calls += 1",
+        "calls = {'n': 0}\ndef learner(): calls['n'] += 1",
+        "class A:\n    calls = 0\n    def __call__(self): A.calls += 1\nlearner = A()",
+        "class A:\n    calls = []\n    def __call__(self): self.calls.append(1)\nlearner = A()",
+    ],
+)
+def test_a_record_of_its_calls_is_no_change_to_a_learner(code):
+    learner = defined(code)
+    before = identity(learner)
+    learner()
+    assert identity(learner) == before
+
+
+def test_a_named_module_that_was_loaded_before_an_edit_keeps_its_runs_apart(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    code = "def f(a, b, x, seed):\n    return 0 * x[:, 0] + {}\n"
+    (tmp_path / "loaded_early.py").write_text(code.format(0))
+    importlib.import_module("loaded_early")
+    (tmp_path / "loaded_early.py").write_text(code.format(1))
+    learner = {"function": "loaded_early.f"}
+    assert not measure(learner, X, Y, cache="kept")["prediction"].any()
+    del sys.modules["loaded_early"]
+    assert measure(learner, X, Y, cache="kept")["prediction"].all()
 
 
 def test_an_estimator_is_known_by_all_that_it_holds():

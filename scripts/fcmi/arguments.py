@@ -35,6 +35,8 @@ def type_checked(function: Callable[Arguments, Result]) -> Callable[Arguments, R
             choices = get_args(annotation) if is_union else (annotation,)
             if any(get_origin(choice) is Sequence for choice in choices) and _is_collection(value):
                 call.arguments[name] = value = list(value)
+            if int in choices and isinstance(value, float) and value.is_integer():
+                call.arguments[name] = value = int(value)  # Such as n=1e4.
             if not any(_fits(value, choice) for choice in choices):
                 raise FcmiError(
                     f"{name} must be {' or '.join(map(_named, choices))}, not {value!r:.60}"

@@ -55,7 +55,7 @@ def exit_on_error() -> Iterator[None]:
             and is_users(cause.__traceback__.tb_frame.f_code.co_filename)
         ):
             traceback.print_exception(cause, chain=False)
-        sys.exit(f"error: {error or 'out of memory'}")
+        sys.exit(f"error: {str(error) or 'out of memory'}")
 
 
 def described(error: BaseException) -> str:

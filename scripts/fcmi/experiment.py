@@ -2,11 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -17,19 +13,14 @@ from fcmi.data.arrays import one_for_each, pool_from_arrays
 from fcmi.data.pool import Label, Pool
 from fcmi.data.rows import as_numbers, form_of, is_frame, is_numbers, is_pandas, shape_of
 from fcmi.data.sampling import draw_masks
-from fcmi.data.settings import Location
 from fcmi.data.supersamples import Supersamples, from_pool
-from fcmi.data.weights import fetched_commit, prepare_weights
 from fcmi.errors import FcmiError, about, named_failures
-from fcmi.files import atomic, users_path
 from fcmi.records import Json, Size
 from fcmi.runs import keys
 from fcmi.runs.block import Job
-from fcmi.runs.identity import identity
-from fcmi.runs.measuring import measured_runs
+from fcmi.runs.measuring import cache_folder, measured_runs, with_weights
 from fcmi.runs.merge import build_store
 from fcmi.runs.objects import shown_params, split_learner, split_loss
-from fcmi.runs.runfiles import check_same_commit
 from fcmi.runs.scoring import Scorer
 from fcmi.runs.settings import Device, Placement, ProtocolSettings, SupersampleCount, Training
 from fcmi.runs.userfiles import UserFiles
@@ -118,14 +109,14 @@ def measure(
     samples = [_sample(pool, data, index, is_pairwise) for index in range(settings.supersamples)]
     data = replace(data, x=None)
     training = _training(settings, data, files, corrections, _is_array_first(pool, settings))
-    folder = None if cache is None else _cache_folder(cache, training, objects, settings.n)
+    folder = None if cache is None else cache_folder(cache, training, objects, files, settings.n)
     job = Job("measure", replace(training, learner=live), files, Placement(device=settings.device))
     shown = replace(settings.learner, **shown_params(objects))
     description = settings.described(shown, settings.n, training.code, labels)
     description = replace(description, loss=replace(settings.loss, **loss_objects))
     scorer, parts = Scorer(description.loss, labels), []
     with (
-        _with_weights(job, folder) as job,
+        with_weights(job, folder) as job,
         tqdm(total=len(samples) * settings.masks, unit="run", disable=not progress) as bar,
     ):
         for part in measured_runs(job, samples, settings.masks, settings.jobs or 1, folder):
@@ -224,30 +215,3 @@ def _training(
         corrections=corrections,
         array_first=array_first,
     )
-
-
-@contextmanager
-def _with_weights(job: Job, cache: Path | None) -> Iterator[Job]:
-    """Downloads are kept where torch and Hugging Face keep theirs."""
-    if not (weights := job.training.learner.pretrained()):
-        yield job
-        return
-    from torch.hub import get_dir
-
-    with TemporaryDirectory() as folder:
-        file = Path(folder, "weights.safetensors")
-        prepare_weights(weights, Location(data_dir=f"{get_dir()}/checkpoints"), file)
-        if cache:
-            check_same_commit(cache.parent, fetched_commit(file))
-        yield replace(job, weights=file)
-
-
-def _cache_folder(cache: Any, training: Training, objects: Json, n: int) -> Path:
-    if not isinstance(cache, str | os.PathLike):
-        raise FcmiError(f"cache: give the path of a folder, not {cache!r:.60}")
-    if objects:
-        training = replace(training, code=f"{training.code} {identity(objects)}")
-    folder = users_path(cache) / keys.run_key(training) / f"n{n}"
-    with about("cache"), atomic(folder.with_name("settings.json")) as temporary:
-        temporary.write_text(training.to_json())
-    return folder

@@ -10,7 +10,7 @@ import xarray as xr
 
 import fcmi
 from fcmi.planning.config import read_yaml
-from project import ROOT
+from project import ROOT, STORE, undisturbed
 
 RELEASED = ROOT / "tests/data/released"
 STUDY = read_yaml(RELEASED / "study.yaml")
@@ -44,6 +44,16 @@ def test_the_runs_of_every_kind_of_learner_are_found(study):
     study.run(*STORES.values(), "--delete-all-output")
     rows = [line.split() for line in study.run("plan_own").splitlines() if " n6 " in line]
     assert [row[:4] for row in rows] == [[name, "n6", "6", "0"] for name in STORES]
+
+
+def test_the_draws_that_it_left_serve_further_runs(project):
+    project.run(STORE, masks=3)
+    (file,) = project.folder.glob("results/supersamples/*/*/*.npz")
+    arrays = np.load(file)
+    released = {name: arrays[name] for name in ("example", "classes", "checksum")}
+    np.savez(file, **released, x=arrays["x"].reshape(1, 8, 2, 3), y=arrays["y"].reshape(1, 8, 2))
+    project.run(STORE)
+    xr.testing.assert_equal(project.store(), undisturbed())
 
 
 def test_training_anew_gives_the_released_stores(study):

@@ -1,7 +1,7 @@
 """A pool from a table, as people save them. Nothing is dropped or guessed silently."""
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -17,61 +17,57 @@ from fcmi.errors import FcmiError, about
 MOST_CATEGORIES = 1000
 
 
+@dataclass(frozen=True)
+class Features:
+    """The feature columns, by the key that lists them."""
+
+    plain: list[Column]
+    one_hot: list[Column]
+    text: list[Column]
+    categories: list[Column]
+
+    @property
+    def all(self) -> list[Column]:
+        return [*self.plain, *self.one_hot, *self.text, *self.categories]
+
+
 def read_table(data: OwnData, real: bool) -> Pool:
     """Every column but `label`, `group` and `ignore` is a feature. Names match in any case."""
     with about(data.file):
         if data.label is None:
             raise FcmiError("it is read as a table, so `label` must name its label column")
         columns, separator = _columns(data, data.label)
-        order = list(columns.values())
+        order = [column.name for column in columns.values()]
         target = _take(columns, data.label)
         group = _take(columns, data.group) if data.group else None
-        _, one_hot, text, categories = (
+        _, *listed = (
             [_take(columns, name) for name in names or ()]
             for names in (data.ignore, data.one_hot, data.text, data.categories)
         )
-        plain = list(columns.values())
-        if not (plain or one_hot or text or categories):
-            raise FcmiError("no feature column is left")
-        for column in (target, *plain, *one_hot, *text, *categories):
-            if column.short_line:
-                place = f"line {column.short_line}, column {column.name!r}"
-                raise FcmiError(f"{place}: the value is missing, as the line has too few cells")
-        for column in plain:
-            if re.fullmatch(r"column \d+", column.name):
-                raise FcmiError(
-                    f"{column.name} has no name. Name it, or set `ignore: [{column.name}]`"
-                )
-        of_numbers = [
-            c for c in plain if not data.as_frame or (c.text is not None and c.is_numeric)
-        ]
-        if real or target.is_number.all():
-            of_numbers.append(target)
-        mark = data.decimal or decimal_mark(of_numbers, separator)
-        x: Rows
+        features = Features(list(columns.values()), *listed)
+        _check(target, features)
+        of_numbers = features.plain
         if data.as_frame:
-            parts = {c.name: c.series(mark) for c in plain} | {c.name: c.raw_text() for c in text}
-            parts |= {c.name: _categories(c) for c in categories}
-            x = pd.DataFrame({c.name: parts[c.name] for c in order if c.name in parts})
-            x = pd.concat([x, *map(_indicators, one_hot)], axis=1)
-            if x.columns.has_duplicates:
-                raise FcmiError(
-                    f"one_hot makes a second column {x.columns[x.columns.duplicated()][0]!r}"
-                )
-            gaps = x.columns[x.isna().any()].tolist()
-        elif text or categories:
-            if plain or one_hot or categories or len(text) > 1:
-                raise FcmiError(
-                    "`categories`, and `text` beside other features, need `as_frame: true`"
-                )
-            x = text[0].raw_text().to_numpy(object, na_value=None).tolist()
-            gaps = [text[0].name] if None in x else []
-        else:
-            x, gaps = _array(plain, one_hot, mark)
-        pool = pool_from_arrays(
-            x, _labels(target, mark, real), real, group and _groups(group, mark)
-        )
+            of_numbers = [c for c in of_numbers if c.text is not None and c.is_numeric]
+        if real or target.is_number.all():
+            of_numbers = [*of_numbers, target]
+        mark = data.decimal or decimal_mark(of_numbers, separator)
+        x, gaps = _frame(features, order, mark) if data.as_frame else _bare(features, mark)
+        groups = _groups(group, mark) if group else None
+        pool = pool_from_arrays(x, _labels(target, mark, real), real, groups)
         return replace(pool, gaps=tuple(map(repr, gaps)))
+
+
+def _check(target: Column, features: Features) -> None:
+    if not features.all:
+        raise FcmiError("no feature column is left")
+    for column in (target, *features.all):
+        if column.short_line:
+            place = f"line {column.short_line}, column {column.name!r}"
+            raise FcmiError(f"{place}: the value is missing, as the line has too few cells")
+    for name in (column.name for column in features.plain):
+        if re.fullmatch(r"column \d+", name):
+            raise FcmiError(f"{name} has no name. Name it, or set `ignore: [{name}]`")
 
 
 def _columns(data: OwnData, label: str) -> tuple[dict[str, Column], str]:
@@ -100,14 +96,29 @@ def _take(columns: dict[str, Column], name: str) -> Column:
     return columns.pop(folded(name))
 
 
-def _array(plain: list[Column], one_hot: list[Column], mark: str) -> tuple[np.ndarray, list[str]]:
-    """The features as floats, and the columns that have gaps."""
-    indicators = [_indicators(column).to_numpy() for column in one_hot]
-    parts = [*(column.numbers(mark) for column in plain), *indicators]
-    gaps = [
-        c.name for c, part in zip([*plain, *one_hot], parts, strict=True) if np.isnan(part).any()
-    ]
-    return np.ascontiguousarray(np.column_stack(parts)), gaps
+def _frame(features: Features, order: list[str], mark: str) -> tuple[Rows, list[str]]:
+    """The features in the file's order, then the indicators; and the columns that have gaps."""
+    parts = {column.name: column.series(mark) for column in features.plain}
+    parts |= {column.name: column.raw_text() for column in features.text}
+    parts |= {column.name: _categories(column) for column in features.categories}
+    frame = pd.DataFrame({name: parts[name] for name in order if name in parts})
+    frame = pd.concat([frame, *map(_indicators, features.one_hot)], axis=1)
+    if len(twice := frame.columns[frame.columns.duplicated()]):
+        raise FcmiError(f"one_hot makes a second column {twice[0]!r}")
+    return frame, frame.columns[frame.isna().any()].tolist()
+
+
+def _bare(features: Features, mark: str) -> tuple[Rows, list[str]]:
+    """The features as floats, or the one column of text as a list; and the columns with gaps."""
+    if len(features.all) == len(features.text) == 1:
+        texts = features.text[0].raw_text().to_numpy(object, na_value=None).tolist()
+        return texts, [features.text[0].name] if None in texts else []
+    if features.text or features.categories:
+        raise FcmiError("`categories`, and `text` beside other features, need `as_frame: true`")
+    parts = {column.name: column.numbers(mark) for column in features.plain}
+    parts |= {column.name: _indicators(column).to_numpy() for column in features.one_hot}
+    gaps = [name for name, part in parts.items() if np.isnan(part).any()]
+    return np.ascontiguousarray(np.column_stack(list(parts.values()))), gaps
 
 
 def _labels(column: Column, mark: str, real: bool) -> np.ndarray:

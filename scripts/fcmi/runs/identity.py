@@ -8,10 +8,10 @@ import dis
 import hashlib
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from copyreg import dispatch_table
 from functools import cached_property
 from io import IOBase
-from itertools import pairwise
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -136,8 +136,21 @@ def _of_module(module: ModuleType) -> Any:
 def _of_class(kind: type) -> Any:
     if not _is_users_module(kind.__module__):
         return kind.__module__, kind.__qualname__
-    members = {name: value for name, value in sorted(vars(kind).items()) if name not in BOOKKEEPING}
-    return kind.__bases__, members
+    members = {name: value for name, value in vars(kind).items() if name not in BOOKKEEPING}
+    methods = [member for member in members.values() if isinstance(member, FunctionType)]
+    steps = [step for method in methods for step in _instructions(method.__code__)]
+    # `self.count += 1` leaves the class's own value alone, and that value may be a setting.
+    on_self = {
+        after.argval
+        for step, _, after in zip(steps, steps[1:], steps[2:], strict=False)
+        if step.argval == "self" and after.opname == "LOAD_ATTR"
+    }
+    settings = {
+        name: members[name]
+        for name in sorted(on_self & members.keys())
+        if isinstance(members[name], int)
+    }
+    return kind.__bases__, _without_logs(members, steps), settings
 
 
 def _of_function(function: FunctionType) -> Iterator[Any]:
@@ -147,13 +160,12 @@ def _of_function(function: FunctionType) -> Iterator[Any]:
         return
     yield function.__defaults__, function.__kwdefaults__, vars(function)
     steps = list(_instructions(code)) if own else []
-    logs = _logs(steps)
+    read = {step.argval for step in steps if step.opname in READS}
+    outer = {name: value for name, value in function.__globals__.items() if name in read}
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        if name not in logs and cell != type(cell)():  # An empty cell has no content to read.
-            yield name, cell.cell_contents
-    for name in sorted({step.argval for step in steps if step.opname in READS} - logs):
-        if name in function.__globals__ and name not in code.co_freevars:
-            yield name, function.__globals__[name]
+        with suppress(ValueError):  # The cell is still empty.
+            outer[name] = cell.cell_contents
+    yield _without_logs(outer, steps)
     folders = [Path(code.co_filename).resolve().parent, Path.cwd()]
     for index, step in enumerate(steps):
         if step.opname == "IMPORT_NAME":  # Such a module may not have been loaded yet.
@@ -172,11 +184,28 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
 
 
 def _logs(steps: list[dis.Instruction]) -> set[str]:
-    """The outer variables that the code appends to or counts in. They record its calls."""
+    """The names that the code appends to or counts in: `x.append(y)`, `x += 1`, `x["n"] += 1`."""
     logs = set()
-    for step, after in pairwise(steps):
-        if step.opname in READS and after.argval == "append":
+    for step, after, last in zip(steps, steps[1:], steps[2:], strict=False):
+        is_counted_in = (after.opname, last.opname) == ("LOAD_CONST", "COPY")
+        if step.opname in (*READS, "LOAD_ATTR") and (after.argval == "append" or is_counted_in):
             logs.add(step.argval)
         if step.argrepr == "+=" and after.opname in ("STORE_GLOBAL", "STORE_DEREF"):
             logs.add(after.argval)
+        if step.argrepr == "+=" and last.opname == "STORE_ATTR":
+            logs.add(last.argval)
     return logs
+
+
+def _without_logs(variables: dict[str, Any], steps: list[dis.Instruction]) -> dict[str, Any]:
+    """A list or a count in which code records its calls changes with each, and is no setting."""
+    logs = _logs(steps)
+    return {
+        name: value
+        for name, value in sorted(variables.items())
+        if not (name in logs and (isinstance(value, list | int) or _is_tally(value)))
+    }
+
+
+def _is_tally(value: Any) -> bool:
+    return isinstance(value, dict) and all(type(count) is int for count in value.values())

@@ -1,17 +1,69 @@
 """Train the runs of `fcmi.measure`: in this process or in several, and with or without a cache."""
 
+import os
+import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
 
 from fcmi.data.sampling import draw_masks
+from fcmi.data.settings import Location
 from fcmi.data.supersamples import Supersamples
+from fcmi.data.weights import fetched_commit, prepare_weights
+from fcmi.errors import FcmiError, about
+from fcmi.files import atomic, users_path
+from fcmi.records import Json
+from fcmi.runs import keys
 from fcmi.runs.block import Job, Train
-from fcmi.runs.runfiles import RunFile
+from fcmi.runs.identity import identity
+from fcmi.runs.runfiles import RunFile, check_same_commit
+from fcmi.runs.settings import Training
+from fcmi.runs.userfiles import UserFiles
 
 MASKS_PER_TASK = 10
+
+
+@contextmanager
+def with_weights(job: Job, cache: Path | None) -> Iterator[Job]:
+    """Downloads are kept where torch and Hugging Face keep theirs."""
+    if not (weights := job.training.learner.pretrained()):
+        yield job
+        return
+    from torch.hub import get_dir
+
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "weights.safetensors")
+        prepare_weights(weights, Location(data_dir=f"{get_dir()}/checkpoints"), file)
+        if cache:
+            check_same_commit(cache.parent, fetched_commit(file))
+        yield replace(job, weights=file)
+
+
+def cache_folder(cache: Any, training: Training, objects: Json, files: UserFiles, n: int) -> Path:
+    if not isinstance(cache, str | os.PathLike):
+        raise FcmiError(f"cache: give the path of a folder, not {cache!r:.60}")
+    # A module that is loaded already runs as it was then, whatever its file says now.
+    places = {
+        name: getattr(module, "__dict__", {}).get("__file__")
+        for name, module in list(sys.modules.items())
+    }
+    loaded = [
+        n
+        for n, place in places.items()
+        if place and not n.startswith("fcmi_user_") and Path(place) in files.texts
+    ]
+    if objects := objects | {name: sys.modules[name] for name in loaded}:
+        training = replace(training, code=f"{training.code} {identity(objects)}")
+    folder = users_path(cache) / keys.run_key(training) / f"n{n}"
+    with about("cache"), atomic(folder.with_name("settings.json")) as temporary:
+        temporary.write_text(training.to_json())
+    return folder
 
 
 def measured_runs(

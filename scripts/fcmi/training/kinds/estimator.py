@@ -117,7 +117,11 @@ class Estimator:
             return x.reshape(len(x), -1)
         if is_frame(x) and is_pandas(x):  # Settings may spell a column in another Unicode form.
             typed = {composed(p): p for p in parts if isinstance(p, str) and p not in x.columns}
-            return x.rename(columns=lambda name: typed.get(composed(str(name)), name))
+            return x.rename(
+                columns=lambda name: (
+                    typed.get(composed(name), name) if isinstance(name, str) else name
+                )
+            )
         return x
 
 
