@@ -28,7 +28,7 @@ def latex(
         names: Headings in place of the usual ones, by curve. They are set as plain text.
         digits: After the point, from 0 to 15.
     """
-    x, places = chosen_axis(table, x, ("low", "high")), min(max(digits, 0), 15)
+    x, places = chosen_axis(table, x, ("low", "high")), int(min(max(digits, 0), 15))
     curves = curves or default_curves(table)
 
     def cell(row: pd.Series) -> str:
