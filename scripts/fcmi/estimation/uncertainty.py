@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import sqrt
 
 import numpy as np
 from scipy.special import stdtrit
@@ -34,19 +35,23 @@ class Estimate:
         return cls(value, -(len(left_out) - 1) * left_out, supersamples)
 
     @property
+    def _spread(self) -> float:
+        return float(self.scatter.std(ddof=1)) if len(self.scatter) > 1 else np.nan
+
+    @property
     def standard_error(self) -> float:
-        count = len(self.scatter)
-        return float(self.scatter.std(ddof=1) / np.sqrt(count)) if count > 1 else np.nan
+        return self._spread / sqrt(len(self.scatter))
 
     @property
     def std(self) -> float:
         """Over supersamples."""
-        return float(self.standard_error * np.sqrt(self.supersamples))
+        return self._spread * sqrt(self.supersamples / len(self.scatter))
 
     @property
     def margin(self) -> float:
         """Of the 95% t interval."""
-        return float(stdtrit(max(len(self.scatter) - 1, 1), 0.975) * self.standard_error)
+        count = len(self.scatter)
+        return float(stdtrit(max(count - 1, 1), 0.975)) * self._spread / sqrt(count)
 
     @property
     def interval(self) -> tuple[float, float]:
