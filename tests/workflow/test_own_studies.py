@@ -38,6 +38,10 @@ def bag():
     from torch import nn
     return nn.Sequential(nn.EmbeddingBag(9, 3), nn.Linear(3, 1))
 
+def chances():
+    from torch import nn
+    return nn.Sequential(nn.EmbeddingBag(9, 2), nn.Softmax(1))
+
 def reverse(batch):
     return batch.flip(1)
 """
@@ -92,6 +96,18 @@ experiments:
     <<: *people
     data: *gaps
     learner: { estimator: catboost.CatBoostClassifier, params: { iterations: 2, verbose: 0 } }
+  lightgbm:
+    <<: *people
+    data: *gaps
+    learner:
+      estimator: lightgbm.LGBMClassifier
+      params: { n_estimators: 2, min_child_samples: 2, class_weight: { 1: 9 }, verbose: -1 }
+  skorch:
+    <<: *people
+    data: { path: tokens.npz }
+    learner:
+      estimator: skorch.NeuralNetClassifier
+      params: { module: { function: "code.py:chances" }, train_split: null, verbose: 0 }
   loop:
     <<: *people
     data: { path: people.parquet, label: y, as_frame: true }
@@ -110,7 +126,7 @@ experiments:
 figures:
   loop: { experiment: loop, x: epoch, curves: [gap, ecmi] }
 """.replace("SCANS", json.dumps(str(ROOT / "tests/data/failing/scans")))
-STORES = ["frame", "text", "sparse", "xgboost", "catboost", "loop", "tokens"]
+STORES = ["frame", "text", "sparse", "xgboost", "catboost", "lightgbm", "skorch", "loop", "tokens"]
 WORDS = TfidfVectorizer(ngram_range=(1, 2))
 
 
@@ -176,6 +192,18 @@ def test_gaps_reach_the_boosters(built):
     boosters = XGBClassifier(n_estimators=2), CatBoostClassifier(iterations=2, verbose=0)
     for name, booster in zip(("xgboost", "catboost"), boosters, strict=True):
         xr.testing.assert_equal(store_of(built, name), measure(booster, x, GRADE))
+
+
+def test_lightgbm_and_skorch(built):
+    from lightgbm import LGBMClassifier
+    from skorch import NeuralNetClassifier
+
+    x, code = FRAME[["age", "visits"]].to_numpy(float, na_value=np.nan), {}
+    booster = LGBMClassifier(n_estimators=2, min_child_samples=2, class_weight={1: 9}, verbose=-1)
+    xr.testing.assert_equal(store_of(built, "lightgbm"), measure(booster, x, GRADE))
+    exec(CODE, code)
+    net = NeuralNetClassifier(code["chances"], train_split=None, verbose=0)
+    xr.testing.assert_equal(store_of(built, "skorch"), measure(net, TOKENS, Y))
 
 
 def test_a_loop_with_epochs_a_loss_and_a_module_of_the_users_own(built):

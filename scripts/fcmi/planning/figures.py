@@ -64,7 +64,9 @@ class PlannedFigure:
             notes.append(f"n = {first.n}.")
         if most > 1:
             notes.append("Bands: one standard deviation.")
-        warning = f"Reduced run ({self.preset} preset): not the full published protocol."
+        # Neither paper has an experiment on embedded data.
+        protocol = "protocol" if first.variant.embedding else "published protocol"
+        warning = f"Reduced run ({self.preset} preset): not the full {protocol}."
         return Layout(
             title=figure.title or self.name,
             x_label=self.selection.x if figure.x_label is None else figure.x_label,
