@@ -12,7 +12,7 @@ from fcmi import __version__
 from fcmi.data.supersamples import Supersamples
 from fcmi.errors import FcmiError
 from fcmi.runs.description import Description
-from fcmi.runs.runfiles import environments_of, joined
+from fcmi.runs.runfiles import environments_of, epochs_in, joined
 from fcmi.runs.scoring import Scorer, numbered
 from fcmi.store import new_store
 
@@ -37,9 +37,7 @@ def build_store(parts: Iterable[np.ndarray], data: Supersamples, about: Descript
     )
     if "sgld_sum" in store:
         store["sgld_sum"].attrs |= about.sgld
-    epochs = (
-        records["epoch"][0].tolist() if "epoch" in (records.dtype.names or ()) else about.epochs
-    )
+    epochs = epochs_in(records) or about.epochs
     store = store.assign_coords(epoch=list(epochs)) if epochs else store.squeeze("epoch")
     if data.embedding_commit:
         store.attrs["embedding_commit"] = data.embedding_commit

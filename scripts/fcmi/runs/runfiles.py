@@ -35,15 +35,19 @@ def read_runs(path: Path) -> np.ndarray:
     return arrays["runs"]
 
 
-def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
-    def epochs(records: np.ndarray) -> list[int] | None:
-        return records["epoch"][0].tolist() if "epoch" in (records.dtype.names or ()) else None
+def epochs_in(records: np.ndarray) -> list[int] | None:
+    """Those that the learner itself named, if it did."""
+    return records["epoch"][0].tolist() if "epoch" in (records.dtype.names or ()) else None
 
+
+def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
+    first = epochs_in(parts[0])
     for part in parts:
-        if epochs(part) != epochs(parts[0]):
+        if epochs_in(part) != first:
             raise FcmiError(
-                f"the learner returned the epochs {epochs(parts[0])} in one run and "
-                f"{epochs(part)} in another. If it stops early, have it repeat its last predictions"
+                f"the learner returned the epochs {first} in one run and "
+                f"{epochs_in(part)} in another. If it stops early, have it repeat its last "
+                "predictions"
             )
     return np.concatenate(parts)
 
