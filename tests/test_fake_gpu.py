@@ -70,7 +70,13 @@ def test_every_tensor_is_on_the_gpu(name):
 
 
 def on_the_cpu(method):
-    return lambda *arguments, **options: method(*arguments, **options).cpu()
+    """Only where fcmi calls it: PyTorch's own calls depend on what earlier tests have cached."""
+
+    def planted(*arguments, **options):
+        result = method(*arguments, **options)
+        return result.cpu() if sys._getframe(1).f_globals["__name__"].startswith("fcmi.") else result
+
+    return planted
 
 
 @pytest.mark.parametrize(
@@ -83,7 +89,7 @@ def on_the_cpu(method):
 )
 def test_a_planted_mismatch_is_caught(monkeypatch, name, owner, method):
     monkeypatch.setattr(owner, method, on_the_cpu(getattr(owner, method)))
-    with pytest.raises(RuntimeError, match=r"(?i)device|same"):
+    with pytest.raises(RuntimeError, match="on the same device"):
         train_and_predict(name)
 
 
