@@ -1,86 +1,169 @@
-"""What surrounds training, at large sizes: python benchmarks/scale.py [CHECKOUT]
+"""What surrounds training, at scale: python benchmarks/scale.py [--beside CHECKOUT] [CASE ...]
 
-Each case runs in a new folder. CHECKOUT is another clone to measure, such as a released one, with
-its own .venv. By default it is this one.
+CHECKOUT is another clone, such as a released one, with its own .venv. Each case runs in a new
+folder for each clone, on the same data. It needs Linux.
 """
 
+import argparse
 import json
 import os
+import re
 import subprocess
-import sys
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from fcmi import write_store
+from fcmi.runs.runfiles import read_runs
 from fcmi.store import new_store
 
-CHECKOUT = Path(sys.argv[1] if sys.argv[1:] else Path(__file__).parents[1]).resolve()
-RNG = np.random.default_rng(0)
 TREE = {"estimator": "sklearn.tree.DecisionTreeClassifier"}
+LEARNERS = """
+import time
+import numpy as np
+
+def even(x_train, y_train, x, seed):
+    return np.full((len(x), 1000), 1e-3)
+
+def slow(x_train, y_train, x, seed):
+    time.sleep(1.05)
+    return np.random.default_rng(seed).dirichlet(np.ones(250), len(x))
+
+def constant(x_train, y_train, x, seed):
+    return np.zeros(len(x), int)
+"""
 
 
-def measured(case: str, folder: Path, *arguments: str) -> None:
-    """Memory is that of the largest process, and processor time the sum of all."""
-    started = time.perf_counter()
-    command = [CHECKOUT / ".venv/bin/fcmi", *arguments]
-    child = subprocess.Popen(
-        command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(child.pid, 0)
-    seconds, processor = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
-    result = f"{seconds:.1f} s | {processor:.1f} s | {usage.ru_maxrss / 1024:.0f} MB"
-    print(f"| {case} | {'failed' if status else result} |", flush=True)
+def bytes_written() -> int:
+    """By this process and the children that it has waited for."""
+    return int(re.findall(r"wchar: (\d+)", Path("/proc/self/io").read_text())[0])
 
 
-def workflow(case: str, folder: Path, experiment: dict, *targets: str) -> None:
-    (folder / "config.json").write_text(json.dumps({"experiments": {"mine": experiment}}))
-    measured(case, folder, "run", *targets, "--configfile", "config.json")
+@dataclass
+class Trial:
+    checkout: Path
+    folder: Path
+
+    def measured(self, *command: str | Path) -> str:
+        """Memory is that of the largest process, and processor time the sum of all."""
+        started, written = time.perf_counter(), bytes_written()
+        with (self.folder / "output.txt").open("w+") as output:
+            child = subprocess.Popen(command, cwd=self.folder, stdout=output, stderr=output)
+            _, status, usage = os.wait4(child.pid, 0)
+            output.seek(0)
+            lines = len(output.buffer.readlines())
+        return (
+            f"{'failed' if status else 'done'} | {time.perf_counter() - started:.1f} s"
+            f" | {usage.ru_utime + usage.ru_stime:.1f} s | {usage.ru_maxrss / 1024:.0f} MB"
+            f" | {(bytes_written() - written) / 1e6:.0f} MB | {lines}"
+        )
+
+    def fcmi(self, *arguments: str) -> str:
+        return self.measured(self.checkout / ".venv/bin/fcmi", *arguments)
+
+    def workflow(self, experiment: dict, *targets: str) -> str:
+        (self.folder / "config.json").write_text(json.dumps({"experiments": {"mine": experiment}}))
+        return self.fcmi("run", *targets, "--configfile", "config.json")
+
+    def trees_on_a_table(self, rows: int, copies: int = 1) -> dict:
+        rng = np.random.default_rng(0)
+        table = pd.DataFrame(rng.normal(size=(rows, 50)).round(4)).add_prefix("x")
+        table["y"] = np.where(table["x0"] + rng.normal(size=rows) > 0, "yes", "no")
+        header, _, body = table.to_csv(index=False).partition("\n")
+        with (self.folder / "a.csv").open("w") as stream:
+            stream.writelines([header, "\n", *[body] * copies])
+        return {"data": {"path": "a.csv", "label": "y"}, "learner": TREE, "n": 100}
+
+    def function_on_classes(self, name: str, classes: int) -> dict:
+        np.savez(self.folder / "a.npz", x=np.arange(2000), y=np.arange(2000) % classes)
+        (self.folder / "mine.py").write_text(LEARNERS)
+        return {"data": {"path": "a.npz"}, "learner": {"function": f"mine.py:{name}"}, "n": 1000}
 
 
-def write_table(folder: Path, rows: int, copies: int = 1) -> dict:
-    table = pd.DataFrame(RNG.normal(size=(rows, 50)).round(4)).add_prefix("x")
-    table["y"] = np.where(table["x0"] + RNG.normal(size=rows) > 0, "yes", "no")
-    header, _, body = table.to_csv(index=False).partition("\n")
-    with (folder / "a.csv").open("w") as stream:
-        stream.writelines([header, "\n", *[body] * copies])
-    return {"data": {"path": "a.csv", "label": "y"}, "learner": TREE, "n": 100}
+def planning(trial: Trial) -> str:
+    """Planning on a CSV of 25 MB"""
+    return trial.workflow(trial.trees_on_a_table(66_000), "plan", "-n")
 
 
-def planning(folder: Path) -> None:
-    workflow("Planning on a CSV of 25 MB", folder, write_table(folder, 66_000), "plan", "-n")
+def planning_large(trial: Trial) -> str:
+    """Planning on a CSV of 250 MB"""
+    return trial.workflow(trial.trees_on_a_table(66_000, copies=10), "plan", "-n")
 
 
-def planning_large(folder: Path) -> None:
-    workflow("The same at 250 MB", folder, write_table(folder, 66_000, 10), "plan", "-n")
+def trees(trial: Trial) -> str:
+    """150 small trees, from a CSV to a figure"""
+    return trial.workflow(trial.trees_on_a_table(500), "figures/mine.pdf")
 
 
-def trees(folder: Path) -> None:
-    workflow("150 small trees, to a figure", folder, write_table(folder, 500), "figures/mine.pdf")
+def probabilities(trial: Trial) -> str:
+    """150 runs with probabilities over 1,000 classes, to a store"""
+    experiment = trial.function_on_classes("even", 1000) | {"loss": "brier"}
+    return trial.workflow(experiment, "results/stores/mine/n1000.nc")
 
 
-def probabilities(folder: Path) -> None:
-    np.savez(folder / "a.npz", x=np.arange(2000), y=np.arange(2000) % 1000)
-    code = "import numpy\ndef even(a, b, x, seed):\n    return numpy.full((len(x), 1000), 1e-3)\n"
-    (folder / "mine.py").write_text(code)
-    settings = {"data": {"path": "a.npz"}, "learner": {"function": "mine.py:even"}, "loss": "brier"}
-    case = "Training and merging probabilities over 1,000 classes"
-    workflow(case, folder, settings | {"n": 1000}, "results/stores/mine/n1000.nc")
+def saving(trial: Trial) -> str:
+    """A block of 60 MB that is saved after each of its 30 runs"""
+    experiment = trial.function_on_classes("slow", 250) | {"loss": "brier", "supersamples": 1}
+    return trial.workflow(experiment, "results/stores/mine/n1000.nc")
 
 
-def epochs(folder: Path) -> None:
-    mask, label = RNG.integers(2, size=(5, 30, 100)), np.zeros((5, 100, 2), int)
-    prediction = (RNG.random((5, 30, 100, 100, 2)) < 0.1).astype(np.int8)
-    write_store(new_store(mask=mask, label=label, prediction=prediction), folder / "a.nc")
-    measured("`fcmi bounds` on 100 epochs", folder, "bounds", "a.nc")
+def epochs(trial: Trial) -> str:
+    """`fcmi bounds` on a store of 100 epochs"""
+    rng = np.random.default_rng(0)
+    mask, label = rng.integers(2, size=(5, 30, 100)), np.zeros((5, 100, 2), int)
+    prediction = (rng.random((5, 30, 100, 100, 2)) < 0.1).astype(np.int8)
+    write_store(new_store(mask=mask, label=label, prediction=prediction), trial.folder / "a.nc")
+    return trial.fcmi("bounds", "a.nc")
 
+
+def run_files(trial: Trial) -> str:
+    """A store from 40,000 finished run files"""
+    experiment = trial.function_on_classes("constant", 2) | {"n": 4, "masks": 1000}
+    experiment |= {"supersamples": 40, "masks_per_job": 1000}
+    store = "results/stores/mine/n4.nc"
+    trial.workflow(experiment, store)
+    (trial.folder / store).unlink()
+    (folder,) = trial.folder.glob("results/runs/*/n4")
+    records = np.concatenate([*map(read_runs, folder.glob("*.npz"))])
+    for block in [*folder.iterdir()]:
+        block.unlink()
+    for index, (number, run) in enumerate(records[["supersample", "run"]].tolist()):
+        np.savez(folder / f"s{number}-{number}_r{run}-{run}.npz", runs=records[index : index + 1])
+    return trial.workflow(experiment | {"masks_per_job": 1}, store)
+
+
+def fig1a(trial: Trial) -> str:
+    """`make fig1a`"""
+    for name in (
+        ".venv",
+        "Makefile",
+        "Snakefile",
+        "config",
+        "envs",
+        "profiles",
+        "rules",
+        "scripts",
+    ):
+        (trial.folder / name).symlink_to(trial.checkout / name)
+    return trial.measured("make", "fig1a", "--old-file", ".venv/.ready")
+
+
+CASES = (planning, planning_large, trees, probabilities, saving, epochs, run_files, fig1a)
 
 if __name__ == "__main__":
-    print("| Case | Time | Processor time | Memory |\n|---|---|---|---|")
-    for benchmark in (planning, planning_large, trees, probabilities, epochs):
-        if benchmark.__name__ not in os.environ.get("SKIP", "").split():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--beside", type=Path)
+    parser.add_argument("cases", nargs="*", help=", ".join(case.__name__ for case in CASES))
+    arguments = parser.parse_args()
+    checkouts = [path.resolve() for path in (arguments.beside, Path(__file__).parents[1]) if path]
+    print("| Case | Clone | End | Time | Processor time | Memory | Written | Lines of output |")
+    print("|---" * 8 + "|")
+    for case in [case for case in CASES if case.__name__ in (arguments.cases or [case.__name__])]:
+        for checkout in checkouts:
             with tempfile.TemporaryDirectory() as scratch:
-                benchmark(Path(scratch))
+                result = case(Trial(checkout, Path(scratch)))
+            print(f"| {case.__doc__} | {checkout.name} | {result} |", flush=True)

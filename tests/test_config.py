@@ -116,3 +116,32 @@ def test_settings_reach_a_job_as_they_were_checked(plan):
         assert type(training).of(json.loads(training.to_json())) == training
         with pytest.raises(FrozenInstanceError):
             training.learner.seed = 1
+
+
+TREE = {"estimator": "sklearn.tree.DecisionTreeClassifier"}
+FOREST = {"estimator": "sklearn.ensemble.RandomForestClassifier"}
+BAGGED = {"estimator": "sklearn.ensemble.BaggingClassifier", "params": {"estimator": TREE}}
+CLUSTERS = {"gaussian": {"classes": 2, "separation": 1}}
+
+
+@pytest.mark.parametrize(
+    ("changes", "jobs"),
+    [
+        ({"learner": TREE}, 1),
+        ({"learner": TREE, "supersamples_per_job": 2}, 3),
+        ({"learner": TREE, "data": CLUSTERS, "n": 10_000}, 5),
+        ({"learner": FOREST}, 5),
+        ({"learner": BAGGED}, 5),
+        ({}, 5),
+    ],
+)
+def test_only_runs_of_milliseconds_share_a_job_unasked(plan, changes, jobs):
+    assert len(plan(**toy(supersamples=5, masks=3, **changes)).points["toy"][0].run_files()) == jobs
+
+
+def test_runs_that_have_a_file_for_each_supersample_are_not_regrouped(plan, project):
+    config = toy(supersamples=5, masks=3, learner=TREE)
+    folder = project / plan(**config).points["toy"][0].run_folder
+    folder.mkdir(parents=True)
+    (folder / "s0-0_r0-2.npz").touch()
+    assert len(plan(**config).points["toy"][0].run_files()) == 5

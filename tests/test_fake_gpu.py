@@ -74,7 +74,9 @@ def on_the_cpu(method):
 
     def planted(*arguments, **options):
         result = method(*arguments, **options)
-        return result.cpu() if sys._getframe(1).f_globals["__name__"].startswith("fcmi.") else result
+        return (
+            result.cpu() if sys._getframe(1).f_globals["__name__"].startswith("fcmi.") else result
+        )
 
     return planted
 

@@ -7,6 +7,7 @@ writes elsewhere, and changing it back finds the old runs.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from fcmi.data.builtin import BUILT_IN
@@ -28,6 +29,7 @@ from fcmi.validation import validated
 
 MOST_JOBS = 100_000
 GUESSED_FEATURES = 768
+INSTANT_SUPERSAMPLES_PER_JOB = 5
 
 
 @dataclass(frozen=True)
@@ -186,6 +188,16 @@ class Point:
             settings.data,
         )
 
+    @cached_property
+    def supersamples_per_job(self) -> int:
+        """Instant runs share a job, unless their folder already has a file for each supersample."""
+        variant = self.variant
+        if variant.settings.supersamples_per_job:
+            return variant.settings.supersamples_per_job
+        if variant.pool.grouped or not variant.settings.learner.is_instant(variant.problem, self.n):
+            return 1
+        return 1 if any(Path(self.run_folder).glob("s0-0_r*")) else INSTANT_SUPERSAMPLES_PER_JOB
+
     @property
     def division(self) -> Division:
         settings = self.variant.settings
@@ -193,7 +205,7 @@ class Point:
             run_folder=self.run_folder,
             supersample_folder=f"results/supersamples/{self.variant.draw_key}/n{self.n}",
             supersamples=self.supersamples,
-            supersamples_per_job=settings.supersamples_per_job,
+            supersamples_per_job=self.supersamples_per_job,
             masks=settings.masks,
             masks_per_job=settings.masks_per_job,
         )
@@ -214,7 +226,8 @@ def points_of(name: str, experiment: Experiment) -> list[Point]:
         for variant in _variants(name, experiment)
         for n, count in sorted(zip(experiment.n, counts, strict=True))
     ]
-    per_job = min(experiment.masks, experiment.masks_per_job) * experiment.supersamples_per_job
+    per_job = min(experiment.masks, experiment.masks_per_job)
+    per_job *= experiment.supersamples_per_job or 1
     if sum(point.supersamples for point in points) * experiment.masks > MOST_JOBS * per_job:
         raise FcmiError(f"experiments.{name}: over {MOST_JOBS:,} jobs; raise masks_per_job")
     for point in points:

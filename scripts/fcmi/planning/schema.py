@@ -51,7 +51,7 @@ class Experiment(ProtocolSettings):
     supersamples: Annotated[tuple[SupersampleCount, ...], *ONE_OR_MORE] = (5,)
     sweep: Sweep | None = None
     masks_per_job: Count = 30
-    supersamples_per_job: Count = 1
+    supersamples_per_job: Count | None = None
 
     def __post_init__(self) -> None:
         if len(self.supersamples) not in (1, len(self.n)):

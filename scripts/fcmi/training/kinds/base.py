@@ -94,6 +94,10 @@ class LearnerSettings(Record):
         """A guess, for the plan and for cluster requests."""
         return 1 + 1e-5 * n * prod(problem.shape)
 
+    def is_instant(self, problem: Problem, n: int) -> bool:
+        """Whether a run is sure to take milliseconds, so that starting a job costs more."""
+        return False
+
     def megabytes(self, gpu: bool) -> float:
         """The memory that it needs beside the libraries and the data."""
         return 0

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from fcmi.data.rows import Rows, as_numbers, is_frame, is_numbers, is_pandas, sh
 from fcmi.errors import FcmiError
 from fcmi.records import Params, Reference
 from fcmi.training.construct import comes_from, construct, within
-from fcmi.training.kinds.base import CodeSettings, Corrections, Machine
+from fcmi.training.kinds.base import CodeSettings, Corrections, Machine, Problem
 from fcmi.training.kinds.function import AS_ARRAY, AS_GIVEN, reproducible
 from fcmi.training.labels import labels_named
 from fcmi.training.seeding import seed_estimator
@@ -23,6 +24,12 @@ from fcmi.training.task import Outcome, Task
 UNFLATTENED = "the inputs in their own shape"
 AS_TEXTS = "the one column as a list"
 COLUMN_OF_TARGETS = "the targets as a column of float32"
+INSTANT = re.compile(
+    r"sklearn\.(tree\.\w+|dummy\.\w+|naive_bayes\.\w+|neighbors\.KNeighbors\w+"
+    r"|linear_model\.(LogisticRegression|LinearRegression|Ridge|RidgeClassifier))"
+)
+INSTANT_VALUES = 25_000
+"""With at most this many numbers to train on, the estimators above fit in milliseconds."""
 
 
 class EstimatorSettings(CodeSettings):
@@ -64,6 +71,10 @@ class EstimatorSettings(CodeSettings):
 
     def is_pairwise(self) -> bool:
         return _is_pairwise(self.template())
+
+    def is_instant(self, problem: Problem, n: int) -> bool:
+        is_small = n * prod(problem.shape) <= INSTANT_VALUES
+        return is_small and all(map(INSTANT.fullmatch, self.references()))
 
 
 @dataclass(frozen=True)
