@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fcmi
-from fcmi.data.sampling import draw_examples, draw_masks
+from fcmi.data.sampling import Purpose, draw_examples, draw_masks, uniform
 from fcmi.data.settings import Clusters
 from fcmi.data.supersamples import Supersamples, gaussian
 from fcmi.errors import FcmiError
@@ -31,6 +31,12 @@ TRAINER = {"optimizer": "adam", "lr": 0.01, "batch_size": 4, "epochs": 2}
 
 def measure(learner, data=WINE, **options):
     return fcmi.measure(learner, *data, **{"n": 20, "supersamples": 1, "masks": 3} | options)
+
+
+@pytest.mark.parametrize(("pool", "n"), [(4, 2), (101, 50), (5000, 7)])
+def test_a_draw_is_the_start_of_the_whole_pool_shuffled(pool, n):
+    shuffled = np.argsort(uniform(pool, 3, Purpose.EXAMPLES, n, 1), kind="stable")
+    np.testing.assert_array_equal(draw_examples(pool, n, 3, 1).ravel(), shuffled[: 2 * n])
 
 
 def test_draws_are_distinct_fair_and_the_same_however_many_there_are():

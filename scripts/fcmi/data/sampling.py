@@ -29,9 +29,11 @@ def derived_seed(seed: int, purpose: Purpose, *position: int) -> int:
 
 
 def draw_examples(pool_size: int, n: int, seed: int, supersample: int) -> np.ndarray:
-    """2n distinct rows of the pool, shaped (pair, side)."""
-    order = np.argsort(uniform(pool_size, seed, Purpose.EXAMPLES, n, supersample), kind="stable")
-    return order[: 2 * n].reshape(n, 2)
+    """2n distinct rows of the pool, shaped (pair, side), in the order of random tickets."""
+    tickets = uniform(pool_size, seed, Purpose.EXAMPLES, n, supersample)
+    drawn = np.flatnonzero(tickets <= np.partition(tickets, 2 * n - 1)[2 * n - 1])
+    order = np.argsort(tickets[drawn], kind="stable")
+    return drawn[order[: 2 * n]].reshape(n, 2)
 
 
 def draw_masks(n: int, seed: int, supersample: int, runs: Iterable[int]) -> np.ndarray:
