@@ -40,7 +40,7 @@ def hold_to_the_cap() -> None:
             children = psutil.Process().children(recursive=True)
             if sum(child.memory_info().rss for child in children) > CAP:
                 print("Over the cap on memory:", flush=True)
-                for child in children:
+                for child in set(children) - set(psutil.Process().children()):
                     child.kill()
         time.sleep(0.25)
 

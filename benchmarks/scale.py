@@ -6,9 +6,8 @@ folder for each clone, on the same data. It needs Linux.
 
 import argparse
 import json
-import os
-import re
 import subprocess
+import sys
 import tempfile
 import time
 from dataclasses import dataclass
@@ -36,11 +35,15 @@ def slow(x_train, y_train, x, seed):
 def constant(x_train, y_train, x, seed):
     return np.zeros(len(x), int)
 """
-
-
-def bytes_written() -> int:
-    """By this process and the children that it has waited for."""
-    return int(re.findall(r"wchar: (\d+)", Path("/proc/self/io").read_text())[0])
+# A command starts with its parent's peak of memory as its own, so a small process is that parent.
+PARENT = """
+import os, subprocess, sys
+with open("output.txt", "w") as output:
+    child = subprocess.Popen(sys.argv[1:], stdout=output, stderr=output)
+_, status, usage = os.wait4(child.pid, 0)
+io = dict(line.split(":") for line in open("/proc/self/io"))
+print(status, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, io["wchar"])
+"""
 
 
 @dataclass
@@ -50,16 +53,13 @@ class Trial:
 
     def measured(self, *command: str | Path) -> str:
         """Memory is that of the largest process, and processor time the sum of all."""
-        started, written = time.perf_counter(), bytes_written()
-        with (self.folder / "output.txt").open("w+") as output:
-            child = subprocess.Popen(command, cwd=self.folder, stdout=output, stderr=output)
-            _, status, usage = os.wait4(child.pid, 0)
-            output.seek(0)
-            lines = len(output.buffer.readlines())
+        started = time.perf_counter()
+        report = subprocess.check_output([sys.executable, "-c", PARENT, *command], cwd=self.folder)
+        status, seconds, memory, written = map(float, report.split())
+        lines = (self.folder / "output.txt").read_bytes().count(b"\n")
         return (
             f"{'failed' if status else 'done'} | {time.perf_counter() - started:.1f} s"
-            f" | {usage.ru_utime + usage.ru_stime:.1f} s | {usage.ru_maxrss / 1024:.0f} MB"
-            f" | {(bytes_written() - written) / 1e6:.0f} MB | {lines}"
+            f" | {seconds:.1f} s | {memory / 2**20:.0f} MB | {written / 1e6:.0f} MB | {lines}"
         )
 
     def fcmi(self, *arguments: str) -> str:
