@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: fig1a setup test lint reproduction schema
+.PHONY: fig1a setup test lint reproduction redraw schema
 
 fig1a: $(READY)
 	$(BIN)/snakemake figures/fig1a.pdf --cores all --config progress_bar=true
@@ -22,6 +22,15 @@ lint: $(READY)
 DATA_DIR ?= data
 reproduction: $(READY)
 	$(BIN)/snakemake reproduction --configfile config/reproduction.yaml --config data_dir="$(DATA_DIR)"
+
+# No rule that trains is allowed, so the kept stores are taken as they are.
+REDRAWN ?= results/redrawn
+TARGETS ?= stored_figures
+redraw: $(READY)
+	mkdir -p "$(REDRAWN)/results"
+	cp -Rp results/reproduction/stores "$(REDRAWN)/results"
+	$(BIN)/snakemake $(TARGETS) --directory "$(REDRAWN)" --configfile config/reproduction.yaml \
+		--config progress_bar=true --allowed-rules bounds bounds_table series figure stored_figures
 
 schema: $(READY)
 	$(BIN)/python -m fcmi.planning.schema > config/schema.json

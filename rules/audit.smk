@@ -112,11 +112,14 @@ rule reproduced:
 
 
 rule reproduction:
-    """The MNIST and Gaussian figures in results/reproduction, with their provenance."""
+    """The MNIST and Gaussian figures in results/reproduction, with provenance and MNIST's stores."""
     input:
-        # The figures themselves too, or a checkout's copies would count as up to date.
-        expand(
-            "{folder}/{file}",
-            folder=["figures", "results/reproduction"],
-            file=PLAN.reproduced_files,
-        ),
+        expand("results/reproduction/{file}", file=PLAN.reproduced_files),
+        # The originals too, or a checkout's copies would count as up to date.
+        list(PLAN.reproduced_files.values()),
+
+
+rule stored_figures:
+    """Every figure whose stores exist already."""
+    input:
+        lambda wildcards: expand("figures/{figure}.pdf", figure=PLAN.stored_figures),

@@ -1,18 +1,28 @@
-"""The kept figures agree with their provenance, their config and the page that quotes them."""
+"""The kept figures agree with their stores, their provenance, their config and the docs."""
 
 import json
 import re
+import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
+import fcmi
 from fcmi.files import file_checksum
 from fcmi.planning.config import read_yaml
 from fcmi.planning.plan import Plan
-from project import ROOT
+from fcmi.plotting.names import CORRECTED, parts_of
+from fcmi.plotting.series import plotted_numbers
+from project import ROOT, run
 
 KEPT = ROOT / "results/reproduction"
 FIGURES = sorted(path.stem for path in KEPT.glob("*.csv"))
+STORED = [f for f in FIGURES if not f.startswith(("wm_gauss", "fig3a", "fig1c_langevin"))]
+
+
+def kept_store(path):
+    return KEPT / path.removeprefix("results/")
 
 
 def provenance(figure):
@@ -40,6 +50,35 @@ def test_the_runs_are_those_that_the_config_asks_for(figure, planned):
     assert (trace["preset"], trace["reduced"]) == ("paper", asked.reduced)
 
 
+def test_the_stores_are_small_and_those_that_the_figures_came_from():
+    traced = {kept_store(s["path"]): s["sha256"] for f in STORED for s in provenance(f)["stores"]}
+    assert traced == {path: file_checksum(path) for path in KEPT.rglob("*.nc")}
+    assert sum(path.stat().st_size for path in traced) < 20e6
+
+
+@pytest.mark.parametrize("figure", STORED)
+def test_the_numbers_come_again_from_the_stores(figure, planned):
+    """At every n and, to save time, at the last epoch."""
+    chosen, tables = planned[figure].selection, []
+    for point in planned[figure].points:
+        store = fcmi.read_store(kept_store(point.store)).isel(epoch=[-1])
+        for corrected in {curve.startswith(CORRECTED) for curve in chosen.curves}:
+            only = sorted({parts_of(curve)[0] for curve in chosen.curves})
+            table = fcmi.bounds(store, only=only, corrected=corrected, shuffles=0)
+            tables.append(table.assign(n=point.n, corrected=corrected))
+    again = plotted_numbers(pd.concat(tables), figure, chosen.curves, chosen.x, chosen.n, False)
+    kept = pd.read_csv(KEPT / f"{figure}.csv").merge(again[["series", "x"]])
+    pd.testing.assert_frame_equal(again, kept, check_dtype=False, rtol=1e-4)
+
+
+def test_a_figure_is_redrawn_with_no_data_and_no_training(tmp_path):
+    where = [f"BIN={Path(sys.executable).parent}", f"REDRAWN={tmp_path}"]
+    run(["make", "--old-file=.venv/.ready", "redraw", "TARGETS=figures/fig3b.pdf", *where], ROOT)
+    numbers = [pd.read_csv(folder / "fig3b.csv") for folder in (tmp_path / "figures", KEPT)]
+    pd.testing.assert_frame_equal(*numbers)
+    assert not (tmp_path / "results/runs").exists() and not (tmp_path / "data").exists()
+
+
 def test_the_page_quotes_the_kept_values():
     page = (ROOT / "docs/reproduction.md").read_text()
     rows = re.findall(r"^\| `(\w+)` \| (?:n =|epoch) (\d+) \|(.*)", page, re.M)
@@ -49,3 +88,18 @@ def test_the_page_quotes_the_kept_values():
         kept = table.loc[int(x)].loc[["gap", "fcmi"], ["value", "low", "high", "published"]]
         expected = [f"{value:.3f}" for value in kept.to_numpy().ravel() if pd.notna(value)]
         assert re.findall(r"-?\d\.\d+", cells) == expected, (figure, x)
+
+
+def test_the_page_quotes_the_corrected_values():
+    page = (ROOT / "docs/reproduction.md").read_text()
+    rows = re.findall(r"^\| `(\w+)_corrected`, (?:n =|epoch) (\d+) \|(.*)", page, re.M)
+    assert rows
+    for figure, x, cells in rows:
+        ours, theirs = (
+            pd.read_csv(KEPT / name).set_index(["x", "series"]).loc[int(x)]
+            for name in (f"{figure}_corrected.csv", f"comparison/{figure}.csv")
+        )
+        gap, plug_in, corrected = ours.loc[["gap", "fcmi", "corrected:fcmi"], "value"]
+        values = gap, theirs.loc["fcmi", "published"], plug_in, corrected
+        expected = [*(f"{value:.3f}" for value in values), f"{plug_in / corrected:.2f}"]
+        assert re.findall(r"\| (\d\.\d+)", "|" + cells) == expected, (figure, x)

@@ -130,6 +130,13 @@ def test_the_comparison_and_the_reproduction_are_targets(project):
     assert jobs["provenance"] == 14 and "weights" not in jobs
 
 
+def test_only_figures_with_all_their_stores_count_as_stored(project):
+    assert "figure" not in project.jobs("stored_figures")
+    project.run("results/stores/toy/n8.nc")
+    assert project.jobs("stored_figures")["figure"] == 1
+    assert "figure" not in project.jobs("stored_figures", n=[8, 10])
+
+
 def test_a_theory_figure_builds(project):
     project.run("figures/exact_subsets.provenance.json")
     numbers = pd.read_csv(project / "figures/exact_subsets.csv").set_index("series")["value"]

@@ -239,4 +239,4 @@ class FigureJobs:
     def reproduced_file(self, wildcards: Wildcards) -> str:
         if self.plan.config.preset != "paper":
             raise FcmiError("results/reproduction needs --configfile config/reproduction.yaml")
-        return f"figures/{wildcards.file}"
+        return self.plan.reproduced_files.get(wildcards.file, f"figures/{wildcards.file}")

@@ -63,16 +63,27 @@ class Plan:
         return [name for name in self.published if name in offline]
 
     @property
-    def reproduced_files(self) -> list[str]:
-        """What git keeps in results/reproduction: the figures that need no GPU."""
-        names = [
+    def stored_figures(self) -> list[str]:
+        return [
             name
             for name, planned in self.figures.items()
-            if planned.figure.experiment.startswith(("mnist", "gauss"))
+            if all(Path(point.store).exists() for point in planned.points)
         ]
+
+    def _figures_on(self, *data: str) -> list[str]:
+        """The built-in experiments' names begin with that of their data."""
+        return [name for name, f in self.figures.items() if f.figure.experiment.startswith(data)]
+
+    @property
+    def reproduced_files(self) -> dict[str, str]:
+        """What git keeps in results/reproduction, each with the file that it is a copy of."""
+        names = self._figures_on("mnist", "gauss")
         files = [f"{name}.{kind}" for name in names for kind in ("csv", "png", "provenance.json")]
-        compared = [f"comparison/{name}.csv" for name in names if name in self.published]
-        return [*files, *compared, "comparison/fig1a.png"]
+        files += [f"comparison/{name}.csv" for name in names if name in self.published]
+        stores = [p.store for name in self._figures_on("mnist") for p in self.figures[name].points]
+        return {file: f"figures/{file}" for file in [*files, "comparison/fig1a.png"]} | {
+            store.removeprefix("results/"): store for store in stores
+        }
 
     def variant(self, key: str) -> Variant:
         """An experiment that uses the pool, draw, weights or runs with this key."""
