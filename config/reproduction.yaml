@@ -3,7 +3,6 @@
 preset: paper
 
 experiments:
-  mnist: { supersamples: [5, 5, 5, 2] }
   mnist_reseeded: { n: [75, 250] }
   mnist_wide: { n: [75], supersamples: 1 }
   mnist_langevin: { supersamples: 1 }
