@@ -18,7 +18,7 @@ from project import ROOT, run
 
 KEPT = ROOT / "results/reproduction"
 FIGURES = sorted(path.stem for path in KEPT.glob("*.csv"))
-STORED = [f for f in FIGURES if not f.startswith(("wm_gauss", "fig3a", "fig1c_langevin"))]
+STORED = [figure for figure in FIGURES if not figure.startswith("wm_gauss")]
 
 
 def kept_store(path):
