@@ -26,7 +26,8 @@ def pytest_xdist_auto_num_workers(config):
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: "test_slurm" not in item.nodeid)  # They wait while the rest run.
+    """The SLURM tests wait while the rest run, and long tests at the end leave cores idle."""
+    items.sort(key=lambda item: [name not in item.nodeid for name in ("test_slurm", "workflow/")])
 
 
 @pytest.fixture

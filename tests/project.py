@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import fcmi
+import forked
 from fcmi.planning.config import merged
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -64,16 +65,19 @@ class Project:
             shutil.copytree(ROOT / name, self.workflow / name)
         shutil.copy(ROOT / "Snakefile", self.workflow)
 
-    def command(self, *arguments, **toy):
+    def arguments(self, *arguments, **toy):
         """Keywords change the toy experiment, for this command only."""
         config = merged(self.config, {"experiments": {"toy": toy}} if toy else {})
         (self / "config.json").write_text(json.dumps(config))
         where = ["--snakefile", self.workflow / "Snakefile", "--directory", self.folder]
         files = ["--configfile", self / "config.json"]
-        return [sys.executable, "-m", "snakemake", *files, *where, *arguments]
+        return [*files, *where, *arguments]
+
+    def command(self, *arguments, **toy):
+        return [sys.executable, "-m", "snakemake", *self.arguments(*arguments, **toy)]
 
     def run(self, *arguments, fails=False, **toy):
-        return run(self.command(*arguments, **toy), self.folder.parent, fails)
+        return forked.snakemake(self.arguments(*arguments, **toy), self.folder.parent, fails)
 
     def jobs(self, *arguments, **toy):
         """What a dry run would do, as a count for each rule."""
