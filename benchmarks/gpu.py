@@ -1,7 +1,7 @@
 """Check a GPU and time it: python benchmarks/gpu.py
 
-It needs only torch, torchvision, NumPy and pytest, and no data. It runs tests/test_gpu.py, times
-the trainers on random pictures, and projects the time of the paper's fig1a. With `cpu` as its
+It needs only torch, torchvision, NumPy and pytest, and no data. It runs the tests that need a GPU,
+times the trainers on random pictures, and projects the time of the paper's fig1a. With `cpu` as its
 argument it runs the timings at a tiny size, which only shows that this program works.
 """
 
@@ -61,7 +61,7 @@ if __name__ == "__main__":
         sys.exit(timings("cpu", (8,), 8))
     with claim_device("cuda", 2) as (claimed, model):
         print(model, flush=True)
-        status = pytest.main([str(ROOT / "tests/test_gpu.py"), "--noconftest", "-q"])
+        status = pytest.main([str(ROOT / "tests/unit/training/test_gpu.py"), "--noconftest", "-q"])
         with gpu_numerics(tf32=False, deterministic=True, warn=print):  # As fig1a runs.
             timings(claimed, (75, 250, 1000, 4000), 20_000)
     sys.exit(status)

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from fcmi.csvfiles import write_csv
 from fcmi.exact.studies import study_numbers
-from fcmi.planning.csvfiles import write_csv
 from fcmi.planning.entry import run
 from fcmi.records import Json
 

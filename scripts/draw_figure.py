@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fcmi.planning.csvfiles import read_csv
+from fcmi.csvfiles import read_csv
 from fcmi.planning.entry import run
 from fcmi.plotting.curves import draw_figure
 from fcmi.plotting.settings import Layout

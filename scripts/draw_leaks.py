@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from fcmi.csvfiles import read_csv
 from fcmi.data.pool import Pool
-from fcmi.planning.csvfiles import read_csv
 from fcmi.planning.entry import run
 from fcmi.plotting.diagnostics import draw_leaks
 from fcmi.records import Json

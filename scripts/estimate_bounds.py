@@ -3,10 +3,10 @@
 from contextlib import ExitStack
 from pathlib import Path
 
+from fcmi.csvfiles import with_leading, write_csv
 from fcmi.estimation.readable import readable
 from fcmi.estimation.table import COLUMNS, bounds
 from fcmi.files import write_text
-from fcmi.planning.csvfiles import with_leading, write_csv
 from fcmi.planning.entry import run
 from fcmi.records import Json
 from fcmi.runs.userfiles import UserFiles

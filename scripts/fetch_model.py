@@ -3,9 +3,9 @@
 import shutil
 from pathlib import Path
 
-from fcmi.data.hub import COMMIT_FILE, fetch_model
 from fcmi.data.settings import Embedding
 from fcmi.planning.entry import run
+from fcmi.pretrained.hub import COMMIT_FILE, fetch_model
 
 
 def main(embedding: Embedding, output: Path) -> None:

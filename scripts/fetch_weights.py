@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from fcmi.data.settings import Location
-from fcmi.data.weights import prepare_weights
 from fcmi.errors import FcmiError
 from fcmi.planning.entry import run
+from fcmi.pretrained.weights import prepare_weights
 from fcmi.runs.keys import weights_key
 from fcmi.training.kinds.neural import NetworkSettings
 

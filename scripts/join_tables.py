@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from fcmi.planning.csvfiles import read_csv, write_csv
+from fcmi.csvfiles import read_csv, write_csv
 from fcmi.planning.entry import run
 
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from fcmi.csvfiles import with_leading, write_csv
 from fcmi.data.pool import Pool
 from fcmi.estimation.pairs import leaks
-from fcmi.planning.csvfiles import with_leading, write_csv
 from fcmi.planning.entry import run
 from fcmi.records import Json
 from fcmi.store import read_store

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fcmi.planning.csvfiles import read_csv, write_csv
+from fcmi.csvfiles import read_csv, write_csv
 from fcmi.planning.entry import run
 from fcmi.plotting.series import both_estimates, plotted_numbers
 from fcmi.plotting.settings import Selection

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from fcmi.csvfiles import read_csv
 from fcmi.files import write_text
-from fcmi.planning.csvfiles import read_csv
 from fcmi.planning.entry import run
 from fcmi.plotting.latex import latex
 from fcmi.plotting.series import both_estimates

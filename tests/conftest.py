@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from fcmi.data.hub import fetch_from_hub
 from fcmi.errors import FcmiError
 from fcmi.planning.config import read_yaml
 from fcmi.planning.plan import Plan
+from fcmi.pretrained.hub import fetch_from_hub
 from project import ROOT, Project
 
 collect_ignore = ["data"]

@@ -24,13 +24,13 @@ from torchvision.models import resnet18
 
 import fcmi
 from fcmi.data import cifar, mnist
-from fcmi.data.embedding import features_of
 from fcmi.data.pool import Pool
 from fcmi.data.selection import add_label_noise, keep_classes
 from fcmi.data.settings import Clusters, Embedding, Location
 from fcmi.data.supersamples import Supersamples, gaussian
-from fcmi.data.weights import Weights, prepare_weights
 from fcmi.files import read_arrays
+from fcmi.pretrained.embedding import features_of
+from fcmi.pretrained.weights import Weights, prepare_weights
 from fcmi.revisions import REVISIONS
 from fcmi.training.kinds import KINDS
 from fcmi.training.runner import Runner
@@ -153,7 +153,7 @@ def resnet_weights(folder):
 def of_weights(folder):
     tensors = sorted(load_file(resnet_weights(folder)).items())
     yield hashlib.sha256(b"".join(n.encode() + t.tobytes() for n, t in tensors)).hexdigest()
-    with mock.patch("fcmi.data.weights.obtain", side_effect=LookupError) as obtain:
+    with mock.patch("fcmi.pretrained.weights.obtain", side_effect=LookupError) as obtain:
         for network in ("resnet18", "resnet50"):
             with suppress(LookupError):
                 prepare_weights(Weights(network=network, source="torchvision"), Location(), folder)

@@ -6,11 +6,11 @@ import numpy as np
 
 from fcmi.arguments import type_checked
 from fcmi.data.arrays import as_rows
-from fcmi.data.embedding import check_embeddable, features_of
-from fcmi.data.hub import fetch_model
 from fcmi.data.rows import form_of, gaps_in, is_numbers, shape_of
 from fcmi.data.settings import Embedding
 from fcmi.errors import FcmiError, about
+from fcmi.pretrained.embedding import check_embeddable, features_of
+from fcmi.pretrained.hub import fetch_model
 from fcmi.runs.block import placed
 from fcmi.runs.settings import Placement
 from fcmi.validation import validated

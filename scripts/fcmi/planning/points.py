@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from fcmi.data.builtin import BUILT_IN
-from fcmi.data.embedding import check_embeddable
 from fcmi.data.settings import BuiltInData, Data, DrawSettings, Embedding, GaussianData, Location
 from fcmi.errors import FcmiError, about
 from fcmi.files import digest
@@ -19,6 +18,7 @@ from fcmi.planning.adoption import Adoption
 from fcmi.planning.inspection import inspected
 from fcmi.planning.pools import PoolSummary, summarise
 from fcmi.planning.schema import Experiment
+from fcmi.pretrained.embedding import check_embeddable
 from fcmi.runs import keys
 from fcmi.runs.description import Description
 from fcmi.runs.division import Division

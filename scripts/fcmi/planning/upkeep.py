@@ -5,9 +5,9 @@ import re
 import zipfile
 from pathlib import Path
 
-from fcmi.data.weights import fetched_commit
 from fcmi.errors import FcmiError
 from fcmi.planning.points import Point
+from fcmi.pretrained.weights import fetched_commit
 from fcmi.runs.runfiles import keep_blocks
 
 POINT = r"n\d+(\.v\d+)?"

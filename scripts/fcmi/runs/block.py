@@ -12,8 +12,8 @@ import numpy as np
 from tqdm import tqdm
 
 from fcmi.data.supersamples import Supersamples
-from fcmi.data.weights import fetched_commit
 from fcmi.files import read_cache
+from fcmi.pretrained.weights import fetched_commit
 from fcmi.runs.devices import claim_device
 from fcmi.runs.requeue import TimeLimit
 from fcmi.runs.runfiles import RunFile, check_same_commit, claim_folder, stamped

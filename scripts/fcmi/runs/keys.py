@@ -10,8 +10,8 @@ from typing import Any
 
 from fcmi.data.builtin import BUILT_IN
 from fcmi.data.settings import BuiltInData, Data, Embedding, GaussianData
-from fcmi.data.weights import Weights
 from fcmi.files import digest
+from fcmi.pretrained.weights import Weights
 from fcmi.revisions import raised
 from fcmi.runs.settings import Training
 from fcmi.training.kinds.base import LearnerSettings

@@ -15,9 +15,9 @@ from joblib import Parallel, delayed
 from fcmi.data.sampling import draw_masks
 from fcmi.data.settings import Location
 from fcmi.data.supersamples import Supersamples
-from fcmi.data.weights import fetched_commit, prepare_weights
 from fcmi.errors import FcmiError, about
 from fcmi.files import atomic, users_path
+from fcmi.pretrained.weights import fetched_commit, prepare_weights
 from fcmi.records import Json
 from fcmi.runs import keys
 from fcmi.runs.block import Job, Train

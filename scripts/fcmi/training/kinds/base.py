@@ -6,8 +6,8 @@ from math import prod
 from typing import Any, ClassVar
 
 from fcmi.data.pool import Label
-from fcmi.data.weights import Weights
 from fcmi.errors import FcmiError
+from fcmi.pretrained.weights import Weights
 from fcmi.records import Record, Texts, added
 from fcmi.training.runner import missing_values
 from fcmi.training.task import Learner

@@ -4,8 +4,8 @@ import math
 from dataclasses import field
 from typing import Annotated, ClassVar, Literal
 
-from fcmi.data.weights import Weights
 from fcmi.errors import FcmiError
+from fcmi.pretrained.weights import Weights
 from fcmi.records import (
     ONE_OR_MORE,
     Count,

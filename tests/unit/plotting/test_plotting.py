@@ -4,8 +4,8 @@ import pytest
 from matplotlib.figure import Figure
 
 import fcmi
+from fcmi.csvfiles import read_csv, write_csv
 from fcmi.errors import FcmiError
-from fcmi.planning.csvfiles import read_csv, write_csv
 from fcmi.plotting.curves import draw_figure
 from fcmi.plotting.settings import Layout
 from samples import random_store, values

@@ -10,11 +10,13 @@ from project import ROOT, run
 PACKAGE = ROOT / "scripts/fcmi"
 BASE = {"arguments", "errors", "files", "records", "revisions", "losses"}
 MAY_IMPORT = {
-    **dict.fromkeys(BASE | {"validation", "store", "data"}, BASE),
-    "training": BASE | {"data"},
-    "runs": BASE | {"data", "training", "store"},
+    **dict.fromkeys(BASE | {"validation", "store", "data", "csvfiles"}, BASE),
+    "pretrained": BASE | {"data"},
+    "training": BASE | {"data", "pretrained"},
+    "runs": BASE | {"data", "pretrained", "training", "store"},
     **dict.fromkeys(
-        ("experiment", "features"), BASE | {"data", "training", "store", "runs", "validation"}
+        ("experiment", "features"),
+        BASE | {"data", "pretrained", "training", "store", "runs", "validation"},
     ),
     "estimation": BASE | {"store"},
     "exact": BASE | {"store", "estimation"},

@@ -109,7 +109,7 @@ def test_the_gpu_check_needs_only_torch_numpy_and_pytest():
     absent = "xarray pandas pydantic snakemake sklearn scipy safetensors hypothesis tqdm joblib"
     script = (
         f"import runpy, sys; sys.modules.update(dict.fromkeys({absent.split()}));"
-        "sys.path += ['tests', 'scripts']; import test_gpu, stock;"
+        "sys.path += ['tests', 'tests/unit/training', 'scripts']; import test_gpu, stock;"
         "task = stock.image_task(2, shape=(3, 8, 8));"
         "stock.make_learner({'network': 'resnet18', 'epochs': 1})(task);"
         "sys.argv[1:] = ['cpu']; runpy.run_path('benchmarks/gpu.py', run_name='__main__')"

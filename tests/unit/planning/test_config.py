@@ -101,7 +101,8 @@ def test_the_published_schema_and_reference_cover_the_models():
     schema = json_schema(Config)
     assert json.loads((ROOT / "config/schema.json").read_text()) == schema, "run `make schema`"
     keys = {key for model in [schema, *schema["$defs"].values()] for key in model["properties"]}
-    reference = (ROOT / "config/README.md").read_text()
+    pages = ("config/README.md", "docs/data.md", "docs/learners.md")
+    reference = "".join((ROOT / page).read_text() for page in pages)
     assert not {key for key in keys if f"`{key}`" not in reference}
 
 

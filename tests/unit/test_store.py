@@ -3,7 +3,6 @@
 import io
 import json
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -22,7 +21,7 @@ from fcmi.runs.runfiles import RunFile, read_runs
 from project import ROOT, TOY, run, undisturbed
 from samples import random_store, values
 
-DATA = Path(__file__).parent / "data"
+DATA = ROOT / "tests/data"
 
 
 @pytest.fixture

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fcmi.data.download import obtain
-from fcmi.data.hub import HUB_PREFIX, fetch_from_hub
 from fcmi.data.settings import Location
 from fcmi.errors import FcmiError
 from fcmi.files import atomic, file_checksum, users_path
+from fcmi.pretrained.hub import HUB_PREFIX, fetch_from_hub
 from fcmi.records import Record
 
 if TYPE_CHECKING:

@@ -14,8 +14,8 @@ from torchvision.models import resnet18
 from fcmi.data import cifar, mnist
 from fcmi.data.builtin import BUILT_IN
 from fcmi.data.settings import Location
-from fcmi.data.weights import Weights, prepare_weights
 from fcmi.errors import FcmiError
+from fcmi.pretrained.weights import Weights, prepare_weights
 from fcmi.runs.runfiles import check_same_commit
 from fcmi.training.networks import resnet
 from official import md5, small_cifar

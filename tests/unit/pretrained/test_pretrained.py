@@ -12,10 +12,10 @@ from safetensors.torch import load_file, save_file
 from sklearn.naive_bayes import GaussianNB
 
 import fcmi
-from fcmi.data.embedding import features_of
 from fcmi.data.settings import Embedding, Location
-from fcmi.data.weights import Weights, prepare_weights
 from fcmi.errors import FcmiError
+from fcmi.pretrained.embedding import features_of
+from fcmi.pretrained.weights import Weights, prepare_weights
 from fcmi.training.networks import resnet
 from loops import measure
 from official import random_pixels, tiny_model

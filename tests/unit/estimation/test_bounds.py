@@ -1,7 +1,5 @@
 """The bounds against known answers: a real store, closed forms, and other libraries."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,9 +7,10 @@ from scipy import stats
 from sklearn.metrics import mutual_info_score
 
 import fcmi
+from project import ROOT
 from samples import make_store, memoriser, random_store, trained_on, values
 
-DATA = Path(__file__).parent / "data"
+DATA = ROOT / "tests/data"
 LN2 = np.log(2)
 
 
