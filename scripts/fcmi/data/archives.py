@@ -1,12 +1,13 @@
 """A pool from an NPZ archive: of dense arrays, or of a sparse matrix as SciPy saves it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from fcmi.data.arrays import folded, pool_from_arrays
+from fcmi.data.arrays import folded, one_for_each, pool_from_arrays
 from fcmi.data.pool import Pool
-from fcmi.data.rows import Rows, as_numbers
+from fcmi.data.rows import Rows, as_numbers, shape_of
 from fcmi.data.settings import OwnData
 from fcmi.errors import FcmiError, about
 from fcmi.files import read_arrays, users_path
@@ -17,14 +18,33 @@ REMEDY = "Save plain arrays of numbers or text with numpy.savez."
 def read_npz(data: OwnData, real: bool) -> Pool:
     arrays = read_arrays(data.file, remedy=REMEDY)
     with about(data.file):
-        is_sparse = {"format", "data", "shape"} <= arrays.keys() and not data.inputs
-        x = (
-            _sparse(data.file)
-            if is_sparse
-            else _dense(_named(arrays, "inputs", data.inputs or "x"))
-        )
+        x = _inputs(data, arrays)
         groups = _named(arrays, "group", data.group) if data.group else None
         return pool_from_arrays(x, _named(arrays, "label", data.label or "y"), real, groups)
+
+
+def array_beside_rows(data: OwnData, name: str) -> Pool:
+    """The rows with one array as `x`. They have their labels only if `classes` are chosen."""
+    import pandas as pd
+
+    arrays = read_arrays(data.file, remedy=REMEDY)
+    with about(data.file):
+        values = one_for_each(_named(arrays, "by", name), f"values of {name!r}")
+        if values.dtype.kind in "US":
+            values = np.array([text or None for text in _text(values).tolist()], object)
+        rows = shape_of(_inputs(data, arrays))[0]
+        if len(values) != rows:
+            raise FcmiError(f"{name!r} has {len(values)} values for {rows} rows")
+        groups = _named(arrays, "group", data.group) if data.group else None
+        y = _named(arrays, "label", data.label or "y") if data.classes else np.zeros(rows)
+        pool = pool_from_arrays(np.arange(rows), y, not data.classes, groups)
+        return replace(pool, x=pd.Series(values, name=name))
+
+
+def _inputs(data: OwnData, arrays: dict[str, np.ndarray]) -> Rows:
+    if {"format", "data", "shape"} <= arrays.keys() and not data.inputs:
+        return _sparse(data.file)
+    return _dense(_named(arrays, "inputs", data.inputs or "x"))
 
 
 def _named(arrays: dict[str, np.ndarray], key: str, name: str) -> np.ndarray:
@@ -50,8 +70,11 @@ def _dense(array: np.ndarray) -> Rows:
         return numbers
     if array.dtype.kind not in "US":
         raise FcmiError(f"the inputs must be numbers or text, not {array.dtype}")
-    text = np.char.decode(array, errors="replace") if array.dtype.kind == "S" else array
-    return text.tolist() if text.ndim == 1 else text
+    return _text(array).tolist() if array.ndim == 1 else _text(array)
+
+
+def _text(array: np.ndarray) -> np.ndarray:
+    return np.char.decode(array, errors="replace") if array.dtype.kind == "S" else array
 
 
 def _sparse(path: Path) -> Rows:

@@ -195,6 +195,12 @@ class Column:
         is_exact = largest < 2**53 or not whole.null_count
         return whole.to_pandas() if is_exact else pd.Series(whole.to_pylist(), dtype="Int64")
 
+    def known_values(self, mark: str) -> pd.Series:
+        """Numbers or flags if all its cells are, and otherwise the names of categories."""
+        if self.values is not None or self.is_numeric or self.is_boolean:
+            return self.series(mark)
+        return pd.Series(self.words()).mask(self.is_gap)
+
     def raw_text(self) -> pd.Series:
         return pc.if_else(self.is_gap, None, self.cells).to_pandas()
 

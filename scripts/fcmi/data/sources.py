@@ -1,5 +1,6 @@
 """From the `data` settings of an experiment to its pool."""
 
+from enum import StrEnum
 from pathlib import Path
 
 from fcmi.data.archives import read_npz
@@ -12,6 +13,17 @@ from fcmi.errors import FcmiError
 
 WORKING_FOLDER = Location()
 FOR_TABLES = ("as_frame", "text", "categories", "missing", "sheet")
+
+
+class Source(StrEnum):
+    """The kinds of a user's own data, as messages name them."""
+
+    TABLE = "a table"
+    NPZ = "an NPZ file"
+    IMAGES = "a folder of images"
+
+
+NOT_FOR = {Source.TABLE: (), Source.NPZ: FOR_TABLES, Source.IMAGES: ("group", *FOR_TABLES)}
 
 
 def load_pool(settings: PoolSettings, location: Location = WORKING_FOLDER) -> Pool:
@@ -28,25 +40,26 @@ def load_pool(settings: PoolSettings, location: Location = WORKING_FOLDER) -> Po
     return add_label_noise(pool, data.label_noise, settings.seed) if data.label_noise else pool
 
 
-def _read_own(data: OwnData, real: bool) -> Pool:
-    path = data.file
-    if not path.exists():
+def source_of(data: OwnData) -> Source:
+    if not (path := data.file).exists():
         raise FcmiError(
             f"{path} does not exist (paths start from the working folder, {Path.cwd()})"
         )
     if path.is_dir():
+        return Source.IMAGES
+    return Source.NPZ if path.suffix.lower() == ".npz" else Source.TABLE
+
+
+def _read_own(data: OwnData, real: bool) -> Pool:
+    source = source_of(data)
+    if given := [key for key in NOT_FOR[source] if key in data.plain()]:
+        raise FcmiError(f"`{given[0]}` does not apply to {data.path}, which is {source}")
+    if source is Source.IMAGES:
         if real:
-            raise FcmiError(f"{path} is a folder of classes, but the loss needs real targets")
-        _refuse(data, "a folder of images", "group", *FOR_TABLES)
-        return read_image_folder(path, data.size)
-    if path.suffix.lower() == ".npz":
-        _refuse(data, "an NPZ file", *FOR_TABLES)
+            raise FcmiError(f"{data.file} is a folder of classes, but the loss needs real targets")
+        return read_image_folder(data.file, data.size)
+    if source is Source.NPZ:
         return read_npz(data, real)
     from fcmi.data.tabular import read_table  # Only tables need pandas and pyarrow.
 
     return read_table(data, real)
-
-
-def _refuse(data: OwnData, source: str, *keys: str) -> None:
-    if given := [key for key in keys if key in data.plain()]:
-        raise FcmiError(f"`{given[0]}` does not apply to {data.path}, which is {source}")

@@ -1,7 +1,9 @@
 """A pool from a table, as people save them. Nothing is dropped or guessed silently."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -56,6 +58,24 @@ def read_table(data: OwnData, real: bool) -> Pool:
         groups = _groups(group, mark) if group else None
         pool = pool_from_arrays(x, _labels(target, mark, real), real, groups)
         return replace(pool, gaps=tuple(map(repr, gaps)))
+
+
+def column_beside_rows(data: OwnData, name: str) -> Pool:
+    """The rows with one column as `x`. They have their labels only if `classes` are chosen."""
+    with about(data.file):
+        if data.classes and data.label is None:
+            raise FcmiError("`classes` needs `label`")
+        columns, separator = _columns(data, data.label or name)
+
+        def read(name: str, meaning: Callable[[Column, str], Any]) -> Any:
+            column = _take(dict(columns), name)
+            numbers = [column] if column.is_numeric else []
+            return meaning(column, data.decimal or decimal_mark(numbers, separator))
+
+        values = read(name, Column.known_values).rename(name)
+        groups = _groups(_take(columns.copy(), data.group), ".") if data.group else None
+        y = read(str(data.label), Column.names) if data.classes else np.zeros(len(values))
+        return replace(pool_from_arrays(np.arange(len(y)), y, not data.classes, groups), x=values)
 
 
 def _check(target: Column, features: Features) -> None:
