@@ -33,7 +33,7 @@ redraw: $(READY)
 		--config progress_bar=true --allowed-rules bounds bounds_table series figure stored_figures
 
 schema: $(READY)
-	$(BIN)/python -m fcmi.planning.schema > config/schema.json
+	$(BIN)/python -m fcmi.workflow.config.schema > config/schema.json
 
 $(READY): envs/requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -15,7 +15,7 @@ include: "rules/data.smk"
 include: "rules/train.smk"
 include: "rules/estimate.smk"
 include: "rules/figures.smk"
-include: "rules/audit.smk"
+include: "rules/tracing.smk"
 
 
 rule all:

@@ -4,17 +4,22 @@ from pathlib import Path
 ROOT = Path(workflow.snakefile).parents[1]
 sys.path.insert(0, str(ROOT / "scripts"))
 
-from fcmi.planning.cost import memory
-from fcmi.planning.invocation import Invocation
-from fcmi.planning.lookups import ExperimentJobs, FigureJobs, KeyedJobs, one_of
-from fcmi.planning.upkeep import POINT
 from fcmi.records import as_json
+from fcmi.workflow import paths
+from fcmi.workflow.engine import Engine, unwatched
+from fcmi.workflow.invocation import Invocation
+from fcmi.workflow.lookups.experiments import ExperimentJobs
+from fcmi.workflow.lookups.figures import FigureJobs
+from fcmi.workflow.lookups.keyed import KeyedJobs
+from fcmi.workflow.paths import one_of
+from fcmi.workflow.planning.cost import memory
 
-INVOCATION = Invocation(ROOT, workflow, rules, logger)
+ENGINE = Engine(workflow, rules, logger)
+INVOCATION = Invocation(ROOT, ENGINE)
 program, code, recipe = INVOCATION.program, INVOCATION.code, INVOCATION.recipe
 
 PLAN, CLUSTER = INVOCATION.plan, INVOCATION.cluster
-KEYED = KeyedJobs(PLAN, is_cluster_job=workflow.remote_exec)
+KEYED = KeyedJobs(PLAN, is_cluster_job=ENGINE.is_cluster_job)
 EXPERIMENT, FIGURE = ExperimentJobs(PLAN), FigureJobs(PLAN, ROOT)
 
 
@@ -23,7 +28,7 @@ wildcard_constraints:
     n=r"\d+",
     supersamples=r"\d+-\d+",
     runs=r"\d+-\d+",
-    point=POINT,
-    estimate="bounds|corrected",
+    point=paths.POINT_NAME,
+    estimate=one_of(paths.ESTIMATES),
     experiment=one_of(PLAN.points),
     figure=one_of(PLAN.all_figures),

@@ -10,15 +10,15 @@ localrules:
 rule pool:
     """Read or download a data set, verify it, choose its classes and add label noise."""
     output:
-        "results/pools/{key}.npz",
+        paths.POOL,
     log:
-        "results/logs/pool/{key}.log",
+        paths.log("pool/{key}"),
     conda:
         "../envs/analysis.yaml"
     params:
         program=program("make_pool.py"),
-        location=KEYED.location,
-        settings=KEYED.pool_settings,
+        location=unwatched(KEYED.location),
+        settings=unwatched(KEYED.pool_settings),
     shell:
         "{params.program:q} --settings {params.settings:q}"
         " --location {params.location:q} --output {output:q} 2> {log:q}"
@@ -27,15 +27,15 @@ rule pool:
 rule weights:
     """Obtain a pretrained network's weights, and check that they fit it."""
     output:
-        "results/weights/{key}.safetensors",
+        paths.WEIGHTS,
     log:
-        "results/logs/weights/{key}.log",
+        paths.log("weights/{key}"),
     conda:
         "../envs/training.yaml"
     params:
         program=program("fetch_weights.py"),
-        location=KEYED.location,
-        learner=KEYED.learner_settings,
+        location=unwatched(KEYED.location),
+        learner=unwatched(KEYED.learner_settings),
     shell:
         "{params.program:q} --learner {params.learner:q}"
         " --location {params.location:q} --output {output:q} 2> {log:q}"
@@ -44,14 +44,14 @@ rule weights:
 rule model:
     """Obtain the settings and tensors of a Hugging Face model."""
     output:
-        directory("results/models/{key}"),
+        directory(paths.MODEL),
     log:
-        "results/logs/model/{key}.log",
+        paths.log("model/{key}"),
     conda:
         "../envs/training.yaml"
     params:
         program=program("fetch_model.py"),
-        embedding=KEYED.embedding,
+        embedding=unwatched(KEYED.embedding),
     shell:
         "{params.program:q} --embedding {params.embedding:q} --output {output:q} 2> {log:q}"
 
@@ -62,9 +62,9 @@ rule embed:
         pool=KEYED.pool_files,
         model=KEYED.model_folder,
     output:
-        update("results/features/{key}.npz"),
+        update(paths.FEATURES),
     log:
-        "results/logs/embed/{key}.log",
+        paths.log("embed/{key}"),
     conda:
         "../envs/training.yaml"
     threads: 4
@@ -73,8 +73,8 @@ rule embed:
         mem_mb=memory(6000, per_input_mb=2),
     params:
         program=program("embed_pool.py"),
-        placement=KEYED.placement,
-        embedding=KEYED.embedding,
+        placement=unwatched(KEYED.placement),
+        embedding=unwatched(KEYED.embedding),
     shell:
         "{params.program:q} --pool {input.pool:q} --model {input.model:q}"
         " --embedding {params.embedding:q} --placement {params.placement:q}"
@@ -87,9 +87,9 @@ rule named_features:
         source=EXPERIMENT.features,
         recipe=recipe("named_features"),
     output:
-        "results/embedded/{experiment}.npz",
+        paths.EMBEDDED,
     log:
-        "results/logs/named_features/{experiment}.log",
+        paths.log("named_features/{experiment}"),
     conda:
         "../envs/analysis.yaml"
     params:
@@ -101,19 +101,20 @@ rule named_features:
 rule supersamples:
     """Draw n pairs of examples for each supersample of a block."""
     input:
-        pool=KEYED.inputs_to_draw,
+        pool=KEYED.pool_files,
+        features=KEYED.features_files,
     output:
-        "results/supersamples/{key}/n{n}/s{supersamples}.npz",
+        paths.SUPERSAMPLES,
     log:
-        "results/logs/supersamples/{key}/n{n}/s{supersamples}.log",
+        paths.log("supersamples/{key}/n{n}/s{supersamples}"),
     conda:
         "../envs/analysis.yaml"
     resources:
         **CLUSTER.for_cpu(minutes=10),
         mem_mb=memory(1000, per_input_mb=3),
     params:
-        program=program("draw_supersamples.py"),
-        settings=KEYED.draw_settings,
+        program=program("draw_supersamples.py", flags=["features"]),
+        settings=unwatched(KEYED.draw_settings),
     shell:
         "{params.program:q} --pool {input.pool:q}"
         " --settings {params.settings:q} --n {wildcards.n}"
@@ -123,14 +124,14 @@ rule supersamples:
 rule masks:
     """Toss the coins that choose each run's side of each pair."""
     output:
-        "results/masks/{key}/n{n}/s{supersamples}_r{runs}.npz",
+        paths.MASKS,
     log:
-        "results/logs/masks/{key}/n{n}/s{supersamples}_r{runs}.log",
+        paths.log("masks/{key}/n{n}/s{supersamples}_r{runs}"),
     conda:
         "../envs/analysis.yaml"
     params:
         program=program("draw_masks.py"),
-        settings=KEYED.draw_settings,
+        settings=unwatched(KEYED.draw_settings),
     shell:
         "{params.program:q} --settings {params.settings:q} --n {wildcards.n}"
         " --supersamples {wildcards.supersamples} --runs {wildcards.runs}"

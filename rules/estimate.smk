@@ -5,13 +5,13 @@ localrules:
 rule bounds:
     """Estimate every bound of one store, by the plug-in or corrected, with intervals and floors."""
     input:
-        store="results/stores/{experiment}/{point}.nc",
+        store=paths.STORE,
         recipe=recipe("bounds"),
     output:
-        table="results/{estimate}/{experiment}/{point}.csv",
-        text="results/{estimate}/{experiment}/{point}.txt",
+        table=paths.POINT_TABLE,
+        text=paths.POINT_TEXT,
     log:
-        "results/logs/{estimate}/{experiment}/{point}.log",
+        paths.log("{estimate}/{experiment}/{point}"),
     conda:
         "../envs/analysis.yaml"
     resources:
@@ -36,9 +36,9 @@ rule bounds_table:
         ],
         recipe=recipe("bounds_table"),
     output:
-        report("results/{estimate}/{experiment}.csv", "captions/bounds.rst", category="Tables"),
+        report(paths.TABLE, "captions/bounds.rst", category="Tables"),
     log:
-        "results/logs/{estimate}_table/{experiment}.log",
+        paths.log("{estimate}_table/{experiment}"),
     conda:
         "../envs/analysis.yaml"
     params:
@@ -54,10 +54,10 @@ rule diagnostics:
         store=lambda wildcards: EXPERIMENT.last_point(wildcards).store,
         recipe=recipe("diagnostics"),
     output:
-        masks="results/diagnostics/{experiment}/masks.csv",
-        pairs="results/diagnostics/{experiment}/pairs.csv",
+        masks=paths.CONVERGENCE,
+        pairs=paths.PAIRS,
     log:
-        "results/logs/diagnostics/{experiment}.log",
+        paths.log("diagnostics/{experiment}"),
     conda:
         "../envs/analysis.yaml"
     resources:
@@ -78,9 +78,9 @@ rule leaks:
         pools=EXPERIMENT.pool_files,
         recipe=recipe("leaks"),
     output:
-        report("results/leaks/{experiment}.csv", "captions/leaks.rst", category="Tables"),
+        report(paths.LEAKS, "captions/leaks.rst", category="Tables"),
     log:
-        "results/logs/leaks/{experiment}.log",
+        paths.log("leaks/{experiment}"),
     conda:
         "../envs/analysis.yaml"
     resources:
@@ -102,7 +102,7 @@ rule theory:
     output:
         "figures/{figure}.csv",
     log:
-        "results/logs/theory/{figure}.log",
+        paths.log("theory/{figure}"),
     wildcard_constraints:
         figure=one_of(PLAN.theory),
     conda:

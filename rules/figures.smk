@@ -19,7 +19,7 @@ rule series:
     output:
         "figures/{figure}.csv",
     log:
-        "results/logs/series/{figure}.log",
+        paths.log("series/{figure}"),
     wildcard_constraints:
         figure=one_of(PLAN.figures),
     conda:
@@ -41,7 +41,7 @@ use rule series as latex_table with:
     output:
         "figures/{figure}.tex",
     log:
-        "results/logs/latex_table/{figure}.log",
+        paths.log("latex_table/{figure}"),
     params:
         program=program("write_latex.py"),
         selection=FIGURE.selection,
@@ -57,7 +57,7 @@ rule figure:
         report("figures/{figure}.png", "captions/figure.rst", category="Figures"),
         multiext("figures/{figure}", ".pdf", ".svg"),
     log:
-        "results/logs/figure/{figure}.log",
+        paths.log("figure/{figure}"),
     conda:
         "../envs/analysis.yaml"
     params:
@@ -79,7 +79,7 @@ rule compared_series:
     output:
         "figures/comparison/{figure}.csv",
     log:
-        "results/logs/compared_series/{figure}.log",
+        paths.log("compared_series/{figure}"),
     wildcard_constraints:
         figure=one_of(PLAN.published),
     conda:
@@ -102,7 +102,7 @@ use rule figure as compared_figure with:
         report("figures/comparison/{figure}.png", "captions/compared.rst", category="Comparison"),
         multiext("figures/comparison/{figure}", ".pdf", ".svg"),
     log:
-        "results/logs/compared_figure/{figure}.log",
+        paths.log("compared_figure/{figure}"),
 
 
 rule comparison:
@@ -114,7 +114,7 @@ rule comparison:
     output:
         report("figures/comparison.csv", "captions/comparison.rst", category="Comparison"),
     log:
-        "results/logs/comparison.log",
+        paths.log("comparison"),
     conda:
         "../envs/analysis.yaml"
     params:
@@ -127,8 +127,8 @@ rule comparison:
 rule diagnostic_figure:
     """Draw estimates and floors against the number of masks, and the information over pairs."""
     input:
-        masks="results/diagnostics/{experiment}/masks.csv",
-        pairs="results/diagnostics/{experiment}/pairs.csv",
+        masks=paths.CONVERGENCE,
+        pairs=paths.PAIRS,
         recipe=recipe("diagnostic_figure"),
     output:
         png=report(
@@ -140,7 +140,7 @@ rule diagnostic_figure:
         svg="figures/diagnostics/{experiment}.svg",
         numbers="figures/diagnostics/{experiment}.csv",
     log:
-        "results/logs/diagnostic_figure/{experiment}.log",
+        paths.log("diagnostic_figure/{experiment}"),
     conda:
         "../envs/analysis.yaml"
     params:
@@ -156,14 +156,14 @@ rule diagnostic_figure:
 rule leak_figure:
     """Draw the pictures that leak the most."""
     input:
-        table="results/leaks/{experiment}.csv",
+        table=paths.LEAKS,
         pool=EXPERIMENT.picture_pool,
         recipe=recipe("leak_figure"),
     output:
         report("figures/leaks/{experiment}.png", "captions/leaks.rst", category="Diagnostics"),
         multiext("figures/leaks/{experiment}", ".pdf", ".svg"),
     log:
-        "results/logs/leak_figure/{experiment}.log",
+        paths.log("leak_figure/{experiment}"),
     conda:
         "../envs/analysis.yaml"
     params:

@@ -6,11 +6,11 @@ rule train:
         unpack(KEYED.training_inputs),
     output:
         # update(): a repeated job must find its finished runs, not have them deleted first.
-        update("results/runs/{key}/n{n}/s{supersamples}_r{runs}.npz"),
+        update(paths.RUNS),
     log:
-        "results/logs/train/{key}/n{n}/s{supersamples}_r{runs}.log",
+        paths.log("train/{key}/n{n}/s{supersamples}_r{runs}"),
     benchmark:
-        "results/benchmarks/{key}/n{n}/s{supersamples}_r{runs}.tsv"
+        paths.BENCHMARK
     conda:
         "../envs/training.yaml"
     threads: 1
@@ -19,9 +19,9 @@ rule train:
         mem_mb=KEYED.training_memory,
     params:
         program=program("train_runs.py"),
-        placement=KEYED.placement,
-        experiment=KEYED.experiment,
-        settings=KEYED.training_settings,
+        placement=unwatched(KEYED.placement),
+        experiment=unwatched(KEYED.experiment),
+        settings=unwatched(KEYED.training_settings),
     shell:
         "{params.program:q} --experiment {params.experiment:q}"
         " --settings {params.settings:q} --placement {params.placement:q}"
@@ -36,9 +36,9 @@ rule store:
         supersamples=lambda wildcards: EXPERIMENT.point(wildcards).division.supersample_files(),
         recipe=recipe("store"),
     output:
-        "results/stores/{experiment}/{point}.nc",
+        paths.STORE,
     log:
-        "results/logs/store/{experiment}/{point}.log",
+        paths.log("store/{experiment}/{point}"),
     conda:
         "../envs/analysis.yaml"
     resources:
@@ -47,8 +47,8 @@ rule store:
     params:
         program=program("merge_runs.py"),
         division=lambda wildcards: EXPERIMENT.point(wildcards).division.to_json(),
-        about=lambda wildcards: EXPERIMENT.point(wildcards).description.to_json(),
+        description=lambda wildcards: EXPERIMENT.point(wildcards).description.to_json(),
         code=code("merge_runs.py"),
     shell:
-        "{params.program:q} --division {params.division:q} --about {params.about:q}"
-        " --output {output:q} 2> {log:q}"
+        "{params.program:q} --division {params.division:q}"
+        " --description {params.description:q} --output {output:q} 2> {log:q}"

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from fcmi.csvfiles import read_csv, write_csv
-from fcmi.planning.entry import run
 from fcmi.plotting.series import beside_published
 from fcmi.plotting.settings import Selection
+from fcmi.workflow.jobs.entry import run
 
 
 def main(table: Path, published: Path, selection: Selection, output: Path) -> None:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from fcmi.csvfiles import write_csv
 from fcmi.exact.studies import study_numbers
-from fcmi.planning.entry import run
 from fcmi.records import Json
+from fcmi.workflow.jobs.entry import run
 
 
 def main(study: str, settings: Json, output: Path) -> None:

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from fcmi.planning.entry import run
+from fcmi.workflow.jobs.entry import run
 
 
 def main(source: Path, output: Path) -> None:

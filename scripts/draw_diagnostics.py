@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from fcmi.csvfiles import read_csv, write_csv
-from fcmi.planning.entry import run
 from fcmi.plotting.diagnostics import draw_diagnostics
 from fcmi.plotting.names import CORRECTED
 from fcmi.plotting.series import default_curves, plotted_numbers
 from fcmi.records import Json
+from fcmi.workflow.jobs.entry import run
 
 
 def main(masks: Path, pairs: Path, title: Json, numbers: Path, output: list[Path]) -> None:

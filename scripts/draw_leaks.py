@@ -4,9 +4,9 @@ from pathlib import Path
 
 from fcmi.csvfiles import read_csv
 from fcmi.data.pool import Pool
-from fcmi.planning.entry import run
 from fcmi.plotting.diagnostics import draw_leaks
 from fcmi.records import Json
+from fcmi.workflow.jobs.entry import run
 
 
 def main(table: Path, pool: Path, position: Json, title: Json, output: list[Path]) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from fcmi.data.sampling import draw_masks
 from fcmi.data.settings import DrawSettings
 from fcmi.files import write_arrays
-from fcmi.planning.entry import run
+from fcmi.workflow.jobs.entry import run
 
 
 def main(settings: DrawSettings, n: int, supersamples: range, runs: range, output: Path) -> None:

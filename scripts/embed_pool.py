@@ -5,11 +5,11 @@ from pathlib import Path
 from fcmi.data.pool import Pool
 from fcmi.data.settings import Embedding
 from fcmi.files import write_arrays
-from fcmi.planning.entry import run
 from fcmi.pretrained.embedding import features_of
 from fcmi.pretrained.hub import COMMIT_FILE
 from fcmi.runs.block import placed
 from fcmi.runs.settings import Placement
+from fcmi.workflow.jobs.entry import run
 
 
 def main(pool: Path, model: Path, embedding: Embedding, placement: Placement, output: Path) -> None:

@@ -7,11 +7,11 @@ from fcmi.csvfiles import with_leading, write_csv
 from fcmi.estimation.readable import readable
 from fcmi.estimation.table import COLUMNS, bounds
 from fcmi.files import write_text
-from fcmi.planning.entry import run
 from fcmi.records import Json
 from fcmi.runs.userfiles import UserFiles
 from fcmi.store import read_store
 from fcmi.training.usercode import load_object
+from fcmi.workflow.jobs.entry import run
 
 
 def main(store: Path, position: Json, estimate: str, own: Json, table: Path, text: Path) -> None:

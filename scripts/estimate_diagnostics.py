@@ -7,9 +7,9 @@ import xarray as xr
 from fcmi.csvfiles import write_csv
 from fcmi.estimation.pairs import pair_information
 from fcmi.estimation.table import convergence, last_epoch
-from fcmi.planning.entry import run
 from fcmi.plotting.series import both_estimates
 from fcmi.store import read_store
+from fcmi.workflow.jobs.entry import run
 
 
 def main(store: Path, masks: Path, pairs: Path) -> None:

@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 from fcmi.data.settings import Embedding
-from fcmi.planning.entry import run
 from fcmi.pretrained.hub import COMMIT_FILE, fetch_model
+from fcmi.workflow.jobs.entry import run
 
 
 def main(embedding: Embedding, output: Path) -> None:

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from fcmi.data.settings import Location
 from fcmi.errors import FcmiError
-from fcmi.planning.entry import run
 from fcmi.pretrained.weights import prepare_weights
 from fcmi.runs.keys import weights_key
 from fcmi.training.kinds.neural import NetworkSettings
+from fcmi.workflow.jobs.entry import run
 
 
 def main(learner: NetworkSettings, location: Location, output: Path) -> None:

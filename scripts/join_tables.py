@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from fcmi.csvfiles import read_csv, write_csv
-from fcmi.planning.entry import run
+from fcmi.workflow.jobs.entry import run
 
 
 def main(tables: list[Path], output: Path) -> None:

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from fcmi.errors import FcmiError
-from fcmi.planning.entry import run
+from fcmi.workflow.jobs.entry import run
 
 
 def main(graph: Path, output: Path) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from fcmi.data.settings import Location, OwnData, PoolSettings
 from fcmi.data.sources import load_pool
 from fcmi.errors import FcmiError
-from fcmi.planning.entry import run
+from fcmi.workflow.jobs.entry import run
 
 
 def main(settings: PoolSettings, location: Location, output: Path) -> None:

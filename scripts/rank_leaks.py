@@ -7,9 +7,9 @@ import pandas as pd
 from fcmi.csvfiles import with_leading, write_csv
 from fcmi.data.pool import Pool
 from fcmi.estimation.pairs import leaks
-from fcmi.planning.entry import run
 from fcmi.records import Json
 from fcmi.store import read_store
+from fcmi.workflow.jobs.entry import run
 
 ROWS_A_STORE = 100
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from fcmi.csvfiles import read_csv, write_csv
-from fcmi.planning.entry import run
 from fcmi.plotting.series import both_estimates, plotted_numbers
 from fcmi.plotting.settings import Selection
+from fcmi.workflow.jobs.entry import run
 
 
 def main(plug_in: list[Path], corrected: list[Path], selection: Selection, output: Path) -> None:

@@ -1,7 +1,7 @@
 """Print the runs done and left."""
 
-from fcmi.planning.entry import run
-from fcmi.planning.status import Status, status_report
+from fcmi.workflow.jobs.entry import run
+from fcmi.workflow.jobs.status import Status, status_report
 
 
 def main(status: Status) -> None:

@@ -4,12 +4,12 @@ import json
 from pathlib import Path
 
 from fcmi.files import write_text
-from fcmi.planning.entry import run
-from fcmi.planning.provenance import About, provenance
+from fcmi.workflow.jobs.entry import run
+from fcmi.workflow.jobs.provenance import Origin, provenance
 
 
-def main(about: About, files: list[Path], stores: list[Path], output: Path) -> None:
-    write_text(output, json.dumps(provenance(about, files, stores), indent=2) + "\n")
+def main(origin: Origin, files: list[Path], stores: list[Path], output: Path) -> None:
+    write_text(output, json.dumps(provenance(origin, files, stores), indent=2) + "\n")
 
 
 run(main)

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from fcmi.errors import FcmiError, named_failures
-from fcmi.planning.entry import run
 from fcmi.runs.block import Job, train_block
 from fcmi.runs.settings import BlockSettings, Placement
 from fcmi.runs.userfiles import UserFiles
+from fcmi.workflow.jobs.entry import run
 
 
 def main(
@@ -15,7 +15,7 @@ def main(
     placement: Placement,
     supersamples: Path,
     masks: Path,
-    weights: list[Path],
+    weights: Path | None,
     output: Path,
 ) -> None:
     files = UserFiles.of(settings.training.learner)
@@ -29,7 +29,7 @@ def main(
                 f"the learner of {experiment!r} names labels or has seeds of its own, which fcmi "
                 "must see when it plans. Install what the learner imports beside Snakemake too"
             )
-    job = Job(experiment, settings.training, files, placement, *weights)
+    job = Job(experiment, settings.training, files, placement, weights)
     train_block(job, supersamples, masks, output)
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from fcmi.cli import snakemake_command
 from fcmi.files import write_text
-from fcmi.planning.entry import run
 from fcmi.records import Json
+from fcmi.workflow.jobs.entry import run
 
 
 def main(kind: str, target: str, config: Json, output: Path) -> None:

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from fcmi.csvfiles import read_csv
 from fcmi.files import write_text
-from fcmi.planning.entry import run
 from fcmi.plotting.latex import latex
 from fcmi.plotting.series import both_estimates
 from fcmi.plotting.settings import Selection
+from fcmi.workflow.jobs.entry import run
 
 
 def main(plug_in: list[Path], corrected: list[Path], selection: Selection, output: Path) -> None:

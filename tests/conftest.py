@@ -1,4 +1,5 @@
 import os
+import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -6,10 +7,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import forked
 from fcmi.errors import FcmiError
-from fcmi.planning.config import read_yaml
-from fcmi.planning.plan import Plan
 from fcmi.pretrained.hub import fetch_from_hub
+from fcmi.workflow.config.loading import read_yaml
+from fcmi.workflow.planning.plan import Plan
 from project import ROOT, Project
 
 collect_ignore = ["data"]
@@ -20,14 +22,26 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(variable, "1")  # The tests already run side by side.
 
 
+def pytest_configure(config):
+    if os.environ.get("FCMI_TEST_FORKS") != "0" and not hasattr(config, "workerinput"):
+        folder = tempfile.TemporaryDirectory()
+        config.add_cleanup(folder.cleanup)
+        config.add_cleanup(forked.start(Path(folder.name)).stdin.close)
+
+
 def pytest_xdist_auto_num_workers(config):
     """One more than the cores, as the SLURM tests mostly wait."""
     return (os.cpu_count() or 1) + 1
 
 
+@pytest.hookimpl(tryfirst=True)  # Before tests are chosen by their markers.
 def pytest_collection_modifyitems(items):
     """The SLURM tests wait while the rest run, and long tests at the end leave cores idle."""
-    items.sort(key=lambda item: [name not in item.nodeid for name in ("test_slurm", "workflow/")])
+    first = ("test_slurm", "test_tutorial", "tests/workflow/")
+    items.sort(key=lambda item: [name not in item.nodeid for name in first])
+    for item in items:
+        if "hub" in getattr(item, "fixturenames", ()):
+            item.add_marker("download")
 
 
 @pytest.fixture

@@ -1,44 +1,120 @@
-"""Snakemake's command line in a fresh fork of a process that has already imported it.
+"""A stand-in for `python` that starts in milliseconds, as a fork of one that has done the imports.
 
-Importing Snakemake takes longer than most workflows of the tests. Nothing here may import fcmi:
-each command must load the package from its own copy of the workflow.
+Importing libraries takes far longer than the jobs of the tests do. In a fork, `sys.executable` is
+the stand-in, so Snakemake's jobs are forks too. The server never imports fcmi: each command loads
+the package from its own copy of the workflow. With FCMI_TEST_FORKS=0, every Python is a real one.
 """
 
-import gc
-import multiprocessing
+import marshal
 import os
-import runpy
+import socket
 import sys
-import tempfile
-from pathlib import Path
 
-FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(["snakemake.cli", "snakemake.report.html_reporter", "scipy.special"])
-
-
-def snakemake(arguments, folder, fails=False):
-    """The command's output. It must succeed, or with `fails` it must not."""
-    with tempfile.NamedTemporaryFile("r") as log:
-        given = ([str(argument) for argument in arguments], folder, dict(os.environ), log.name)
-        process = FORKS.Process(target=become_snakemake, args=given)
-        process.start()
-        process.join(timeout=900)
-        status = process.exitcode
-        process.kill()
-        output = Path(log.name).read_text()
-    assert status is not None, f"timed out:\n{output}"
-    assert (status != 0) == fails, output
-    return output
+VARIABLE = "FCMI_TEST_PYTHON"
+PRELOADED = """
+    snakemake.cli snakemake.report.html_reporter snakemake.executors.local snakemake.benchmark
+    pydantic.type_adapter ruamel.yaml tabulate tqdm.auto filelock xarray netCDF4 pyarrow.parquet
+    pyarrow.compute pyarrow.csv scipy.stats seaborn matplotlib.backends.backend_agg
+    matplotlib.backends.backend_pdf matplotlib.backends.backend_svg fontTools.subset
+    sklearn.ensemble sklearn.datasets sklearn.compose sklearn.impute sklearn.naive_bayes
+    torch._dynamo torchvision
+"""
 
 
-def become_snakemake(arguments, folder, environment, log):
+def python():
+    return os.environ.get(VARIABLE, sys.executable)
+
+
+def start(folder):
+    """The server, which ends when its standard input closes. It imports on the first request."""
+    import shlex
+    import subprocess
+
+    stand_in, address = folder / "python", str(folder / "socket")
+    client = shlex.join([sys.executable, "-IS", __file__, "ask", address])
+    stand_in.write_text(f'#!/bin/sh\nexec {client} {shlex.quote(sys.executable)} "$@"\n')
+    stand_in.chmod(0o755)
+    os.environ[VARIABLE] = str(stand_in)
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(address)
+        listener.listen(64)
+        return subprocess.Popen(
+            [sys.executable, "-I", __file__, "serve", str(listener.fileno())],
+            stdin=subprocess.PIPE,
+            pass_fds=[listener.fileno()],
+            env=os.environ | {"HDF5_USE_FILE_LOCKING": "FALSE"},
+        )
+
+
+def ask(address, real, *arguments):
+    """Scripts and the two commands are forked. Anything else, such as joblib's workers, is not."""
+    if not (arguments[0].endswith(".py") or arguments[:2] in (("-m", "snakemake"), ("-m", "fcmi"))):
+        os.execv(real, [real, *arguments])
+    with socket.socket(socket.AF_UNIX) as server:
+        server.connect(address)
+        socket.send_fds(server, [b"."], [0, 1, 2])
+        server.sendall(marshal.dumps((arguments, os.getcwd(), dict(os.environ))))  # noqa: PTH109
+        server.shutdown(socket.SHUT_WR)
+        status = server.recv(1)
+    sys.exit(status[0] if status else 1)
+
+
+def serve(descriptor):
+    import gc
+    import select
+    import signal
+
+    listener = socket.socket(fileno=int(descriptor))
+    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
+        for name in PRELOADED.split():
+            __import__(name)
+        gc.freeze()  # A collection would touch, and so copy, every inherited page.
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        with listener.accept()[0] as client:
+            if not os.fork():
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                listener.close()
+                return become_python(client.dup())
+    return None
+
+
+def become_python(client):
+    import atexit
+    import runpy
+    import tempfile
+
+    for standard, descriptor in enumerate(socket.recv_fds(client, 1, 3)[1]):
+        os.dup2(descriptor, standard)
+        os.close(descriptor)
+    arguments, folder, environment = marshal.loads(client.makefile("rb").read())
     assert "fcmi" not in sys.modules
-    gc.freeze()  # A collection would touch, and so copy, every inherited page.
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
-    with Path(log).open("a") as output:
-        for descriptor in (1, 2):
-            os.dup2(output.fileno(), descriptor)
-    sys.argv[1:] = arguments
-    runpy.run_module("snakemake", run_name="__main__", alter_sys=True)
+    sys.executable, tempfile.tempdir = python(), None
+    is_module = arguments[0] == "-m"
+    sys.argv = list(arguments[is_module:])
+    first = folder if is_module else os.path.dirname(os.path.abspath(sys.argv[0]))  # noqa: PTH100, PTH120
+    sys.path[:0] = [first, *filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))]
+    status = 1
+
+    @atexit.register  # After the program's own handlers, and in place of a slow teardown.
+    def report():
+        sys.stdout.flush()
+        sys.stderr.flush()
+        client.send(bytes([status]))
+        os._exit(status)
+
+    try:
+        if is_module:
+            runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+        else:
+            runpy.run_path(sys.argv[0], run_name="__main__")
+        status = 0
+    except SystemExit as exit:
+        status = exit.code if isinstance(exit.code, int) else int(exit.code is not None)
+        raise
+
+
+if __name__ == "__main__":
+    {"ask": ask, "serve": serve}[sys.argv[1]](*sys.argv[2:])

@@ -12,7 +12,7 @@ import numpy as np
 
 import fcmi
 import forked
-from fcmi.planning.config import merged
+from fcmi.workflow.config.loading import merged
 
 ROOT = Path(__file__).resolve().parents[1]
 STORE = "results/stores/toy/n8.nc"
@@ -74,10 +74,11 @@ class Project:
         return [*files, *where, *arguments]
 
     def command(self, *arguments, **toy):
+        """With a real Python, for tests that signal its processes or put them in a namespace."""
         return [sys.executable, "-m", "snakemake", *self.arguments(*arguments, **toy)]
 
     def run(self, *arguments, fails=False, **toy):
-        return forked.snakemake(self.arguments(*arguments, **toy), self.folder.parent, fails)
+        return snakemake(self.arguments(*arguments, **toy), self.folder.parent, fails)
 
     def jobs(self, *arguments, **toy):
         """What a dry run would do, as a count for each rule."""
@@ -109,6 +110,10 @@ def run(command, folder, fails=False, **options):
     result = subprocess.run(command, cwd=folder, timeout=900, **output, **options)
     assert (result.returncode != 0) == fails, result.stdout
     return result.stdout
+
+
+def snakemake(arguments, folder, fails=False):
+    return run([forked.python(), "-m", "snakemake", *arguments], folder, fails)
 
 
 def job_counts(output):

@@ -11,6 +11,14 @@ from types import TracebackType
 PACKAGE = Path(__file__).resolve().parent
 LONGEST_QUOTE = 400
 
+INSTALLED_BY = {
+    **dict.fromkeys(("torch", "torchvision", "safetensors", "huggingface_hub"), ""),
+    **dict.fromkeys(("snakemake", "ruamel", "pyarrow", "pooch", "mlxtend"), ""),
+    **dict.fromkeys(("transformers", "sentence_transformers"), "[embed]"),
+    "openpyxl": "[xlsx]",
+}
+"""For each module that an install may lack, the extra of fcmi that brings it."""
+
 
 class FcmiError(ValueError):
     """A fault in a user's data, settings or learner. The message names it and its cause."""
@@ -31,6 +39,27 @@ def about(subject: object) -> Iterator[None]:
 
 
 @contextmanager
+def naming_missing_packages() -> Iterator[None]:
+    """Turn the failed import of an optional package into one line that says how to get it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if remedy := _remedy(error):
+            raise FcmiError(f"this {remedy}") from None
+        raise
+
+
+def _remedy(error: BaseException) -> str | None:
+    module = (error.name or "").split(".")[0] if isinstance(error, ModuleNotFoundError) else ""
+    if module not in INSTALLED_BY:
+        return None
+    package = {"ruamel": "ruamel.yaml"}.get(module, module.replace("_", "-"))
+    whole = f"pip install '.{INSTALLED_BY[module]}'" if INSTALLED_BY[module] else "pip install ."
+    only = "" if module == "snakemake" else f"`pip install {package}`, or "
+    return f"needs {package}, which is not installed. Run {only}`{whole}` in fcmi's checkout"
+
+
+@contextmanager
 def named_failures(who: str = "the learner") -> Iterator[None]:
     """Around a call of the user's code."""
     try:
@@ -46,7 +75,8 @@ def exit_on_error() -> Iterator[None]:
     If the user's own code raised the error, its part of the traceback comes first.
     """
     try:
-        yield
+        with naming_missing_packages():
+            yield
     except (FcmiError, OSError, MemoryError) as error:
         cause = error.__cause__
         if (
@@ -62,6 +92,8 @@ def described(error: BaseException) -> str:
     """What some code did, to follow the words "the learner" or "the loss"."""
     if isinstance(error, FcmiError):
         return str(error)
+    if remedy := _remedy(error):
+        return remedy
     text = " ".join(str(error).split())
     text = text if len(text) <= LONGEST_QUOTE else f"{text[:LONGEST_QUOTE]}..."
     return f"raised {type(error).__name__}: {text}"

@@ -10,10 +10,10 @@ import pytest
 
 import fcmi
 from fcmi.files import file_checksum
-from fcmi.planning.config import read_yaml
-from fcmi.planning.plan import Plan
 from fcmi.plotting.names import CORRECTED, parts_of
 from fcmi.plotting.series import plotted_numbers
+from fcmi.workflow.config.loading import read_yaml
+from fcmi.workflow.planning.plan import Plan
 from project import ROOT, run
 
 KEPT = ROOT / "results/reproduction"

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from fcmi.planning import schema
 from matplotlib.figure import Figure
 from sklearn.naive_bayes import GaussianNB
 
@@ -16,7 +17,6 @@ from fcmi import cli, exact
 from fcmi.data.settings import OwnData
 from fcmi.errors import FcmiError
 from fcmi.losses import LossSettings
-from fcmi.planning import schema
 from fcmi.training.kinds.neural import ModuleSettings
 from project import TOY, toy_data
 from samples import own_pool, random_store

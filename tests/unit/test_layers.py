@@ -43,7 +43,7 @@ def imports_of(layer):
 
 def test_every_part_of_the_package_has_its_place():
     parts = {path.stem for path in PACKAGE.glob("[a-z]*") if path.name != "py.typed"}
-    assert parts == {*MAY_IMPORT, "planning", "cli"}
+    assert parts == {*MAY_IMPORT, "workflow", "cli"}
 
 
 @pytest.mark.parametrize("layer", sorted(MAY_IMPORT))
@@ -59,19 +59,22 @@ def test_imports_run_one_way(layer):
     [
         (
             f"import fcmi.cli; sys.argv[1:] = ['bounds', {STORE!r}]; fcmi.cli.main()",
-            "torch snakemake fcmi.planning",
+            "torch snakemake fcmi.workflow",
         ),
         (
             "import fcmi; fcmi.draw(9, n=2); "
             "fcmi.measure(lambda a, b, x, seed: x[:, 0] % 2, range(9), [0, 1, 0] * 3, n=2)",
-            "torch snakemake fcmi.planning",
+            "torch snakemake fcmi.workflow",
         ),
         (
             "import fcmi.training.trainer, fcmi.training.runner, fcmi.training.kinds",
             "xarray snakemake pydantic netCDF4 sklearn threadpoolctl",
         ),
-        ("import fcmi.runs.block, fcmi.planning.entry", "xarray snakemake pydantic pandas"),
-        ("import fcmi.runs.merge, fcmi.planning.entry, fcmi.planning.status", "pydantic torch"),
+        ("import fcmi.runs.block, fcmi.workflow.jobs.entry", "xarray snakemake pydantic pandas"),
+        (
+            "import fcmi.runs.merge, fcmi.workflow.jobs.entry, fcmi.workflow.jobs.status",
+            "pydantic torch",
+        ),
         (
             "from snakemake.cli import args_to_api, parse_args; "
             f"parser, given = parse_args(['-s', {str(ROOT / 'Snakefile')!r}, '-nq', 'all']); "

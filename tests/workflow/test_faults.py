@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 import pytest
 import xarray as xr
 
+from fcmi.workflow.notes import write_note
 from project import LEARNER, STORE, run, undisturbed, wait_for
 
 
@@ -76,8 +77,11 @@ def test_deleting_all_output_keeps_the_runs(project, released):
 
 @pytest.mark.parametrize("damage", [b"", b"[]", b'{"key": "0", "size": 9', b"\xff\xfe"])
 def test_a_damaged_summary_is_made_again(plan, project, damage):
-    before = plan(**project.config).points["toy"][0].variant.pool
-    (summary,) = project.folder.glob("results/pools/summaries/*")
+    first = plan(**project.config)
+    before = first.points["toy"][0].variant.pool
+    ((summary, finding),) = first.findings.new.items()
+    write_note(summary, finding)
+    assert not plan(**project.config).findings.new
     summary.write_bytes(damage)
     assert plan(**project.config).points["toy"][0].variant.pool == before
 

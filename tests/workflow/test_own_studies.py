@@ -15,9 +15,9 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-import forked
 from loops import SIZES, assert_as_by_hand, measure, people
 from project import ROOT, Project
+from project import snakemake as run_snakemake
 from samples import own_pool
 
 pytestmark = pytest.mark.xdist_group("own studies")
@@ -134,7 +134,7 @@ WORDS = TfidfVectorizer(ngram_range=(1, 2))
 def snakemake(project, *arguments, fails=False):
     arguments = project.arguments(*arguments)
     arguments[arguments.index("--configfile") + 1] = project / "study.yaml"
-    return forked.snakemake(arguments, project.folder.parent, fails)
+    return run_snakemake(arguments, project.folder.parent, fails)
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 import fcmi
-from fcmi.planning.config import read_yaml
+from fcmi.workflow.config.loading import read_yaml
 from project import ROOT, STORE, undisturbed
 
 RELEASED = ROOT / "tests/data/released"
@@ -70,6 +70,7 @@ def test_runs_that_were_keyed_too_weakly_belong_to_the_code_that_first_finds_the
         return plan(**STUDY).points["package"][0].variant
 
     released = variant().run_key
+    study.run(STORES["package"])
     assert (study / "results/runs" / released).is_dir()
     (study / "lab/__init__.py").write_text("SCALE = 3\n")
     os.utime(study / "lab/__init__.py", (0, 0))

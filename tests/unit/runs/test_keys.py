@@ -44,8 +44,8 @@ RELEASED_KEYS = {
 }
 PRINT_KEYS = """
 import json, pathlib
-from fcmi.planning.config import read_yaml
-from fcmi.planning.plan import Plan
+from fcmi.workflow.config.loading import read_yaml
+from fcmi.workflow.planning.plan import Plan
 folder = pathlib.Path("config")
 config = read_yaml(folder / "config.yaml")
 plans = {preset: Plan(folder, config | {"preset": preset}) for preset in ("quick", "paper")}

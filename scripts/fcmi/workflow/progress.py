@@ -6,6 +6,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+from fcmi.workflow.engine import is_last_word, jobs_done
+
 REDIRECTED_EVERY_SECONDS = 30
 
 
@@ -17,10 +19,9 @@ class ProgressBar(logging.Filter):
         self.bar: tqdm[Any] | None = None
 
     def filter(self, record: logging.LogRecord) -> bool:
-        if hasattr(record, "done") and hasattr(record, "total"):
-            self._show(record.done, record.total)
-        is_last_word = str(record.msg).startswith(("Nothing to be done", "Complete log"))
-        if is_last_word or record.levelno >= logging.WARNING:
+        if progress := jobs_done(record):
+            self._show(*progress)
+        if is_last_word(record) or record.levelno >= logging.WARNING:
             if self.bar:
                 self.bar.clear()
             return True

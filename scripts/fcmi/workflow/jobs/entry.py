@@ -7,11 +7,12 @@ import inspect
 import json
 from collections.abc import Callable
 from pathlib import Path
+from types import NoneType
 from typing import Any, get_args, get_origin
 
 from fcmi.errors import exit_on_error
-from fcmi.planning.recipes import Recipe
 from fcmi.records import Json, Record
+from fcmi.workflow.jobs.recipes import Recipe
 
 
 def span(text: str) -> range:
@@ -25,10 +26,7 @@ def run(main: Callable[..., None]) -> None:
     parser = argparse.ArgumentParser(description=inspect.getdoc(inspect.getmodule(main)))
     parser.add_argument("--recipe", type=Path)
     for name, parameter in inspect.signature(main).parameters.items():
-        many = get_origin(parameter.annotation) is list
-        kind = get_args(parameter.annotation)[0] if many else parameter.annotation
-        flag = "--" + name.replace("_", "-")
-        parser.add_argument(flag, type=_reader(kind), nargs="*" if many else None, required=True)
+        parser.add_argument("--" + name.replace("_", "-"), **_flag(parameter.annotation))
     arguments = vars(parser.parse_args())
     # Most of a small job is importing libraries, and a third of that is collecting no garbage.
     gc.set_threshold(50_000)
@@ -38,6 +36,15 @@ def run(main: Callable[..., None]) -> None:
         main(**arguments)
         if recipe:
             recipe.note_as_followed()
+
+
+def _flag(annotation: Any) -> dict[str, Any]:
+    """A list takes any number of values. What may be None may lack its value, or be left out."""
+    if get_origin(annotation) is list:
+        return {"type": _reader(get_args(annotation)[0]), "nargs": "*", "required": True}
+    if NoneType in get_args(annotation):
+        return {"type": _reader(get_args(annotation)[0]), "nargs": "?"}
+    return {"type": _reader(annotation), "required": True}
 
 
 def _reader(kind: Any) -> Callable[[str], Any]:

@@ -5,18 +5,24 @@ from pathlib import Path
 
 from fcmi.errors import FcmiError, about
 from fcmi.estimation.formulas import ROWS
-from fcmi.planning.config import load_config, read_preset
-from fcmi.planning.figures import plan_figures, published_figures, theory_figures
-from fcmi.planning.points import Point, Variant, points_of
 from fcmi.records import Json
 from fcmi.runs.userfiles import UserFiles
+from fcmi.workflow import paths
+from fcmi.workflow.config.loading import load_config, read_preset
+from fcmi.workflow.planning.figures import plan_figures, published_figures, theory_figures
+from fcmi.workflow.planning.findings import Findings
+from fcmi.workflow.planning.points import Point, Variant, points_of
 
 
 class Plan:
     def __init__(self, folder: Path, given: Json, files: Iterable[str] = ()) -> None:
         """`folder` holds the presets; `given` is Snakemake's config, read from `files`."""
         self.config = load_config(folder, given, files)
-        self.points = {name: points_of(name, e) for name, e in self.config.experiments.items()}
+        self.findings = Findings()
+        self.points = {
+            name: points_of(name, experiment, self.findings)
+            for name, experiment in self.config.experiments.items()
+        }
         self.figures = plan_figures(self.config, self.points, folder)
         with about("data_dir"):
             self.config.location.folder.is_dir()  # Fails on a name that no folder can have.
@@ -30,21 +36,20 @@ class Plan:
         self.published = sorted(published_figures(folder) & self.figures.keys())
         self.built_in = set(read_preset(folder, "paper")["experiments"])
         self._by_key: dict[str | None, Variant] = {}
-        for points in reversed(self.points.values()):
-            for variant in (point.variant for point in points):
-                keys = (variant.pool.key, variant.draw_key, variant.weights_key, variant.run_key)
-                self._by_key |= dict.fromkeys(keys, variant)
-                if variant.embedding:
-                    keys_of_features = (
-                        variant.noiseless.pool.key,
-                        variant.model_key,
-                        variant.features_key,
-                    )
-                    self._by_key |= dict.fromkeys(keys_of_features, variant.noiseless)
+        for variant in reversed(self.variants):
+            keys = (variant.pool.key, variant.draw_key, variant.weights_key, variant.run_key)
+            self._by_key |= dict.fromkeys(keys, variant)
+            if variant.embedding:
+                embedded = (variant.noiseless.pool.key, variant.model_key, variant.features_key)
+                self._by_key |= dict.fromkeys(embedded, variant.noiseless)
 
     @property
     def all_points(self) -> list[Point]:
         return [point for points in self.points.values() for point in points]
+
+    @property
+    def variants(self) -> list[Variant]:
+        return list({id(point.variant): point.variant for point in self.all_points}.values())
 
     @property
     def all_figures(self) -> list[str]:
@@ -82,7 +87,7 @@ class Plan:
         files += [f"comparison/{name}.csv" for name in names if name in self.published]
         stores = [p.store for name in self._figures_on("mnist") for p in self.figures[name].points]
         return {file: f"figures/{file}" for file in [*files, "comparison/fig1a.png"]} | {
-            store.removeprefix("results/"): store for store in stores
+            Path(store).relative_to(paths.RESULTS).as_posix(): store for store in stores
         }
 
     def variant(self, key: str) -> Variant:

@@ -7,6 +7,7 @@ from tabulate import tabulate
 
 from fcmi.records import Record
 from fcmi.runs.runfiles import finished_runs, run_files_in
+from fcmi.workflow import paths
 
 
 class PlannedRuns(Record):
@@ -42,7 +43,7 @@ def unused_folders(used_folders: tuple[str, ...]) -> list[Path]:
     used = set(map(Path, used_folders))
     used_keys = {folder.parent for folder in used}
     unused = []
-    for key in sorted(Path("results/runs").glob("*/")):
+    for key in sorted(paths.ALL_RUNS.glob("*/")):
         unused += sorted(set(key.glob("*/")) - used) if key in used_keys else [key]
     return unused
 

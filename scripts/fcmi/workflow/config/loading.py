@@ -9,11 +9,11 @@ from ruamel.yaml import YAML, YAMLError
 
 from fcmi.data.settings import DATA_KINDS
 from fcmi.errors import FcmiError
-from fcmi.planning.schema import Config
 from fcmi.records import Json
 from fcmi.training.kinds import KINDS, LEARNER_KINDS
 from fcmi.training.kinds.neural import TorchSettings
 from fcmi.validation import validated
+from fcmi.workflow.config.schema import Config
 
 FOR_EVERY_EXPERIMENT = ("seed", "masks", "supersamples", "masks_per_job")
 KINDS_UNDER = {"data": DATA_KINDS, "learner": LEARNER_KINDS}

@@ -1,7 +1,6 @@
 """What an experiment's data is, known before any job starts: identity, size and shape."""
 
 import os
-from pathlib import Path
 
 from fcmi.data.builtin import BUILT_IN, class_name
 from fcmi.data.images import image_files
@@ -11,13 +10,11 @@ from fcmi.data.settings import BuiltInData, Data, GaussianData, OwnData, PoolSet
 from fcmi.data.sources import load_pool
 from fcmi.data.supersamples import GAUSSIAN_FEATURES
 from fcmi.errors import PACKAGE, FcmiError
-from fcmi.files import digest, file_stamp, users_path
-from fcmi.planning.code import code_fingerprint
-from fcmi.planning.notes import read_note, write_note
+from fcmi.files import file_stamp, users_path
 from fcmi.records import Record
 from fcmi.runs import keys
-
-SUMMARIES = Path("results/pools/summaries")
+from fcmi.workflow.code import code_fingerprint
+from fcmi.workflow.planning.findings import Findings
 
 
 class PoolSummary(Record):
@@ -34,7 +31,7 @@ class PoolSummary(Record):
     """Of a user's pool. Built-in data is verified against official checksums instead."""
 
 
-def summarise(data: Data, real: bool, seed: int) -> PoolSummary:
+def summarise(data: Data, real: bool, seed: int, findings: Findings) -> PoolSummary:
     if isinstance(data, GaussianData):
         key, classes = keys.gaussian_key(data), data.gaussian.classes
         return PoolSummary(
@@ -43,7 +40,7 @@ def summarise(data: Data, real: bool, seed: int) -> PoolSummary:
     noise_seed = seed if data.label_noise else None
     if isinstance(data, BuiltInData):
         return _built_in(data, noise_seed)
-    return _own(data, PoolSettings(data=data, real=real, seed=noise_seed or 0))
+    return _own(data, PoolSettings(data=data, real=real, seed=noise_seed or 0), findings)
 
 
 def _built_in(data: BuiltInData, noise_seed: int | None) -> PoolSummary:
@@ -61,19 +58,21 @@ def _built_in(data: BuiltInData, noise_seed: int | None) -> PoolSummary:
     )
 
 
-def _own(data: OwnData, settings: PoolSettings) -> PoolSummary:
+def _own(data: OwnData, settings: PoolSettings, findings: Findings) -> PoolSummary:
     """Keyed by what was read, not by how it was saved. Read again only when a file is touched."""
     beside = [users_path(name) for name in (data.label, data.group) if name]  # May be .npy.
     files = [file for file in (data.file, *beside) if os.path.isfile(file)]  # noqa: PTH113
     files += image_files(data.file) if data.file.is_dir() else []
     stamps = {str(file): file_stamp(file) for file in files}
     code = [code_fingerprint(PACKAGE / "data/sources.py"), list(PoolSummary.__dataclass_fields__)]
-    cached = SUMMARIES / f"{digest([settings.plain(), code, stamps])}.json"
-    if note := read_note(cached):
-        return PoolSummary.of(note)
+    question = [settings.plain(), code, stamps]
+    return PoolSummary.of(findings.answer(question, lambda: _read(settings).plain()))
+
+
+def _read(settings: PoolSettings) -> PoolSummary:
     pool = load_pool(settings)
     checksum = pool.checksum()
-    summary = PoolSummary(
+    return PoolSummary(
         key=checksum[:16],
         size=len(pool.sizes),
         shape=shape_of(pool.x)[1:],
@@ -84,5 +83,3 @@ def _own(data: OwnData, settings: PoolSettings) -> PoolSummary:
         classes=pool.classes,
         checksum=checksum,
     )
-    write_note(cached, summary.plain())
-    return summary

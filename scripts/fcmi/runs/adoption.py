@@ -10,11 +10,9 @@ from os.path import relpath
 from pathlib import Path
 
 from fcmi.runs.keys import run_key
-from fcmi.runs.runfiles import claim_folder, claimed_by
+from fcmi.runs.runfiles import claimed_by
 from fcmi.runs.settings import Training
 from fcmi.runs.userfiles import UserFiles
-
-RUNS = Path("results/runs")
 
 
 @dataclass(frozen=True)
@@ -22,16 +20,17 @@ class Adoption:
     training: Training
     """Under the key that the runs have."""
     warning: str = ""
+    unclaimed: Path | None = None
+    """The folder to claim for the present code, before any job starts."""
 
     @classmethod
-    def of(cls, files: UserFiles, present: Training, first: Training) -> "Adoption":
-        """`first` is `present` as fcmi 1.0 keyed it."""
+    def of(cls, files: UserFiles, present: Training, first: Training, runs: Path) -> "Adoption":
+        """`first` is `present` as fcmi 1.0 keyed it, and `runs` holds every key's folder."""
         if not files.hashes:
             return cls(present)
-        new, old = RUNS / run_key(present), RUNS / run_key(first)
+        new, old = runs / run_key(present), runs / run_key(first)
         if new.is_dir():
-            claim_folder(new, files.fingerprint)
-            return cls(present)
+            return cls(present, unclaimed=None if claimed_by(new) else new)
         if owner := claimed_by(old):
             return cls(first if owner == files.fingerprint else present)
         times = [file.stat().st_mtime for file in old.glob("n*/s*_r*")]
@@ -44,5 +43,4 @@ class Adoption:
                 "them did not watch it. They are not used. If it still gives the same results, "
                 f"rename that folder to {new}",
             )
-        claim_folder(old, files.fingerprint)
-        return cls(first)
+        return cls(first, unclaimed=old)

@@ -11,7 +11,7 @@ localrules:
 rule plan:
     """Print the runs done and left for each experiment, with a rough time, and unused runs."""
     log:
-        "results/logs/plan.log",
+        paths.log("plan"),
     conda:
         "../envs/analysis.yaml"
     params:
@@ -36,15 +36,15 @@ rule provenance:
     output:
         report("figures/{figure}.provenance.json", "captions/provenance.rst", category="Provenance"),
     log:
-        "results/logs/provenance/{figure}.log",
+        paths.log("provenance/{figure}"),
     conda:
         "../envs/analysis.yaml"
     params:
         program=program("trace_figure.py"),
-        about=FIGURE.about,
+        origin=FIGURE.origin,
         code=code("trace_figure.py"),
     shell:
-        "{params.program:q} --about {params.about:q} --files {input.files:q}"
+        "{params.program:q} --origin {params.origin:q} --files {input.files:q}"
         " --stores {input.stores:q} --output {output:q} 2> {log:q}"
 
 
@@ -55,7 +55,7 @@ rule graph:
     output:
         "figures/graphs/{kind,rules|jobs}.dot",
     log:
-        "results/logs/graph/{kind}.log",
+        paths.log("graph/{kind}"),
     conda:
         "../envs/graphviz.yaml"
     params:
@@ -74,7 +74,7 @@ use rule graph as figure_graph with:
     output:
         "figures/graphs/{kind,rules|jobs}/{figure}.dot",
     log:
-        "results/logs/graph/{kind}/{figure}.log",
+        paths.log("graph/{kind}/{figure}"),
 
 
 rule graph_picture:
@@ -85,7 +85,7 @@ rule graph_picture:
     output:
         "figures/graphs/{graph}.{format,svg|pdf|png}",
     log:
-        "results/logs/graph_picture/{graph}.{format}.log",
+        paths.log("graph_picture/{graph}.{format}"),
     conda:
         "../envs/graphviz.yaml"
     params:
@@ -100,9 +100,9 @@ rule reproduced:
         source=FIGURE.reproduced_file,
         recipe=recipe("reproduced"),
     output:
-        "results/reproduction/{file}",
+        paths.REPRODUCED,
     log:
-        "results/logs/reproduced/{file}.log",
+        paths.log("reproduced/{file}"),
     conda:
         "../envs/analysis.yaml"
     params:
@@ -114,7 +114,7 @@ rule reproduced:
 rule reproduction:
     """The MNIST and Gaussian figures in results/reproduction, with provenance and MNIST's stores."""
     input:
-        expand("results/reproduction/{file}", file=PLAN.reproduced_files),
+        expand(paths.REPRODUCED, file=PLAN.reproduced_files),
         # The originals too, or a checkout's copies would count as up to date.
         list(PLAN.reproduced_files.values()),
 

@@ -14,18 +14,20 @@ from fcmi.data.builtin import BUILT_IN
 from fcmi.data.settings import BuiltInData, Data, DrawSettings, Embedding, GaussianData, Location
 from fcmi.errors import FcmiError, about
 from fcmi.files import digest
-from fcmi.planning.adoption import Adoption
-from fcmi.planning.inspection import inspected
-from fcmi.planning.pools import PoolSummary, summarise
-from fcmi.planning.schema import Experiment
 from fcmi.pretrained.embedding import check_embeddable
 from fcmi.runs import keys
+from fcmi.runs.adoption import Adoption
 from fcmi.runs.description import Description
 from fcmi.runs.division import Division
 from fcmi.runs.settings import Training
 from fcmi.runs.userfiles import UserFiles
 from fcmi.training.kinds.base import Corrections, Problem
 from fcmi.validation import validated
+from fcmi.workflow import paths
+from fcmi.workflow.config.schema import Experiment
+from fcmi.workflow.planning.findings import Findings
+from fcmi.workflow.planning.inspection import inspected
+from fcmi.workflow.planning.pools import PoolSummary, summarise
 
 MOST_JOBS = 100_000
 GUESSED_FEATURES = 768
@@ -38,6 +40,7 @@ class Variant:
 
     name: str
     settings: Experiment
+    findings: Findings
     suffix: str = ""
     swept: tuple[str, Any] | None = None
 
@@ -47,7 +50,7 @@ class Variant:
 
     @cached_property
     def pool(self) -> PoolSummary:
-        return summarise(self.source, self.real, self.settings.seed)
+        return summarise(self.source, self.real, self.settings.seed, self.findings)
 
     @property
     def embedding(self) -> Embedding | None:
@@ -107,12 +110,13 @@ class Variant:
     @cached_property
     def corrections(self) -> Corrections | None:
         """None if the learner cannot be built here."""
-        return inspected(self.settings.learner, self.pool.labels, self.files)
+        return inspected(self.settings.learner, self.pool.labels, self.files, self.findings)
 
     @cached_property
     def adoption(self) -> Adoption:
         files = self.files
-        return Adoption.of(files, self._training(files.hashes), self._training(files.first_hashes))
+        present, first = self._training(files.hashes), self._training(files.first_hashes)
+        return Adoption.of(files, present, first, paths.ALL_RUNS)
 
     @property
     def training(self) -> Training:
@@ -136,13 +140,13 @@ class Variant:
 
     def pool_files(self) -> list[str]:
         """None for generated data, and otherwise one."""
-        return [] if self.draw.gaussian else [f"results/pools/{self.pool.key}.npz"]
+        return [] if self.draw.gaussian else [paths.POOL.format(key=self.pool.key)]
 
     def features_files(self) -> list[str]:
-        return [f"results/features/{self.features_key}.npz"] if self.embedding else []
+        return [paths.FEATURES.format(key=self.features_key)] if self.embedding else []
 
     def weights_files(self) -> list[str]:
-        return [f"results/weights/{self.weights_key}.safetensors"] if self.weights_key else []
+        return [paths.WEIGHTS.format(key=self.weights_key)] if self.weights_key else []
 
     def needs_download(self, location: Location) -> bool:
         data, weights = self.settings.data, self.settings.learner.pretrained()
@@ -171,11 +175,13 @@ class Point:
 
     @property
     def store(self) -> str:
-        return f"results/stores/{self.variant.name}/{self.name}.nc"
+        return paths.STORE.format(experiment=self.variant.name, point=self.name)
 
     def table(self, estimate: str) -> str:
         """`estimate` is `bounds`, for the plug-in, or `corrected`."""
-        return f"results/{estimate}/{self.variant.name}/{self.name}.csv"
+        return paths.POINT_TABLE.format(
+            estimate=estimate, experiment=self.variant.name, point=self.name
+        )
 
     @property
     def description(self) -> Description:
@@ -203,7 +209,7 @@ class Point:
         settings = self.variant.settings
         return Division(
             run_folder=self.run_folder,
-            supersample_folder=f"results/supersamples/{self.variant.draw_key}/n{self.n}",
+            supersample_folder=paths.SUPERSAMPLE_FOLDER.format(key=self.variant.draw_key, n=self.n),
             supersamples=self.supersamples,
             supersamples_per_job=self.supersamples_per_job,
             masks=settings.masks,
@@ -215,15 +221,15 @@ class Point:
 
     @property
     def run_folder(self) -> str:
-        return f"results/runs/{self.variant.run_key}/n{self.n}"
+        return paths.RUN_FOLDER.format(key=self.variant.run_key, n=self.n)
 
 
-def points_of(name: str, experiment: Experiment) -> list[Point]:
+def points_of(name: str, experiment: Experiment, findings: Findings) -> list[Point]:
     """The experiment's points, once its settings are checked against its data."""
     counts = experiment.supersamples * (len(experiment.n) // len(experiment.supersamples))
     points = [
         Point(variant, n, count)
-        for variant in _variants(name, experiment)
+        for variant in _variants(name, experiment, findings)
         for n, count in sorted(zip(experiment.n, counts, strict=True))
     ]
     per_job = min(experiment.masks, experiment.masks_per_job)
@@ -235,9 +241,9 @@ def points_of(name: str, experiment: Experiment) -> list[Point]:
     return points
 
 
-def _variants(name: str, experiment: Experiment) -> Iterator[Variant]:
+def _variants(name: str, experiment: Experiment, findings: Findings) -> Iterator[Variant]:
     if not (sweep := experiment.sweep):
-        yield Variant(name, experiment)
+        yield Variant(name, experiment, findings)
         return
     for index, value in enumerate(sweep.values):
         changed = experiment.plain()
@@ -249,7 +255,7 @@ def _variants(name: str, experiment: Experiment) -> Iterator[Variant]:
                 raise FcmiError(f"experiments.{name}.sweep.setting: `{key}` holds no settings")
         section[last] = value
         settings = validated(Experiment, changed, "experiments", name)
-        yield Variant(name, settings, f".v{index}", (sweep.setting, value))
+        yield Variant(name, settings, findings, f".v{index}", (sweep.setting, value))
 
 
 def _check(point: Point) -> None:

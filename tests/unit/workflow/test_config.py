@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from fcmi.errors import FcmiError
-from fcmi.planning.config import read_yaml
-from fcmi.planning.schema import Config
 from fcmi.validation import json_schema
+from fcmi.workflow.config.loading import read_yaml
+from fcmi.workflow.config.schema import Config
 from project import ROOT, TOY
 
 

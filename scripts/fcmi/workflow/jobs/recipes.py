@@ -6,19 +6,16 @@ settings and the checksums of its files. Each such job also has one more input, 
 file, which is made newer than the outputs exactly when that note does not fit.
 """
 
-import inspect
 import json
 import os
 import time
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from fcmi.files import digest, file_checksum, write_text
-from fcmi.planning.notes import read_note, write_note
 from fcmi.records import Record
-
-KEYED = ("results/pools/", "results/features/", "results/supersamples/", "results/runs/")
+from fcmi.workflow import paths
+from fcmi.workflow.notes import read_note, write_note
 
 
 class Recipe(Record):
@@ -28,25 +25,13 @@ class Recipe(Record):
     """Those that do not lie under a key."""
 
     @classmethod
-    def of_job(cls, rule: Any, wildcards: Mapping[str, str]) -> "Recipe":
-        """From one of Snakemake's `rules`: its command, its inputs and its watched params."""
-        inputs = [
-            str(file)
-            for name, item in rule.input._allitems()
-            if name != "recipe"
-            for file in _files(item, wildcards)
-        ]
-        outputs = [file for item in rule.output for file in _files(item, wildcards)]
-        params = [
-            param(wildcards) if callable(param) else param
-            for param in rule.params
-            if not (callable(param) and "output" in inspect.signature(param).parameters)
-        ]
+    def of_job(cls, method: Any, inputs: list[str], outputs: list[str]) -> "Recipe":
+        """`method` holds the job's command and settings."""
         names = [Path(file).name if Path(file).is_absolute() else file for file in inputs]
         return cls(
-            digest=digest([rule.rule.shellcmd, params, names, outputs]),
+            digest=digest([method, names, outputs]),
             outputs=tuple(outputs),
-            inputs=tuple(file for file in inputs if not file.startswith(KEYED)),
+            inputs=tuple(file for file in inputs if not paths.is_keyed(file)),
         )
 
     @classmethod
@@ -55,12 +40,11 @@ class Recipe(Record):
 
     @property
     def file(self) -> str:
-        """In a folder of its own, as Snakemake lists each folder only once."""
-        return f".snakemake/fcmi/{self.digest}/recipe.json"
+        return paths.RECIPE.format(digest=self.digest)
 
     @property
     def _note(self) -> Path:
-        return Path("results/recipes", f"{self.outputs[0]}.json")
+        return Path(paths.RECIPE_NOTE.format(output=self.outputs[0]))
 
     def _checksums(self) -> list[str | None]:
         files = map(Path, (*self.outputs, *self.inputs))
@@ -89,13 +73,3 @@ class Recipe(Record):
             return self.read(Path(self.file)) == self
         except (OSError, ValueError, KeyError, TypeError):
             return False
-
-
-def _files(item: Any, wildcards: Mapping[str, str]) -> list[str]:
-    """The names that an input or output of a rule stands for in one job."""
-    if isinstance(item, str):
-        return [str.format(item, **dict(wildcards.items()))]
-    if isinstance(item, list):
-        return [file for part in item for file in _files(part, wildcards)]
-    found = item(wildcards)
-    return [found] if isinstance(found, str) else list(found)

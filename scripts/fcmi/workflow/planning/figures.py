@@ -2,6 +2,7 @@
 
 import csv
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,14 @@ from fcmi.data.settings import Location
 from fcmi.errors import FcmiError
 from fcmi.estimation.formulas import ROWS
 from fcmi.estimation.scopes import SCOPES
-from fcmi.planning.config import read_preset, read_yaml
-from fcmi.planning.points import Point
-from fcmi.planning.schema import Config, Experiment, Figure
 from fcmi.plotting.names import CORRECTED, parts_of
 from fcmi.plotting.settings import Layout, Selection
 from fcmi.records import Json, Record
 from fcmi.validation import validated
+from fcmi.workflow import paths
+from fcmi.workflow.config.loading import read_preset, read_yaml
+from fcmi.workflow.config.schema import Config, Experiment, Figure
+from fcmi.workflow.planning.points import Point
 
 PASSED_ON = ("size", "x_limits", "y_limits", "log_x", "log_y", "names", "bare")
 
@@ -33,7 +35,7 @@ class PlannedFigure:
         """A figure over epochs reads one point's table, so that no other n is trained for it."""
         if self.figure.x == "epoch":
             return self.points[0].table(estimate)
-        return f"results/{estimate}/{self.figure.experiment}.csv"
+        return paths.TABLE.format(estimate=estimate, experiment=self.figure.experiment)
 
     def tables(self, estimate: str) -> list[str]:
         """That of `bounds` or of `corrected`, if a curve needs it."""
@@ -117,10 +119,12 @@ def plan_figures(
     return planned
 
 
+@cache
 def theory_figures(folder: Path) -> dict[str, TheoryFigure]:
     return {name: TheoryFigure.of(f) for name, f in read_yaml(folder / "theory.yaml").items()}
 
 
+@cache
 def published_figures(folder: Path) -> set[str]:
     with (folder / "published.csv").open(encoding="utf-8") as stream:
         return {row["figure"] for row in csv.DictReader(stream)}

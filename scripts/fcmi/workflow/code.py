@@ -8,7 +8,7 @@ from fcmi.files import digest
 from fcmi.runs.fingerprint import sources_of
 
 PLUMBING = {
-    PACKAGE / name for name in ("__init__.py", "errors.py", "files.py", "planning/entry.py")
+    PACKAGE / name for name in ("__init__.py", "errors.py", "files.py", "workflow/jobs/entry.py")
 }
 """Used by every stage, and deciding no result."""
 

@@ -12,7 +12,7 @@ from fcmi.records import Json, Record
 LIBRARIES = ("numpy", "scipy", "pandas", "xarray", "matplotlib", "seaborn", "scikit-learn")
 
 
-class About(Record):
+class Origin(Record):
     """What the planner knows of a figure."""
 
     figure: str
@@ -26,12 +26,12 @@ class About(Record):
     """Each store's run folder."""
 
 
-def provenance(about: About, files: list[Path], stores: list[Path]) -> Json:
+def provenance(origin: Origin, files: list[Path], stores: list[Path]) -> Json:
     versions = {"fcmi": __version__, "python": platform.python_version()}
-    return {key: value for key, value in about.plain().items() if key != "runs"} | {
+    return {key: value for key, value in origin.plain().items() if key != "runs"} | {
         "versions": versions | {name: version(name) for name in LIBRARIES},
         "sha256": {path.as_posix(): file_checksum(path) for path in files},
-        "stores": [_of_store(path, runs) for path, runs in zip(stores, about.runs, strict=True)],
+        "stores": [_of_store(path, runs) for path, runs in zip(stores, origin.runs, strict=True)],
     }
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from math import prod
 
-from fcmi.planning.points import Variant
+from fcmi.workflow.planning.points import Variant
 
 START_MINUTES = 10
 SAFETY_FACTOR = 3

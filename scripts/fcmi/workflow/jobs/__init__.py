@@ -1,0 +1,1 @@
+"""What only the programs in scripts/ need, as they run in a job."""

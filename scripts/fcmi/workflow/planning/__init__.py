@@ -1,0 +1,1 @@
+"""From a config to keys, files and figures. Nothing here writes to the disk."""
