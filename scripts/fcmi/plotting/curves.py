@@ -1,23 +1,42 @@
 """Curves with bands and floors: the one piece of code behind every figure of the papers."""
 
-import re
+import warnings
 from collections.abc import Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, MaxNLocator
 
 from fcmi.arguments import type_checked
+from fcmi.plotting.axes import is_of_names, positions, use_log_x, use_log_y
 from fcmi.plotting.names import FLOOR, label
 from fcmi.plotting.series import chosen_axis, default_curves, plotted_numbers
 from fcmi.plotting.settings import Layout
-from fcmi.plotting.style import as_text, legend_and_notes, look, saved_figure, set_title
+from fcmi.plotting.style import (
+    add_key,
+    as_text,
+    current_axis,
+    hue_name,
+    legend_and_notes,
+    legend_text,
+    saved_figure,
+    set_title,
+    unused_looks,
+)
+from fcmi.plotting.values import are_numbers, few_of, in_order, readable, with_columns
 
 FLOOR_LINE: dict[str, Any] = {"linestyle": ":", "linewidth": 1.2, "alpha": 0.7}
+FLOOR_MARK: dict[str, Any] = {"linestyle": "", "marker": "_", "markersize": 9, "alpha": 0.7}
+FLOOR_KEY = "Floor (shuffled masks)"
 PUBLISHED_POINT: dict[str, Any] = {"linestyle": "", "markersize": 8, "markerfacecolor": "none"}
+DASHES = ("-", "--", "-.", (0, (8, 2)), (0, (5, 1, 1, 1, 1, 1)), (0, (2, 3)))
+FILLS = ("full", "none", "left", "bottom", "right", "top")
+"""With a hue, which takes the colours and the markers, these two tell the curves apart."""
+HATCHES = ("", "//", "..", "xx", "\\\\", "oo")
+"""They tell the hues of bars apart in grey."""
 
 
 @type_checked
@@ -28,8 +47,11 @@ def plot(
     ax: Axes | None = None,
     floors: bool = True,
     names: Mapping[str, str] | None = None,
+    *,
+    hue: str | None = None,
+    intervals: bool = False,
 ) -> Axes:
-    """Draw a bounds table on `ax`, or on the current axis.
+    """Draw a bounds table on `ax`, or on the current axis, in colours that it does not yet hold.
 
     Args:
         table: From `fcmi.bounds` or `fcmi.convergence`, or several such with a column for x.
@@ -39,21 +61,28 @@ def plot(
         ax: The axis to draw on.
         floors: Whether to draw the shuffled-mask floors.
         names: For the legend, by curve, in place of the usual ones.
+        hue: A column, such as the learner, each of whose values gets a colour.
+        intervals: Whether bands and bars are 95% intervals, not one standard deviation.
     """
-    x = chosen_axis(table, x, ("std", "floor") if floors else ("std",))
-    if ax is None:
-        import matplotlib.pyplot as plt
-
-        ax = plt.gca()
+    table = with_columns(table, [hue])
+    spread = ["low", "high"] if intervals else ["std"]
+    candidates = table.drop(columns=hue) if x is None and hue in ("n", "masks") else table
+    x = chosen_axis(candidates, x, [*spread, "floor"] if floors else spread)
     curves = curves or default_curves(table)
-    numbers = plotted_numbers(table if x else table.assign(n=0), "", curves, x or "n", None, floors)
+    numbers = plotted_numbers(table, "", curves, x, None, floors, hue, intervals)
+    ax = ax or current_axis()
     if x:
-        draw_curves(ax, numbers, x, names=names)
+        draw_curves(ax, numbers, x, names=names, hue_label=hue or "")
     else:
-        _draw_bars(ax, numbers.set_index("series"), curves, names or {})
+        _draw_bars(ax, numbers, curves, names or {}, hue or "")
+    if numbers[spread[0]].notna().any():
+        meaning = "95% interval" if intervals else "\N{PLUS-MINUS SIGN} one standard deviation"
+        add_key(ax, meaning, color="0.3", alpha=0.25, linewidth=6)
     if ax.get_legend_handles_labels()[0]:
-        ax.legend()
+        ax.legend(**{"fontsize": "small"} if hue else {})
     as_text(ax)
+    if lacking := _without_value(numbers, x):
+        warnings.warn(lacking, stacklevel=3)
     return ax
 
 
@@ -62,11 +91,16 @@ def draw_figure(numbers: pd.DataFrame, layout: Layout, paths: Sequence[Path]) ->
     if layout.zoom:
         panels.append(numbers[numbers["series"].str.removeprefix(FLOOR).isin(layout.zoom)])
     order = list(numbers["series"].unique())
-    width, height = layout.size or (1.4 + 3.6 * len(panels), 3.5 + 0.09 * len(order))
+    keys = len(order) + (numbers["hue"].nunique() if "hue" in numbers else 0)
+    longest = 0 if are_numbers(numbers["x"]) else numbers["x"].map(readable).str.len().max()
+    room_for_text = 0.09 * keys + 0.03 * min(longest, 50)
+    width, height = layout.size or (1.4 + 3.6 * len(panels), 3.5 + room_for_text)
     with saved_figure(paths, (width, height)) as figure:
         axes = figure.subplots(1, len(panels), squeeze=False)[0]
         for ax, shown in zip(axes, panels, strict=True):
-            draw_curves(ax, shown, layout.x_label, layout.even, order, layout.names)
+            draw_curves(
+                ax, shown, layout.x_label, layout.even, order, layout.names, layout.hue_label
+            )
             ax.set_ylabel(layout.y_label)
             if layout.log_x:
                 use_log_x(ax, shown["x"].unique())
@@ -78,7 +112,9 @@ def draw_figure(numbers: pd.DataFrame, layout: Layout, paths: Sequence[Path]) ->
             axes[0].set_ylim(*layout.y_limits)
         if not layout.bare:
             set_title(figure, layout.title)
-        legend_and_notes(figure, "" if layout.bare else layout.note, layout.warning)
+        lacking = "" if "published" in numbers else _without_value(numbers, layout.x_label)
+        note = "" if layout.bare else f"{layout.note} {lacking}".strip()
+        legend_and_notes(figure, note, layout.warning)
 
 
 def draw_curves(
@@ -88,79 +124,114 @@ def draw_curves(
     even: bool = False,
     order: Sequence[str] = (),
     names: Mapping[str, str] | None = None,
+    hue_label: str = "",
 ) -> None:
-    """`numbers` has series, x, value, std and, optionally, published. `order` fixes the colours."""
+    """`numbers` is from `plotted_numbers`, or has `published` too. `order` fixes the colours."""
     order = [name for name in order or numbers["series"].unique() if not name.startswith(FLOOR)]
-    least = 0 if numbers["value"].min() >= 0 else -np.inf
-    numbers = numbers.assign(x=_positions(ax, numbers["x"], even)).sort_values("x", kind="stable")
-    for index, name in enumerate(order):
-        rows, style = numbers[numbers["series"] == name], look(index)
+    texts = [label(name, order, names or {}) for name in order]
+    hues = in_order(numbers["hue"]) if "hue" in numbers else [None]
+    looks = unused_looks(ax, len(hues) if "hue" in numbers else len(order))
+    numbers = _with_spread(numbers).assign(x=positions(ax, numbers["x"], even))
+    numbers = numbers.sort_values("x", kind="stable")
+    is_joined = not is_of_names(ax)
+    lines = list(product(enumerate(hues), enumerate(order)))
+    for place, ((colour, hue), (curve, name)) in enumerate(lines):
+        own = numbers if hue is None else numbers[numbers["hue"] == hue]
+        if hue is None:
+            style = looks[curve] | {"label": legend_text(texts[curve])}
+        else:
+            style = looks[colour] | _dashed(curve)
+        if not is_joined:  # Side by side, so that their bars do not hide one another.
+            own = own.assign(
+                x=own["x"] + min(0.1, 0.7 / len(lines)) * (place - (len(lines) - 1) / 2)
+            )
+        rows, floor = (own[own["series"] == series] for series in (name, FLOOR + name))
         if "published" in rows:
-            ax.plot(rows["x"], rows["published"], **style, **PUBLISHED_POINT)
-        rows, floor = rows.dropna(subset="value"), numbers[numbers["series"] == FLOOR + name]
-        x, value, std = (rows[column].to_numpy(float) for column in ("x", "value", "std"))
-        # Matplotlib leaves a label out of the legend if it begins with an underscore.
-        text = re.sub("^_", "\N{ZERO WIDTH SPACE}_", label(name, order, names or {}))
-        (line,) = ax.plot(x, value, label=text, markersize=4.5, **style)
-        lower = np.maximum(value - std, least)
-        ax.fill_between(x, lower, value + std, color=style["color"], alpha=0.15, linewidth=0)
-        if len(x) == 1:  # A band needs two points.
-            ax.errorbar(x, value, [value - lower, std], color=style["color"], alpha=0.4)
-        floor_marker = "_" if len(floor) == 1 else ""
-        ax.plot(floor["x"], floor["value"], color=style["color"], marker=floor_marker, **FLOOR_LINE)
+            ax.plot(rows["x"], rows["published"], **looks[curve], **PUBLISHED_POINT)
+        _draw_curve(ax, rows.dropna(subset="value"), floor, style, is_joined)
+    if "hue" in numbers:
+        unjoined = {} if is_joined else {"linestyle": ""}
+        for hue, look in zip(hues, looks, strict=True):
+            ax.plot([], [], label=hue_name(hue_label, hue), markersize=4.5, **look | unjoined)
+        for curve, text in enumerate(texts):
+            add_key(ax, text, marker="" if is_joined else "d", **_dashed(curve) | unjoined)
     if numbers["series"].str.startswith(FLOOR).any():
-        ax.plot([], [], color="0.3", label="Floor (shuffled masks)", **FLOOR_LINE)
+        add_key(ax, FLOOR_KEY, color="0.3", **FLOOR_LINE if is_joined else FLOOR_MARK)
     if "published" in numbers:
-        ax.plot([], [], color="0.3", marker="o", label="Published", **PUBLISHED_POINT)
+        add_key(ax, "Published", color="0.3", marker="o", **PUBLISHED_POINT)
     ax.set(xlabel={"epoch": "Epoch"}.get(x_label, x_label), ylabel="Error")
-    if least == 0:  # A limit that was set would still hold after a change to a log scale.
-        line.sticky_edges.y.append(0)
+    if numbers["value"].min() >= 0:  # A limit that was set would still hold on a log scale.
+        ax.lines[0].sticky_edges.y.append(0)
         ax.update_datalim([(0, 0)], updatex=False)
         ax.autoscale_view()
 
 
-def use_log_y(ax: Axes) -> None:
-    """With plain numbers: the usual labels are mathematics, which is off for users' sake."""
-    ax.set_yscale("log")
-    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if _decades(ax) < 3 else (1,)))
-    ax.yaxis.set_major_formatter("{x:g}")
-    ax.yaxis.set_minor_formatter("")
+def _dashed(curve: int) -> dict[str, Any]:
+    return {"linestyle": DASHES[curve % len(DASHES)], "fillstyle": FILLS[curve % len(FILLS)]}
 
 
-def _decades(ax: Axes) -> float:
-    low, high = ax.get_ylim()
-    return float(np.log10(high / low))
+def _with_spread(numbers: pd.DataFrame) -> pd.DataFrame:
+    """With `lower` and `upper`: the intervals if they were asked for, or else the deviations."""
+    if "low" in numbers and "published" not in numbers:
+        return numbers.assign(lower=numbers["low"], upper=numbers["high"])
+    value, least = numbers["value"], 0 if numbers["value"].min() >= 0 else -np.inf
+    return numbers.assign(lower=(value - numbers["std"]).clip(least), upper=value + numbers["std"])
 
 
-def use_log_x(ax: Axes, ticks: Sequence[float] | np.ndarray) -> None:
-    ax.set_xscale("log")
-    ax.set_xticks(ticks)
-    ax.minorticks_off()
-    ax.xaxis.set_major_formatter("{x:g}")
-
-
-def _positions(ax: Axes, x: pd.Series, even: bool) -> pd.Series:
-    """Where each x goes. Text, and any x if `even`, is evenly spaced by the values listed."""
-    numeric = x.dtype.kind in "iuf"
-    listed = sorted(x.unique()) if numeric else list(x.unique())
-    if even or not numeric:
-        ax.set_xticks(range(len(listed)), [f"{v:g}" if numeric else str(v) for v in listed])
-        return x.map({value: index for index, value in enumerate(listed)})
-    if len(listed) <= 10 and len(set(np.diff(listed).round(9))) <= 1:
-        ax.set_xticks(listed)
-    elif x.dtype.kind in "iu":
-        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-    return x
+def _draw_curve(
+    ax: Axes, rows: pd.DataFrame, floor: pd.DataFrame, style: dict[str, Any], is_joined: bool
+) -> None:
+    x, value, lower, upper = (rows[c].to_numpy(float) for c in ("x", "value", "lower", "upper"))
+    ax.plot(x, value, markersize=4.5, **style | ({} if is_joined else {"linestyle": ""}))
+    if is_joined:
+        ax.fill_between(x, lower, upper, color=style["color"], alpha=0.15, linewidth=0)
+    # A band needs two points side by side.
+    has_spread = np.pad(np.isfinite(lower), 1)
+    alone = has_spread[1:-1] & ~(is_joined & (has_spread[:-2] | has_spread[2:]))
+    if alone.any():
+        ax.vlines(x[alone], lower[alone], upper[alone], style["color"], alpha=0.4, linewidth=2.5)
+    is_line = is_joined and len(floor) > 1
+    ax.plot(
+        floor["x"], floor["value"], color=style["color"], **FLOOR_LINE if is_line else FLOOR_MARK
+    )
 
 
 def _draw_bars(
-    ax: Axes, numbers: pd.DataFrame, curves: Sequence[str], names: Mapping[str, str]
+    ax: Axes, numbers: pd.DataFrame, curves: Sequence[str], names: Mapping[str, str], hue_label: str
 ) -> None:
-    rows, labels = numbers.loc[list(curves)], [label(name, curves, names) for name in curves]
-    colours = [look(index)["color"] for index in range(len(curves))]
-    ax.barh(labels, rows["value"], xerr=rows["std"].fillna(0), color=colours, alpha=0.8)
-    floors = numbers["value"].reindex([FLOOR + name for name in curves])
-    if floors.notna().any():
-        ax.plot(floors, labels, "kD", markerfacecolor="white", label="Floor (shuffled masks)")
+    """A bar for each curve and hue, below any that `ax` holds."""
+    numbers = _with_spread(numbers if "hue" in numbers else numbers.assign(hue=0))
+    hues, numbers = in_order(numbers["hue"]), numbers.set_index(["hue", "series"])
+    earlier = [text.get_text() for text in ax.get_yticklabels()] if ax.containers else []
+    looks = unused_looks(ax, len(hues) if hue_label else len(curves))
+    ticks, height = len(earlier) + np.arange(len(curves)), 0.8 / len(hues)
+    for index, hue in enumerate(hues):
+        y, own = ticks + height * (index - (len(hues) - 1) / 2), numbers.loc[hue]
+        rows, floors = own.reindex(curves), own["value"].reindex([FLOOR + c for c in curves])
+        if hue_label:
+            style = {"color": looks[index]["color"], "label": hue_name(hue_label, hue)}
+            style |= {"hatch": HATCHES[index % len(HATCHES)], "edgecolor": "white"}
+        else:
+            style = {"color": [look["color"] for look in looks]}
+        ax.barh(y, rows["value"], height, alpha=0.8, **style)
+        ax.hlines(y, rows["lower"], rows["upper"], "0.15", alpha=0.5, linewidth=2.5)
+        if floors.notna().any():
+            mark = {"color": "k", "marker": "D", "markerfacecolor": "white", "linestyle": ""}
+            ax.plot(floors, y, **mark)
+            add_key(ax, FLOOR_KEY, **mark)
+    labels = [*earlier, *(label(name, curves, names) for name in curves)]
+    ax.set_yticks(range(len(labels)), labels)
     ax.set_xlabel("Error")
     ax.yaxis.set_inverted(True)
+
+
+def _without_value(numbers: pd.DataFrame, x: str | None) -> str:
+    """A sentence on the points that cannot be drawn, as their bound does not apply there."""
+    rows = numbers[numbers["value"].isna() & ~numbers["series"].str.startswith(FLOOR)]
+    points = [
+        label(row["series"], (), {})
+        + (f" of {readable(row['hue'])}" if "hue" in row else "")
+        + (f" at {x} = {readable(row['x'])}" if x else "")
+        for row in rows.to_dict("records")
+    ]
+    return f"Not drawn, as they have no value: {few_of(points)}." if points else ""

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fcmi.plotting.curves import draw_curves, use_log_x
+from fcmi.plotting.axes import use_log_x
+from fcmi.plotting.curves import draw_curves
 from fcmi.plotting.style import COLOURS, legend_and_notes, saved_figure, set_title
 
 PICTURES, PICTURES_A_ROW = 24, 8

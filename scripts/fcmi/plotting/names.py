@@ -27,6 +27,16 @@ LABELS = {
     "stability_bound": "Theorem 4.2",
     "direct_bound": "Direct bound, min(1, \N{GREEK SMALL LETTER GAMMA}\N{GREEK SMALL LETTER BETA})",
 }
+TRADED = {
+    "bound": "Bound on the gap",
+    "gap": LABELS["gap"],
+    "auc": "AUC of the membership attack",
+    "tpr_1": "True-positive rate at 1% false positives",
+    "tpr_01": "True-positive rate at 0.1% false positives",
+    "nats": "Information in the scores (nats)",
+    "epsilon": "Lower bound on \N{GREEK SMALL LETTER EPSILON}",
+}
+"""The columns of a study's table that are set against the test error. Lower is better in each."""
 
 
 def parts_of(curve: str) -> tuple[str, str]:

@@ -6,15 +6,16 @@ import pandas as pd
 
 from fcmi.errors import FcmiError
 from fcmi.plotting.names import CORRECTED, FLOOR, parts_of
+from fcmi.plotting.values import as_shown, readable, with_columns
 
 COLUMNS = ["figure", "series", "x", "value", "std"]
+OF_BOUNDS = ("bound", "scope", "epoch", "value", "std", "low", "high", "floor", "note")
+"""The columns of one store's table. Any other tells stores apart."""
 
 
 def chosen_axis(table: pd.DataFrame, x: str | None, needed: Sequence[str]) -> str | None:
     """The column for x: by default n, masks or epoch. The table must have the `needed` ones too."""
-    for column in ("bound", "scope", "epoch", "value", *needed, *filter(None, [x])):
-        if column not in table:
-            raise FcmiError(f"the table has no column {column!r}, only {list(table.columns)}")
+    with_columns(table, ["bound", "scope", "epoch", "value", *needed, x])
     usual = (c for c in ("n", "masks", "epoch") if c in table and table[c].notna().any())
     return x or next(usual, None)
 
@@ -33,40 +34,80 @@ def default_curves(table: pd.DataFrame) -> list[str]:
     return ["gap", "fcmi" if has_fcmi else "ecmi:conditional", "fast_rate:pooled"]
 
 
-def curve_rows(table: pd.DataFrame, series: str, x: str, n: int | None = None) -> pd.DataFrame:
-    """The rows of `bound[:scope]` along the column `x`: at the last epoch, unless that is x.
+def curve_rows(
+    table: pd.DataFrame, series: str, x: str | None, n: int | None = None, hue: str | None = None
+) -> pd.DataFrame:
+    """The one row of `bound[:scope]` for each x and hue: at the last epoch, unless that is either.
 
     A table that holds both kinds of estimate tells them apart by a Boolean column `corrected`.
     """
     bound, scope = parts_of(series)
-    rows = table if n is None else table[table["n"] == n]
-    if "corrected" in rows or series.startswith(CORRECTED):
+    rows = (table if n is None else table[table["n"] == n]).reset_index(drop=True)
+    if ("corrected" in rows and "corrected" not in (x, hue)) or series.startswith(CORRECTED):
         rows = rows[
             rows.get("corrected", pd.Series(False, rows.index)) == series.startswith(CORRECTED)
         ]
     rows = rows[(rows["bound"] == bound) & (rows["scope"] == (scope or "conditional"))]
-    if x == "epoch" and len(rows) and rows["epoch"].isna().all():
+    if x == "epoch" and rows["epoch"].isna().any():
         raise FcmiError("x is `epoch`, but the learner returned no predictions for each epoch")
-    if x != "epoch":
-        last = rows["epoch"].fillna(0).groupby(rows[x]).transform("max")
-        rows = rows[rows["epoch"].fillna(0) == last]
-    if rows["value"].isna().all():
+    point = pd.DataFrame({"x": as_shown(rows[x]) if x else 0}, rows.index)
+    point = point.assign(hue=as_shown(rows[hue])) if hue else point
+    _check_one_each(rows, point, x, hue)
+    if "epoch" not in (x, hue):
+        epoch = rows["epoch"].fillna(0)
+        point = point[epoch == epoch.groupby([point[name] for name in point]).transform("max")]
+    if rows.loc[point.index, "value"].isna().all():
         raise FcmiError(f"{series} has no value here; `fcmi bounds` on the store says why")
-    return rows.assign(series=series, x=rows[x]).reset_index(drop=True)
+    return rows.loc[point.index].assign(series=series, **point).reset_index(drop=True)
+
+
+def _check_one_each(
+    rows: pd.DataFrame, point: pd.DataFrame, x: str | None, hue: str | None
+) -> None:
+    """One store has a row for each epoch. Any other rows that share a point are of several."""
+    others = rows[[name for name in rows if name not in OF_BOUNDS]].map(readable)
+    # A column of floats may be something that was computed for each epoch.
+    settings = others[[name for name in others if rows[name].dtype.kind != "f"]]
+    stores = pd.Series([str(row) for row in settings.to_numpy().tolist()], rows.index, str)
+    keys = [point[name] for name in point]
+    is_shared = point.assign(epoch=rows["epoch"]).duplicated()
+    is_shared |= stores.groupby(keys).transform("nunique") > 1
+    if not is_shared.any():
+        return
+    shared = (point == point[is_shared].iloc[0]).all(axis=1)
+    where = " and ".join(f"{c} = {readable(rows.loc[shared, c].iloc[0])}" for c in (x, hue) if c)
+    if names := [repr(name) for name in others if others.loc[shared, name].nunique() > 1]:
+        free = " or ".join(key for key, name in (("`x`", x), ("`hue`", hue)) if not name)
+        remedy = f"They differ in {', '.join(names)}: keep the rows of one value"
+        remedy += f", or name that column as {free}" if free else ""
+    else:
+        remedy = "Add a column that tells them apart, and name it as `hue`"
+    raise FcmiError(f"the table has several rows for {where or 'one bar'}. {remedy}")
 
 
 def plotted_numbers(
-    table: pd.DataFrame, figure: str, curves: Sequence[str], x: str, n: int | None, floors: bool
+    table: pd.DataFrame,
+    figure: str,
+    curves: Sequence[str],
+    x: str | None,
+    n: int | None,
+    floors: bool,
+    hue: str | None = None,
+    intervals: bool = False,
 ) -> pd.DataFrame:
     """A row for each point of each curve. A curve's floor is the series `floor:CURVE`."""
-    parts = [curve_rows(table, series, x, n) for series in curves]
+    parts = [curve_rows(table, series, x, n, hue) for series in curves]
     if floors:
+        no_spread = dict.fromkeys(("std", "low", "high"), float("nan"))
         parts += [
-            rows.assign(series=FLOOR + rows["series"], value=rows["floor"], std=float("nan"))
+            rows.assign(series=FLOOR + rows["series"], value=rows["floor"], **no_spread)
             for rows in parts
             if rows["floor"].notna().any()
         ]
-    return pd.concat(parts, ignore_index=True).assign(figure=figure)[COLUMNS]
+    added = [*(["hue"] if hue else []), *(["low", "high"] if intervals else [])]
+    return (
+        pd.concat(parts, ignore_index=True).assign(figure=figure).reindex(columns=COLUMNS + added)
+    )
 
 
 def beside_published(

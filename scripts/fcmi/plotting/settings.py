@@ -13,6 +13,9 @@ class Selection(Record):
     """When x is not n."""
     curves: tuple[str, ...]
     floors: bool = True
+    hue: str | None = None
+    """The column whose values get a colour each."""
+    intervals: bool = False
     reduced: bool = False
     names: dict[str, str] | None = None
 
@@ -21,6 +24,8 @@ class Layout(Record):
     title: str
     x_label: str
     y_label: str = "Error"
+    hue_label: str = ""
+    """Goes before each value of the hue in the legend."""
     even: bool = False
     """Whether the x values are spaced evenly, whatever they are."""
     log_x: bool = False

@@ -1,19 +1,25 @@
 """One look for every figure: colour-blind safe, with markers, and with embedded fonts."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count, islice
 from pathlib import Path
 from textwrap import fill
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.category import StrCategoryLocator
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FixedLocator
 
 from fcmi.files import atomic
+from fcmi.plotting.values import readable
 
 COLOURS = [sns.color_palette("colorblind")[index] for index in (0, 3, 2, 4, 1, 9, 5, 7, 6, 8)]
 MARKERS = "os^DvP*Xh<"
@@ -55,8 +61,48 @@ def set_title(figure: Figure, title: str) -> None:
     figure.suptitle("\n".join(lines), fontsize="medium")
 
 
+def current_axis() -> Axes:
+    import matplotlib.pyplot as plt  # It starts a backend, which a saved figure does not need.
+
+    return plt.gca()
+
+
 def look(index: int) -> dict[str, Any]:
-    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+    """Once the colours are used up, they come again with other markers."""
+    marker = MARKERS[(index + index // len(COLOURS)) % len(MARKERS)]
+    return {"color": COLOURS[index % len(COLOURS)], "marker": marker}
+
+
+def unused_looks(ax: Axes, wanted: int) -> list[dict[str, Any]]:
+    """The first that no line or bar of `ax` has. Past them all, they repeat."""
+    used = {(to_hex(line.get_color()), line.get_marker()) for line in ax.lines}
+    used |= {(to_hex(bar.get_facecolor()), marker) for bar in ax.patches for marker in MARKERS}
+    distinct = len(COLOURS) * len(MARKERS)
+    looks = (
+        look(index)
+        for index in count()
+        if index >= distinct or (to_hex(look(index)["color"]), look(index)["marker"]) not in used
+    )
+    return list(islice(looks, wanted))
+
+
+def legend_text(text: str) -> str:
+    """Matplotlib leaves a label out of the legend if it begins with an underscore."""
+    return re.sub("^_", "\N{ZERO WIDTH SPACE}_", text)
+
+
+def hue_name(setting: str, value: Any) -> str:
+    return legend_text(f"{setting} = {readable(value)}" if setting else readable(value))
+
+
+def add_key(ax: Axes, text: str, **style: Any) -> None:
+    """An entry of the legend that explains a kind of mark. It replaces that of an earlier call."""
+    key = Line2D([], [], label=legend_text(text), **{"color": "0.3"} | style)
+    for line in list(ax.lines):
+        is_same = (line.get_label(), line.get_linestyle()) == (key.get_label(), key.get_linestyle())
+        if is_same and not np.size(line.get_xdata()):
+            line.remove()
+    ax.add_line(key)
 
 
 @contextmanager
@@ -89,6 +135,8 @@ def legend_and_notes(figure: Figure, note: str = "", warning: str = "") -> None:
             "bbox_to_anchor": (0.5, top),
             "borderaxespad": 0.2,
         }
+        longest = max(int(CHARACTERS_AN_INCH * width) - 12, 20)
+        labels = [fill(text, longest) if len(text) > longest else text for text in labels]
         columns = 2 if 2 * (max(map(len, labels)) + 6) <= CHARACTERS_AN_INCH * width else 1
         legend = figure.legend(
             handles,
