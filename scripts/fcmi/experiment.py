@@ -10,7 +10,7 @@ import xarray as xr
 from tqdm.auto import tqdm
 
 from fcmi.data.arrays import one_for_each, pool_from_arrays
-from fcmi.data.pool import Label, Pool
+from fcmi.data.pool import Label, Pool, checksum_of
 from fcmi.data.rows import as_numbers, form_of, is_frame, is_numbers, is_pandas, shape_of
 from fcmi.data.sampling import draw_masks
 from fcmi.data.supersamples import Supersamples, from_pool
@@ -20,7 +20,7 @@ from fcmi.runs import keys
 from fcmi.runs.block import Job
 from fcmi.runs.measuring import cache_folder, measured_runs, with_weights
 from fcmi.runs.merge import build_store
-from fcmi.runs.objects import shown_params, split_learner, split_loss
+from fcmi.runs.objects import shown_loss, shown_params, split_learner, split_loss
 from fcmi.runs.scoring import Scorer
 from fcmi.runs.settings import Device, Placement, ProtocolSettings, SupersampleCount, Training
 from fcmi.runs.userfiles import UserFiles
@@ -100,7 +100,12 @@ def measure(
     settings = validated(Measurement, sizes | choices | {"learner": named, "loss": named_loss})
     live = replace(settings.learner, **objects)
     real = settings.loss.needs == "values"
-    pool = _pool_for(live, pool_from_arrays(x, y, real, groups), settings.as_frame)
+    pool = pool_from_arrays(x, y, real, groups)
+    checksums = {
+        "inputs_checksum": checksum_of(pool.x),
+        "labels_checksum": checksum_of(pool.y, pool.names),
+    }
+    pool = _pool_for(live, pool, settings.as_frame)
     labels = _labels_as_given(pool, y)
     files = UserFiles.of(settings.learner)
     with files.in_force(lambda warning: None), named_failures():
@@ -112,7 +117,8 @@ def measure(
     folder = None if cache is None else cache_folder(cache, training, objects, files, settings.n)
     job = Job("measure", replace(training, learner=live), files, Placement(device=settings.device))
     shown = replace(settings.learner, **shown_params(objects))
-    description = settings.described(shown, settings.n, training.code, labels)
+    protocol = replace(settings, loss=shown_loss(settings.loss, loss_objects))
+    description = protocol.described(shown, settings.n, training.code, labels)
     description = replace(description, loss=replace(settings.loss, **loss_objects))
     scorer, parts = Scorer(description.loss, labels), []
     with (
@@ -124,7 +130,7 @@ def measure(
                 scorer.scored(part, samples, with_losses=True)
             parts.append(part)
             bar.update(len(part))
-    return build_store(parts, data, description)
+    return build_store(parts, data, description).assign_attrs(checksums)
 
 
 def draw(

@@ -21,7 +21,7 @@ class Loss:
     """The default for the raw loss that counts as 1; None if the user must choose."""
 
     def __call__(self, outputs: np.ndarray, y: np.ndarray, scale: float | None) -> np.ndarray:
-        return np.clip(self.raw(outputs, y) / (scale or self.scale or 1), 0, 1)
+        return self.raw(outputs, y) / (scale or self.scale or 1)
 
 
 def _of_true_class(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:

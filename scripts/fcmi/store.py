@@ -30,6 +30,7 @@ DIMENSIONS: dict[str, tuple[str, ...]] = {
     "label": ("supersample", "pair", "side"),
     "prediction": PER_RUN,
     "loss": PER_RUN,
+    "score": PER_RUN,
     "example": ("supersample", "pair", "side"),
     "sgld_sum": ("supersample", "run", "epoch"),
 }
@@ -140,7 +141,8 @@ def checked(store: xr.Dataset) -> xr.Dataset:
         raise FcmiError(
             f"its format version is {version}, and this fcmi reads up to {FORMAT_VERSION}: upgrade"
         )
-    for name in ("mask",) if "loss" in store else ("mask", "label", "prediction"):
+    is_scored = "loss" in store or "score" in store
+    for name in ("mask",) if is_scored else ("mask", "label", "prediction"):
         if name not in store:
             raise FcmiError(f"the variable `{name}` is missing")
     store = store.assign({name: _ordered(store[name]) for name in DIMENSIONS if name in store})
@@ -170,7 +172,7 @@ def _ordered(array: xr.DataArray) -> xr.Variable:
 
 def _check_written(store: xr.Dataset) -> None:
     """What was never written holds netCDF's fill value, or NaN if the file declares its own."""
-    for name in ("label", "mask", "prediction", "loss"):
+    for name in ("label", "mask", "prediction", "loss", "score"):
         if name not in store:
             continue
         values = store[name].to_numpy()
@@ -203,6 +205,10 @@ def _in_range(name: str, values: np.ndarray) -> np.ndarray:
         raise FcmiError(f"`{name}` has missing values")
     low, high = values.min().item(), values.max().item()
     outside = f"`{name}` holds {low if low < 0 else high:g}"
+    if name == "score":
+        if not np.isfinite([low, high]).all():
+            raise FcmiError("`score` holds infinity: cut it off at a finite value")
+        return values
     if name == "loss":
         if low < 0 or high > 1:
             raise FcmiError(f"{outside}, which is outside [0, 1]")

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from fcmi.data.rows import Rows, content_of, packed, take, unpacked
 from fcmi.files import read_cache, write_arrays
+from fcmi.records import Json
 
 Label = int | str
 
@@ -28,6 +29,8 @@ class Pool:
     """(row,): the name of each row's group. With groups, a group is one example."""
     gaps: tuple[str, ...] = ()
     """The columns that have missing values, for messages."""
+    reading: Json = field(default_factory=dict)
+    """How a user's file was read, for the store. It is not in the checksum or the pool's file."""
 
     @property
     def classes(self) -> int:
@@ -66,11 +69,7 @@ class Pool:
         return replace(self, x=x, y=y, origin=origin, groups=groups)
 
     def checksum(self) -> str:
-        digest = hashlib.sha256()
-        for part in (self.x, self.y, self.names, self.origin, self.groups):
-            for content in content_of(part) if part is not None else ():
-                digest.update(content)
-        return digest.hexdigest()
+        return checksum_of(self.x, self.y, self.names, self.origin, self.groups)
 
     def write(self, path: Path) -> None:
         others = {"y": self.y, "names": self.names, "origin": self.origin, "groups": self.groups}
@@ -83,6 +82,15 @@ class Pool:
         y, names, origin = (arrays[name] for name in ("y", "names", "origin"))
         gaps = tuple(map(str, arrays.get("gaps", ())))
         return cls(unpacked(arrays), y, names, origin, arrays.get("groups"), gaps)
+
+
+def checksum_of(*parts: Rows) -> str:
+    """Those that are None are left out."""
+    digest = hashlib.sha256()
+    for part in parts:
+        for content in content_of(part) if part is not None else ():
+            digest.update(content)
+    return digest.hexdigest()
 
 
 def typed_labels(names: list[str]) -> tuple[Label, ...]:

@@ -7,6 +7,7 @@ import json
 import sys
 from collections.abc import Iterator
 from copy import copy
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
@@ -30,13 +31,24 @@ def is_numbers(x: Rows) -> bool:
     return isinstance(x, np.ndarray) and x.dtype.kind in "biuf"
 
 
-def form_of(x: Rows) -> str:
-    """As a message names it."""
+class Container(StrEnum):
+    """What holds the inputs. The values are for messages."""
+
+    NUMBERS = "numbers"
+    SPARSE = "a sparse matrix"
+    FRAME = "a DataFrame"
+    OBJECTS = "text or objects"
+
+
+def container_of(x: Rows) -> Container:
     if is_numbers(x):
-        return "numbers"
-    return (
-        "a sparse matrix" if is_sparse(x) else "a DataFrame" if is_frame(x) else "text or objects"
-    )
+        return Container.NUMBERS
+    if is_sparse(x):
+        return Container.SPARSE
+    return Container.FRAME if is_frame(x) else Container.OBJECTS
+
+
+form_of = container_of
 
 
 def shape_of(x: Rows) -> tuple[int, ...]:

@@ -13,9 +13,11 @@ class Description(Record):
     seed: int
     loss: LossSettings
     labels: tuple[Label, ...] = ()
-    """For the user's own loss."""
+    """The classes, as the user gave them."""
     loss_code: str | None = None
     """The fingerprint of its files."""
     epochs: tuple[int, ...] = ()
     sgld: dict[str, int | str]
     """The attributes of `sgld_sum`."""
+    reading: str | None = None
+    """How the user's data was read, as JSON."""

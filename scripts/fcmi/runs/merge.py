@@ -17,14 +17,16 @@ from fcmi.runs.scoring import Scorer, numbered
 from fcmi.store import new_store
 
 
-def build_store(parts: Iterable[np.ndarray], data: Supersamples, about: Description) -> xr.Dataset:
+def build_store(
+    parts: Iterable[np.ndarray], data: Supersamples, description: Description
+) -> xr.Dataset:
     """`parts` are records. Each is scored as it comes, so that only one is held whole."""
-    scorer, is_grouped = Scorer(about.loss, about.labels), bool(data.most_rows)
-    has_classes = about.loss.needs != "values"
-    has_losses = about.loss.name != "zero_one" or is_grouped
+    scorer, is_grouped = Scorer(description.loss, description.labels), bool(data.most_rows)
+    has_classes = description.loss.needs != "values"
+    has_losses = description.loss.name != "zero_one" or is_grouped
     samples = [data.one(index) for index in range(len(data.sizes))]
     records = joined([*map(partial(scorer.scored, samples=samples, with_losses=has_losses), parts)])
-    runs = _as_grid(records, len(samples), about.masks)
+    runs = _as_grid(records, len(samples), description.masks)
     store = new_store(
         mask=runs["mask"],
         seed=runs["seed"],
@@ -35,13 +37,20 @@ def build_store(parts: Iterable[np.ndarray], data: Supersamples, about: Descript
         group=data.group,
         sgld_sum=runs["sgld_sum"] if np.isfinite(runs["sgld_sum"]).any() else None,
     )
+    if "label" in store:
+        store["label"].attrs["classes"] = json.dumps([*map(str, description.labels)])
+    if description.loss.scale:
+        clipped, held_out = runs["clipped"].sum((0, 1))
+        store["loss"].attrs["clipped"] = float(clipped / held_out)
+    if description.reading:
+        store.attrs["reading"] = description.reading
     if "sgld_sum" in store:
-        store["sgld_sum"].attrs |= about.sgld
-    epochs = epochs_in(records) or about.epochs
+        store["sgld_sum"].attrs |= description.sgld
+    epochs = epochs_in(records) or description.epochs
     store = store.assign_coords(epoch=list(epochs)) if epochs else store.squeeze("epoch")
     if data.embedding_commit:
         store.attrs["embedding_commit"] = data.embedding_commit
-    return store.assign_attrs(_provenance(records, data.checksum, about))
+    return store.assign_attrs(_provenance(records, data.checksum, description))
 
 
 def _as_grid(records: np.ndarray, supersamples: int, masks: int) -> np.ndarray:
@@ -55,7 +64,9 @@ def _as_grid(records: np.ndarray, supersamples: int, masks: int) -> np.ndarray:
         raise FcmiError("run {1} of supersample {0} is missing".format(*error.args[0])) from error
 
 
-def _provenance(records: np.ndarray, checksum: str, about: Description) -> dict[str, str | int]:
+def _provenance(
+    records: np.ndarray, checksum: str, description: Description
+) -> dict[str, str | int]:
     environments = environments_of(records)
     devices = sorted({environment.pop("device") for environment in environments})
     threads = max(environment.pop("threads") for environment in environments)
@@ -70,10 +81,10 @@ def _provenance(records: np.ndarray, checksum: str, about: Description) -> dict[
     }
     merged_by = {"fcmi": __version__, "xarray": version("xarray")}
     return {
-        "settings": about.settings,
-        "seed": str(about.seed),
+        "settings": description.settings,
+        "seed": str(description.seed),
         "data_checksum": checksum,
-        "code_fingerprint": about.code,
+        "code_fingerprint": description.code,
         "versions": json.dumps([environment | merged_by for environment in environments]),
         "device": ", ".join(devices),
         "threads": threads,

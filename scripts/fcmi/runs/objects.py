@@ -1,12 +1,16 @@
 """Settings in which live objects stand where a config would have their names."""
 
 import json
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fcmi.errors import FcmiError, named_failures
+from fcmi.losses import LossSettings
 from fcmi.records import Json, with_scalars_read
+from fcmi.runs.identity import identity
 from fcmi.training.kinds import KINDS, LEARNER_KINDS
 
 
@@ -53,6 +57,14 @@ def shown_params(objects: Json) -> Json:
     is_built = hasattr(estimator, "get_params") and not isinstance(estimator, type)
     params = (estimator.get_params(deep=False) if is_built else {}) | objects.get("params", {})  # type: ignore[union-attr]
     return {"params": json.loads(json.dumps(params, default=repr, skipkeys=True))} if params else {}
+
+
+def shown_loss(loss: LossSettings, objects: Json) -> LossSettings:
+    """For the same record. The digest of a function tells two of one name apart."""
+    if "function" in objects:
+        with suppress(FcmiError):  # What cannot be digested is known by its name alone.
+            loss = replace(loss, function=f"{loss.function}_{identity(objects['function'])}")
+    return replace(loss, **shown_params(objects))
 
 
 def _is_code(value: Any) -> bool:

@@ -29,15 +29,15 @@ class Scorer:
         """The records with `loss`, and with predicted classes in place of any probabilities."""
         fields = {name: records[name] for name in records.dtype.names or ()}
         if with_losses:
-            fields["loss"] = np.stack(
-                [self._losses(run["output"], samples[run["supersample"]]) for run in records]
-            )
+            each = [self._losses(run, samples[run["supersample"]]) for run in records]
+            fields["loss"], fields["clipped"] = map(np.stack, zip(*each, strict=True))
         if self.loss.needs == "probabilities":
             fields["output"] = np.stack([run["output"].argmax(-1) for run in records])
         return as_records(fields)
 
-    def _losses(self, outputs: np.ndarray, data: Supersamples) -> np.ndarray:
-        """(epoch, pair, side), of one run. A group's loss is the mean over its rows."""
+    def _losses(self, run: Any, data: Supersamples) -> tuple[np.ndarray, np.ndarray]:
+        """(epoch, pair, side), of one run, and how many held-out rows were cut off, of how many."""
+        outputs = run["output"]
         by_row = (
             outputs[:, : len(data.y)]
             if data.most_rows
@@ -47,10 +47,12 @@ class Scorer:
             losses = LOSSES[self.loss.name](by_row, data.y[None], self.loss.scale)
         else:
             losses = np.array([self._own(epoch, data.y) for epoch in by_row])
+        is_clipped = losses[-1, data.training_rows(1 - run["mask"])] > 1
+        losses = np.clip(losses, 0, 1)
         if data.most_rows:
             sizes = data.sizes.ravel()
             losses = np.add.reduceat(losses, sizes.cumsum() - sizes, axis=-1) / sizes
-        return losses.reshape(len(losses), -1, 2)
+        return losses.reshape(len(losses), -1, 2), np.array([is_clipped.sum(), len(is_clipped)])
 
     @cached_property
     def _function(self) -> Callable[..., Any]:
@@ -73,7 +75,7 @@ class Scorer:
                 f"the loss returned {outside[0]:g}. It must be from 0 to 1, or be 0 or more and "
                 "have a `scale`, the loss that counts as 1"
             )
-        return np.clip(losses / (self.loss.scale or 1), 0, 1)
+        return losses / (self.loss.scale or 1)
 
 
 def numbered(classes: np.ndarray, data: Supersamples) -> np.ndarray:

@@ -45,7 +45,7 @@ class ProtocolSettings(Record):
             masks=self.masks,
             seed=self.seed,
             loss=self.loss,
-            labels=tuple(labels) if self.loss.function else (),
+            labels=tuple(labels),
             loss_code=UserFiles.of_code(self.loss.function).fingerprint
             if self.loss.function
             else None,
