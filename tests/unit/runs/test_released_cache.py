@@ -1,0 +1,27 @@
+"""The runs that fcmi 1.1 kept in `cache=` are found, and are what is trained today."""
+
+import shutil
+import sys
+
+import pytest
+import xarray as xr
+
+from project import ROOT
+from released_calls import RIGHT, measure
+
+pytestmark = [
+    pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="the keys hold bytecode of 3.11"),
+    pytest.mark.filterwarnings("ignore:fcmi"),
+]
+
+
+@pytest.fixture
+def cache(tmp_path):
+    return shutil.copytree(ROOT / "tests/data/released_cache", tmp_path / "cache")
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_right_runs_keep_their_keys_and_their_results(name, cache, monkeypatch):
+    fresh = measure(RIGHT[name])
+    monkeypatch.delattr("fcmi.training.runner.Runner.train")
+    xr.testing.assert_allclose(measure(RIGHT[name], cache=cache), fresh, atol=1e-5)
