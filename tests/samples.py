@@ -7,8 +7,8 @@ from fcmi.data.settings import OwnData, PoolSettings
 from fcmi.data.sources import load_pool
 
 
-def own_pool(data, real=False, seed=0):
-    return load_pool(PoolSettings(data=OwnData.of(data), real=real, seed=seed))
+def own_pool(data, real=False, seed=0, **others):
+    return load_pool(PoolSettings(data=OwnData.of(data), real=real, seed=seed, **others))
 
 
 def make_store(mask, label=None, prediction=None, loss=None):

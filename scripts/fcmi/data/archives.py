@@ -15,16 +15,19 @@ from fcmi.files import read_arrays, users_path
 REMEDY = "Save plain arrays of numbers or text with numpy.savez."
 
 
-def read_npz(data: OwnData, real: bool) -> Pool:
+def read_npz(data: OwnData, real: bool, needs_label: bool) -> Pool:
     arrays = read_arrays(data.file, remedy=REMEDY)
     with about(data.file):
-        x = _inputs(data, arrays)
-        groups = _named(arrays, "group", data.group) if data.group else None
-        return pool_from_arrays(x, _named(arrays, "label", data.label or "y"), real, groups)
+        y = (
+            _labels(data, arrays)
+            if needs_label or data.labels or "y" in map(folded, arrays)
+            else None
+        )
+        return pool_from_arrays(_inputs(data, arrays), y, real, _groups(data, arrays))
 
 
-def array_beside_rows(data: OwnData, name: str) -> Pool:
-    """The rows with one array as `x`. They have their labels only if `classes` are chosen."""
+def rows_of_npz(data: OwnData, name: str, labelled: bool) -> Pool:
+    """The rows, with the array `name` as `x`."""
     import pandas as pd
 
     arrays = read_arrays(data.file, remedy=REMEDY)
@@ -32,13 +35,26 @@ def array_beside_rows(data: OwnData, name: str) -> Pool:
         values = one_for_each(_named(arrays, "by", name), f"values of {name!r}")
         if values.dtype.kind in "US":
             values = np.array([text or None for text in _text(values).tolist()], object)
-        rows = shape_of(_inputs(data, arrays))[0]
-        if len(values) != rows:
+        # A command that wants only `name` may not have been told which array holds the inputs.
+        has_inputs = data.inputs or {"x", "format"} & {*map(folded, arrays)}
+        if has_inputs and (rows := shape_of(_inputs(data, arrays))[0]) != len(values):
             raise FcmiError(f"{name!r} has {len(values)} values for {rows} rows")
-        groups = _named(arrays, "group", data.group) if data.group else None
-        y = _named(arrays, "label", data.label or "y") if data.classes else np.zeros(rows)
-        pool = pool_from_arrays(np.arange(rows), y, not data.classes, groups)
+        y = _labels(data, arrays) if labelled else np.zeros(len(values))
+        pool = pool_from_arrays(np.arange(len(values)), y, not labelled, _groups(data, arrays))
         return replace(pool, x=pd.Series(values, name=name))
+
+
+def _labels(data: OwnData, arrays: dict[str, np.ndarray]) -> np.ndarray:
+    columns = [_named(arrays, "label", name) for name in data.labels or ("y",)]
+    if len(columns) == 1:
+        return columns[0]
+    if len({column.shape for column in columns}) > 1 or not columns[0].ndim:
+        raise FcmiError(f"label: the arrays {list(data.labels)} must be equally long")
+    return np.column_stack(columns)
+
+
+def _groups(data: OwnData, arrays: dict[str, np.ndarray]) -> np.ndarray | None:
+    return _named(arrays, "group", data.group) if data.group else None
 
 
 def _inputs(data: OwnData, arrays: dict[str, np.ndarray]) -> Rows:

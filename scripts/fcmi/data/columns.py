@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 
@@ -15,6 +15,7 @@ from fcmi.data.arrays import folded, one_spelling
 from fcmi.errors import FcmiError
 
 NUMBER = r"^[+\-−]?[.,]?\d[\d.,]*([eE][+\-−]?\d+)?$"  # noqa: RUF001
+PLAIN_NUMBER = r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?"
 GROUPED = {mark: rf"[1-9]\d{{0,2}}([{mark}]\d{{3}})+" for mark in ".,"}
 GAPS_AMONG_NUMBERS = ("", "na", "n/a", "#n/a", "nan", "<na>", "null", "?", "-")
 GAPS_AMONG_TEXT = ("", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>", "NULL")
@@ -31,13 +32,16 @@ class Column:
     """In place of `text`, from a file that has types."""
     missing: Sequence[str] | None = None
     """The user's own list of the texts that mean no value."""
+    is_quoted: bool = False
+    """Whether its file says that every cell is text, as JSON does."""
     position: int = 0
-    short_line: int | None = None
-    """The first line that ends before this column, which may have been cut off or shifted."""
+    fault: tuple[str, str] | None = None
+    """Where and why it cannot be used. That is an error only if it is."""
 
-    @classmethod
-    def of_values(cls, name: str, values: pd.Series) -> "Column":
-        return cls(name, None, lambda row: f"row {row + 1}", values)
+    def checked(self) -> "Column":
+        if self.fault:
+            raise FcmiError(f"{self.fault[0]}, column {self.name!r}: {self.fault[1]}")
+        return self
 
     @cached_property
     def cells(self) -> pa.ChunkedArray:
@@ -46,9 +50,14 @@ class Column:
         text = self.values.astype(object).map(str).where(self.values.notna(), "")
         return pa.chunked_array([pa.array(text.tolist(), pa.string())])
 
-    @property
+    @cached_property
     def is_typed_number(self) -> bool:
-        return self.values is not None and self.values.dtype.kind in "biuf"
+        """No decimal mark applies to such a column."""
+        if self.values is None:
+            return False
+        return (
+            self.values.dtype.kind in "biuf" or pd.api.types.infer_dtype(self.values) == "decimal"
+        )
 
     def error(self, wrong: np.ndarray, cause: str) -> FcmiError:
         """About the first cell that is `wrong`, which takes the place of {} in `cause`."""
@@ -79,6 +88,10 @@ class Column:
     def is_numeric(self) -> bool:
         return bool((self.is_number | self._is_gap_if_numeric).all())
 
+    @property
+    def holds_numbers(self) -> bool:
+        return self.is_numeric and bool(self.is_number.any())
+
     @cached_property
     def is_boolean(self) -> bool:
         if self.is_number.any():
@@ -91,10 +104,24 @@ class Column:
         """`NA` and `-` are gaps among numbers, but may be a region or a sign among words."""
         if self.values is not None and self.missing is None:
             return self._among([""])
-        has_numbers = self.is_numeric and self.is_number.any()
-        if self.missing is not None or has_numbers or self.is_boolean:
+        if self.missing is not None or self.holds_numbers or self.is_boolean:
             return self._is_gap_if_numeric
         return self._among(GAPS_AMONG_TEXT)
+
+    def with_missing_numbers(self, mark: str) -> "Column":
+        """A number in `missing` stands for every spelling of it: -999 for -999.0 too."""
+        listed = [text for text in self.missing or () if re.fullmatch(PLAIN_NUMBER, text)]
+        if not listed or not (self.is_typed_number or self._is_of_plain_numbers(mark)):
+            return self
+        wanted, values = np.array(listed, float), self.numbers(mark)
+        if self.values is not None and str(self.values.dtype).lower() == "float32":
+            wanted = wanted.astype(np.float32)
+        spellings = pc.unique(self.cells.filter(np.isin(values, wanted))).to_pylist()
+        return replace(self, missing=[*(self.missing or ()), *spellings]) if spellings else self
+
+    def _is_of_plain_numbers(self, mark: str) -> bool:
+        is_valid = self.matches(_spelling(mark)) | self._is_gap_if_numeric
+        return bool(is_valid.all()) and not self._holds_codes()
 
     def numbers(self, mark: str) -> np.ndarray:
         """Floats, with NaN for gaps. True and false are 1 and 0."""
@@ -112,8 +139,7 @@ class Column:
     def _plain_numbers(self, mark: str) -> pa.ChunkedArray:
         """With a point, no grouping and null for gaps."""
         other, gaps = "," if mark == "." else ".", self._is_gap_if_numeric
-        digits = rf"((\d+|{GROUPED[other]})([{mark}]\d*)?|[{mark}]\d+)"
-        valid = self.matches(rf"^[+\-−]?{digits}([eE][+\-−]?\d+)?$")  # noqa: RUF001
+        valid = self.matches(_spelling(mark))
         if not (valid | gaps).all():
             remedy = "A column of text goes in `one_hot` or `ignore`, or needs `as_frame: true`"
             raise self.error(~valid & ~gaps, f"{{}} is not a number. {remedy}")
@@ -176,6 +202,8 @@ class Column:
         """With the type that pandas would give it, unless that would merge two of its values."""
         if self.values is not None:
             return self.values if self.missing is None else self.values.mask(self.is_gap)
+        if self.is_quoted:
+            return self.raw_text()
         if self.is_boolean:
             flags = pd.Series(self.numbers(mark) == 1)
             return flags.astype(object).mask(self.is_gap) if self.is_gap.any() else flags
@@ -203,6 +231,19 @@ class Column:
 
     def raw_text(self) -> pd.Series:
         return pc.if_else(self.is_gap, None, self.cells).to_pandas()
+
+
+def _spelling(mark: str) -> str:
+    """The pattern of a number with this decimal mark."""
+    digits = rf"((\d+|{GROUPED[',' if mark == '.' else '.']})([{mark}]\d*)?|[{mark}]\d+)"
+    return rf"^[+\-−]?{digits}([eE][+\-−]?\d+)?$"  # noqa: RUF001
+
+
+def spelled(cell: object, mark: str) -> str:
+    """A cell that has a type, as a text file with this decimal mark would hold it."""
+    if isinstance(cell, float):
+        return "#N/A" if np.isnan(cell) else repr(cell).replace(".", mark)
+    return str(cell).strip()
 
 
 def decimal_mark(columns: list[Column], separator: str) -> str:

@@ -1,53 +1,85 @@
 """A pool from a folder that holds one folder of images for each class."""
 
 import math
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from fcmi.data.pixels import read_pixels
+from fcmi.data.pixels import is_image, read_pixels, readable_suffixes
 from fcmi.data.pool import Pool
 from fcmi.errors import FcmiError
 
-SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".pgm", ".ppm", ".tif", ".tiff", ".webp"}
 LARGEST_POOL_BYTES = 16 * 2**30
 GROUNDS = (1.0, 0.0, 0.5)
 """White, black and grey. Transparent images lie on the first that shows the most of them."""
 LEAST_CONTRAST = 1 / 16
 
 
-def image_files(folder: Path) -> list[Path]:
-    """The images within the class folders, in a fixed order, without hidden and stray files."""
+def files_in_classes(folder: Path) -> list[Path]:
+    """The files within the class folders, in a fixed order, without hidden ones."""
     classes = [entry for entry in folder.iterdir() if entry.is_dir()]
-    files = [file for entry in classes for file in entry.rglob("*")]
     return sorted(
         file
-        for file in files
-        if file.suffix.lower() in SUFFIXES
-        and file.is_file()
+        for entry in classes
+        for file in entry.rglob("*")
+        if not file.is_dir()
         and not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(folder).parts)
     )
 
 
-def read_image_folder(folder: Path, size: int | None) -> Pool:
+def image_files(folder: Path) -> list[Path]:
+    return [file for file in files_in_classes(folder) if file.is_file()]
+
+
+def _images_and_others(
+    folder: Path, suffixes: Sequence[str] | None
+) -> tuple[list[Path], list[Path]]:
+    """An image is passed over only if the user's own `suffixes` leave it out."""
+    given = {f".{suffix.lower().lstrip('.')}".rstrip(".") for suffix in suffixes or ()}
+    wanted, files = given or readable_suffixes(), files_in_classes(folder)
+    others = [file for file in files if file.suffix.lower() not in wanted]
+    if not given and (image := next(filter(is_image, others), None)):
+        raise FcmiError(
+            f"{image} is an image, but {image.suffix or 'no suffix'} names no format that is read. "
+            "Convert it to PNG, or list the suffixes to read in `suffixes`"
+        )
+    return [file for file in files if file.suffix.lower() in wanted], others
+
+
+def read_image_folder(
+    folder: Path,
+    size: int | None,
+    suffixes: Sequence[str] | None = None,
+    page: int | None = None,
+    white: float | None = None,
+) -> Pool:
     """Grey if every image is, otherwise RGB. With `size`, each is cropped square and scaled.
 
     Pixels are bytes or, if any image has more than 8 bits, floats on which white is 1.
     """
-    files = image_files(folder)
+    files, others = _images_and_others(folder, suffixes)
+    read = partial(read_pixels, size=size, page=page, white=white)
     relative = [file.relative_to(folder) for file in files]
     names, y = np.unique([path.parts[0] for path in relative], return_inverse=True)
     if len(names) < 2:
         raise FcmiError(f"{folder} must hold two or more folders of images, one for each class")
     # The first image suggests the layout. If a later one needs another, all are read again.
-    first = read_pixels(files[0], size)
+    first = read(files[0])
     guess = _Layout(first.shape[1:]).widened_for(first)
-    x, layout = _stacked(folder, files, size, guess)
+    x, layout = _stacked(folder, files, read, guess)
     if not layout.stores_like(guess):
         del x
-        x, _ = _stacked(folder, files, size, layout)
-    return Pool(x, y, names, np.array([path.as_posix() for path in relative]))
+        x, _ = _stacked(folder, files, read, layout)
+    counts = {
+        kind: dict(Counter(file.suffix.lower() for file in listed))
+        for kind, listed in (("read", files), ("passed_over", others))
+    }
+    origin = np.array([path.as_posix() for path in relative])
+    return Pool(x, y, names, origin, reading={"format": "images", **counts})
 
 
 @dataclass(frozen=True)
@@ -88,7 +120,7 @@ class _Layout:
 
 
 def _stacked(
-    folder: Path, files: list[Path], size: int | None, layout: _Layout
+    folder: Path, files: list[Path], read: Callable[[Path], np.ndarray], layout: _Layout
 ) -> tuple[np.ndarray, _Layout]:
     """The images in `layout`, and the layout that they need. The array is whole if the two agree.
 
@@ -99,7 +131,7 @@ def _stacked(
     x: np.ndarray = np.empty((len(files), layout.channels, *layout.extent), layout.dtype)
     needed = _Layout(layout.extent)
     for row, file in enumerate(files):
-        image = read_pixels(file, size)
+        image = read(file)
         if image.shape[1:] != layout.extent:
             raise FcmiError(f"{file} and {files[0]} differ in size: set `size` to scale them all")
         needed = needed.widened_for(image)

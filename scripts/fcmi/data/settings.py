@@ -5,7 +5,20 @@ from typing import Annotated, Any, Literal
 
 from fcmi.data.builtin import BUILT_IN
 from fcmi.files import users_path
-from fcmi.records import Before, Limits, NonNegative, OneOf, Pixels, Record, Texts, added, listed
+from fcmi.records import (
+    Before,
+    Count,
+    Limits,
+    NonNegative,
+    OneOf,
+    Pixels,
+    Positive,
+    Record,
+    Texts,
+    added,
+    listed,
+    with_scalars_read,
+)
 
 
 class Embedding(Record):
@@ -36,9 +49,16 @@ class BuiltInData(PoolData):
     name: Literal[*BUILT_IN]  # type: ignore[valid-type]
 
 
+def _line_or_false(value: Any) -> Any:
+    value = with_scalars_read(value)
+    if value is not False and (not isinstance(value, int) or value < 1):
+        raise ValueError("it must be the header's line, counted from 1, or false if there is none")
+    return value and int(value)
+
+
 class OwnData(PoolData):
     path: str
-    label: str | None = None
+    label: str | Texts | None = None
     inputs: str | None = None
     ignore: Texts | None = None
     one_hot: Texts | None = None
@@ -50,6 +70,30 @@ class OwnData(PoolData):
     categories: Texts | None = None
     missing: Annotated[tuple[str, ...], Before(listed)] | None = None
     sheet: str | None = None
+    header: Annotated[Count | Literal[False], Before(_line_or_false)] | None = None
+    separator: Annotated[str, Limits(pattern=r"^[\t -!#-~]$")] | None = None
+    keep: Texts | None = None
+    merged: Literal["repeat", "missing"] | None = None
+    suffixes: Texts | None = None
+    page: Count | None = None
+    white: Positive | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.label, list):  # As it comes back from JSON.
+            object.__setattr__(self, "label", tuple(self.label))
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The label's columns."""
+        return (self.label,) if isinstance(self.label, str) else self.label or ()
+
+    @property
+    def column_names(self) -> list[str]:
+        """Every column that these settings name."""
+        lists = (self.ignore, self.one_hot, self.text, self.categories, self.keep)
+        group = [self.group] if self.group else []
+        return [*self.labels, *group, *(name for names in lists for name in names or ())]
 
     @property
     def file(self) -> Path:
@@ -86,6 +130,7 @@ class PoolSettings(Record):
     data: Annotated[BuiltInData | OwnData, DATA_KINDS]
     real: bool = False
     """Whether the labels are real targets, for regression."""
+    needs_label: bool = added(default=True)
     seed: int = 0
     """Of the label noise."""
     checksum: str | None = None

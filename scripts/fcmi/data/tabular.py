@@ -1,9 +1,7 @@
 """A pool from a table, as people save them. Nothing is dropped or guessed silently."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,10 +11,16 @@ from fcmi.data.columns import Column, decimal_mark
 from fcmi.data.pool import Pool
 from fcmi.data.rows import Rows
 from fcmi.data.settings import OwnData
-from fcmi.data.tablefiles import read_parquet, read_spreadsheet, read_text_table
+from fcmi.data.tablefiles import read_columns
 from fcmi.errors import FcmiError, about
+from fcmi.records import Json
 
 MOST_CATEGORIES = 1000
+NAMELESS = r"column \d+"
+SAVED_INDEX = r"Unnamed: \d+(\.\d+|_level_\d+)?|__index_level_\d+__|\.\.\.\d+|_c0"
+"""What pandas, Arrow, R and Spark call a column that had no name."""
+RESET_INDEX = r"index|level_\d+"
+"""What pandas calls an index that was made a column. Such a name may also be the user's own."""
 
 
 @dataclass(frozen=True)
@@ -32,88 +36,104 @@ class Features:
     def all(self) -> list[Column]:
         return [*self.plain, *self.one_hot, *self.text, *self.categories]
 
+    def with_missing_numbers(self, mark: str) -> "Features":
+        plain, one_hot, categories = (
+            [column.with_missing_numbers(mark) for column in columns]
+            for columns in (self.plain, self.one_hot, self.categories)
+        )
+        return Features(plain, one_hot, self.text, categories)
 
-def read_table(data: OwnData, real: bool) -> Pool:
+
+def read_table(data: OwnData, real: bool, needs_label: bool) -> Pool:
     """Every column but `label`, `group` and `ignore` is a feature. Names match in any case."""
     with about(data.file):
-        if data.label is None:
+        if needs_label and not data.labels:
             raise FcmiError("it is read as a table, so `label` must name its label column")
-        columns, separator = _columns(data, data.label)
+        columns, reading = _columns(data)
         order = [column.name for column in columns.values()]
-        target = _take(columns, data.label)
-        group = _take(columns, data.group) if data.group else None
-        _, *listed = (
-            [_take(columns, name) for name in names or ()]
-            for names in (data.ignore, data.one_hot, data.text, data.categories)
+        kept = [_column(columns, name) for name in data.keep or ()]
+        targets, group, _, *listed = (
+            [columns.pop(folded(_column(columns, name).name)) for name in names or ()]
+            for names in (
+                *(data.labels, data.group and [data.group]),
+                *(data.ignore, data.one_hot, data.text, data.categories),
+            )
         )
         features = Features(list(columns.values()), *listed)
-        _check(target, features)
+        _check(features, [*targets, *group], kept, data)
         of_numbers = features.plain
         if data.as_frame:
             of_numbers = [c for c in of_numbers if c.text is not None and c.is_numeric]
-        if real or target.is_number.all():
-            of_numbers = [*of_numbers, target]
-        mark = data.decimal or decimal_mark(of_numbers, separator)
+        are_real = real or len(targets) > 1
+        of_numbers = [*of_numbers, *(c for c in targets if are_real or c.is_number.all())]
+        mark = data.decimal or decimal_mark(of_numbers, reading.get("separator", ""))
+        features = features.with_missing_numbers(mark)
         x, gaps = _frame(features, order, mark) if data.as_frame else _bare(features, mark)
-        groups = _groups(group, mark) if group else None
-        pool = pool_from_arrays(x, _labels(target, mark, real), real, groups)
-        return replace(pool, gaps=tuple(map(repr, gaps)))
+        labels = [_labels(column, mark, are_real) for column in targets]
+        y = np.column_stack(labels) if len(labels) > 1 else next(iter(labels), None)
+        pool = pool_from_arrays(x, y, real, _groups(group[0], mark) if group else None)
+        reading |= {"decimal": mark, "rows": len(pool.origin), "features": len(features.all)}
+        return replace(pool, gaps=tuple(map(repr, gaps)), reading=reading)
 
 
-def column_beside_rows(data: OwnData, name: str) -> Pool:
-    """The rows with one column as `x`. They have their labels only if `classes` are chosen."""
+def rows_of_table(data: OwnData, name: str | None, labelled: bool) -> Pool:
+    """The rows, with the column `name` as `x` if it is given. No feature is read."""
     with about(data.file):
-        if data.classes and data.label is None:
-            raise FcmiError("`classes` needs `label`")
-        columns, separator = _columns(data, data.label or name)
+        if labelled and len(data.labels) != 1:
+            raise FcmiError("it is read as a table, so `label` must name its one label column")
+        columns, reading = _columns(data if data.labels else replace(data, label=name))
 
-        def read(name: str, meaning: Callable[[Column, str], Any]) -> Any:
-            column = _take(dict(columns), name)
+        def read(name: str) -> tuple[Column, str]:
+            column = _column(columns, name).checked()
             numbers = [column] if column.is_numeric else []
-            return meaning(column, data.decimal or decimal_mark(numbers, separator))
+            return column, data.decimal or decimal_mark(numbers, reading.get("separator", ""))
 
-        values = read(name, Column.known_values).rename(name)
-        groups = _groups(_take(columns.copy(), data.group), ".") if data.group else None
-        y = read(str(data.label), Column.names) if data.classes else np.zeros(len(values))
-        return replace(pool_from_arrays(np.arange(len(y)), y, not data.classes, groups), x=values)
-
-
-def _check(target: Column, features: Features) -> None:
-    if not features.all:
-        raise FcmiError("no feature column is left")
-    for column in (target, *features.all):
-        if column.short_line:
-            place = f"line {column.short_line}, column {column.name!r}"
-            raise FcmiError(f"{place}: the value is missing, as the line has too few cells")
-    for name in (column.name for column in features.plain):
-        if re.fullmatch(r"column \d+", name):
-            raise FcmiError(f"{name} has no name. Name it, or set `ignore: [{name}]`")
+        rows = len(next(iter(columns.values())).cells)
+        y = _labels(*read(data.labels[0]), real=False) if labelled else np.zeros(rows)
+        groups = _groups(_column(columns, data.group).checked(), ".") if data.group else None
+        pool = pool_from_arrays(np.arange(rows), y, not labelled, groups)
+        if name is None:
+            return pool
+        column, mark = read(name)
+        return replace(pool, x=column.with_missing_numbers(mark).known_values(mark).rename(name))
 
 
-def _columns(data: OwnData, label: str) -> tuple[dict[str, Column], str]:
-    """By folded name, and the separator if the file has one."""
-    separator = ""
-    match data.file.suffix.lower():
-        case ".parquet" | ".pq":
-            found = read_parquet(data.file)
-        case ".xlsx" | ".xlsm":
-            found = read_spreadsheet(data.file, label, data.sheet, data.decimal or ".")
-        case ".xls" | ".ods" | ".numbers" | ".pkl" | ".pickle" | ".npy" | ".gz" | ".zip" as suffix:
-            raise FcmiError(f"{suffix} files are not read: save it as CSV, Parquet, .xlsx or NPZ")
-        case _:
-            found, separator = read_text_table(data.file, label)
+def _columns(data: OwnData) -> tuple[dict[str, Column], Json]:
+    """By folded name."""
+    found, reading = read_columns(data)
     columns: dict[str, Column] = {}
     for column in found:
         if columns.setdefault(folded(column.name), column) is not column:
             raise FcmiError(f"two columns are named {column.name!r}")
         column.missing = data.missing
-    return columns, separator
+    return columns, reading
 
 
-def _take(columns: dict[str, Column], name: str) -> Column:
+def _column(columns: dict[str, Column], name: str) -> Column:
     if folded(name) not in columns:
         raise FcmiError(f"there is no column {name!r} among {[c.name for c in columns.values()]}")
-    return columns.pop(folded(name))
+    return columns[folded(name)]
+
+
+def _check(features: Features, others: list[Column], kept: list[Column], data: OwnData) -> None:
+    if not features.all:
+        raise FcmiError("no feature column is left")
+    for column in (*others, *features.all):
+        column.checked()
+    for column in features.plain:
+        if any(column is other for other in kept):
+            continue
+        name, either = column.name, f"set `ignore: [{column.name!r}]`, or `keep` if it is a feature"
+        if re.fullmatch(NAMELESS, name) and data.header is not False:
+            raise FcmiError(f"{name} has no name, and may be a saved row index. Name it, {either}")
+        if re.fullmatch(SAVED_INDEX, name) or (
+            re.fullmatch(RESET_INDEX, name) and _numbers_rows(column)
+        ):
+            raise FcmiError(f"the column {name!r} looks like a saved row index: {either}")
+
+
+def _numbers_rows(column: Column) -> bool:
+    return bool(column.matches(r"^\d+$").all()) and len(column.cells.unique()) == len(column.cells)
 
 
 def _frame(features: Features, order: list[str], mark: str) -> tuple[Rows, list[str]]:
@@ -142,6 +162,7 @@ def _bare(features: Features, mark: str) -> tuple[Rows, list[str]]:
 
 
 def _labels(column: Column, mark: str, real: bool) -> np.ndarray:
+    column = column.with_missing_numbers(mark)
     if not real:
         column.check_labels()
         return column.names(mark)
@@ -155,6 +176,7 @@ def _labels(column: Column, mark: str, real: bool) -> np.ndarray:
 
 def _groups(column: Column, mark: str) -> np.ndarray:
     """Only plain whole numbers are numbers here: the patients 1.1 and 1.10 are two."""
+    column = column.with_missing_numbers(mark)
     if column.is_gap.any() or column.values is not None or column.matches(r"^\d+$").all():
         return column.names(mark)
     return column.words()

@@ -1,0 +1,246 @@
+"""Where a table could be read in two ways: the rule, the setting that overrides it, the record."""
+
+import gzip
+import re
+import zipfile
+from decimal import Decimal
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+from fcmi.data import tablefiles
+from fcmi.data.known import labels_and_groups
+from fcmi.data.settings import OwnData
+from fcmi.errors import FcmiError
+from fcmi.validation import validated
+from samples import own_pool
+
+FRAME = pd.DataFrame({"a": [1.25, -999, 3], "b": [4, 5, 6], "y": ["p", "q", "p"]})
+X = FRAME[["a", "b"]].to_numpy().tolist()
+
+
+@pytest.fixture(autouse=True)
+def within(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def read(path, content=None, real=False, needs_label=True, **options):
+    if content is not None:
+        with open(path, "w") as stream:  # noqa: PTH123
+            stream.write(content)
+    data = {key: v for key, v in ({"path": path, "label": "y"} | options).items() if v is not None}
+    return own_pool(validated(OwnData, data).plain(), real, needs_label=needs_label)
+
+
+@pytest.mark.parametrize(
+    ("content", "label"),
+    [
+        ("1.5,0\n2.5,1\n3.5,1\n4.5,0\n", 1),
+        ("1.5,0\n2.5,1\n3.5,1\n4.5,0\n", 0),
+        ("1.5;iris\n?;rose\n3.5;rose\n4.5;iris\n", "rose"),
+        ("1.5,iris\n2.5,rose\n3.5,lily\n4.5,iris\n", "lily"),
+        ("1,5;iris\n2,5;rose\n3,5;rose\n4,5;iris\n", "iris"),
+        ("win now\tspam\nhello\tham\nhi\tham\ncash\tspam\n", "ham"),
+        ("win now\tspam\nhello\tham\nhi\tham\ncash\tspam\n", "spam"),
+        ("1.5,7.5\n2.5,8.5\n3.5,9.5\n4.5,1.5\n", "8.5"),
+    ],
+)
+def test_a_table_with_no_header_loses_no_row(content, label):
+    with pytest.raises(FcmiError, match=r"line \d reads as data.* Set `header`"):
+        read("a.csv", content, label=label, as_frame=True)
+    pool = read("a.csv", label="column 2", header=False, as_frame=True, real=label == "8.5")
+    assert len(pool.y) == 4 and pool.reading["header"] is False
+
+
+def test_a_sheet_with_no_header_loses_no_row():
+    FRAME.to_excel("a.xlsx", header=False, index=False)
+    with pytest.raises(FcmiError, match="line 1 reads as data"):
+        read("a.xlsx", label="q")
+    assert read("a.xlsx", label="column 3", header=False).x.tolist() == X
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("0,1,2\n5,6,2\n7,8,1\n", {"label": 2}),
+        ("400.5,410.5,y\n5,6,p\n7,8,q\n", {}),
+        ("Survey,2026\na,y\n5,1\n7,0\n", {}),
+        ("words,spam\nwin,spam\nhi,ham\n", {"label": "spam", "text": "words"}),
+        ("size,spam\n1,spam\n2,ham\n", {"label": "spam"}),
+        ("2000,2005,2010\n5,6,2\n7,8,1\n", {"label": 2010, "header": 1}),
+        ("y,of 2026\n\na,y\n5,1\n7,0\n", {"header": 3}),
+    ],
+)
+def test_a_header_may_hold_numbers_or_a_class(content, options):
+    assert len(read("a.csv", content, **options).y) == 2
+
+
+@pytest.mark.parametrize("header", [0, -1, "first", 1.5])
+def test_header_0_is_not_taken_for_none_or_the_first(header):
+    with pytest.raises(FcmiError, match="counted from 1, or false"):
+        read("a.csv", header=header)
+
+
+def test_what_was_used_is_recorded():
+    used = {"format": "text", "separator": ";", "header": 3, "decimal": ","}
+    assert read("a.csv", "Title\n\na;y\n1,5;p\n2;q\n").reading == used | {"rows": 2, "features": 1}
+    assert read("a.csv", "a b y\n1 2 p\n3 4 q\n", separator=" ").x.tolist() == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize(
+    "name", ["Unnamed: 0", "Unnamed: 0.1", "__index_level_0__", "index", "...1"]
+)
+@pytest.mark.parametrize("path", ["a.csv", "a.parquet"])
+def test_a_saved_row_index_is_no_feature_unless_it_is_kept(name, path):
+    frame = FRAME.assign(**{name: [7, 2, 9]})
+    frame.to_csv("a.csv", index=False)
+    parquet.write_table(pa.table(frame.to_dict("list")), "a.parquet")
+    with pytest.raises(FcmiError, match=f"{re.escape(name)}' looks like a saved row index"):
+        read(path)
+    assert read(path, ignore=name).x.tolist() == X
+    assert read(path, keep=name).x[:, 2].tolist() == [7, 2, 9]
+    assert labels_and_groups(OwnData(path=path, label="y")).y.tolist() == [0, 1, 0]
+
+
+def test_a_feature_may_be_called_index():
+    assert read("a.csv", "index,y\n1.52,p\n1.33,q\n").x.tolist() == [[1.52], [1.33]]
+
+
+def test_a_parquet_index_is_a_column_once_if_it_has_a_name():
+    indexes = (FRAME.set_index("b", drop=False), FRAME.set_index("a"), FRAME.set_axis([9, 1, 5]))
+    for frame in (*indexes, FRAME.set_axis([9, 1, 5]).set_index("a", append=True)):
+        frame.to_parquet("a.parquet")
+        assert read("a.parquet").x.tolist() == X
+    FRAME.set_axis(pd.Index([7, 8, 9], name="b")).to_parquet("a.parquet")
+    with pytest.raises(FcmiError, match="two columns are named 'b'"):
+        read("a.parquet")
+
+
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_a_number_in_missing_stands_for_every_spelling(as_frame):
+    def gaps(path, missing=-999, **options):
+        x = read(path, missing=[missing], as_frame=as_frame, **options).x
+        return np.argwhere(pd.isna(x)).tolist()
+
+    FRAME.to_parquet("a.parquet")
+    FRAME.to_csv("a.csv", index=False, sep=";", decimal=",", float_format="%.2f")
+    FRAME.to_json("a.jsonl", orient="records", lines=True)
+    FRAME.assign(a=np.float32([np.inf, -99.9, 3])).to_parquet("single.parquet")
+    assert gaps("a.parquet") == gaps("a.csv") == gaps("a.jsonl") == [[1, 0]]
+    assert gaps("single.parquet", -99.9) == [[1, 0]] and gaps("a.parquet", 5.0) == [[1, 1]]
+    with pytest.raises(FcmiError, match="row 2, column 'a': the value is missing"):
+        gaps("a.parquet", label="a", ignore="y", real=True)
+
+
+def test_decimal_changes_no_typed_number():
+    FRAME.assign(a=[Decimal("1.250"), Decimal(-999), Decimal(3)]).to_parquet("a.parquet")
+    FRAME.to_excel("a.xlsx", index=False)
+    FRAME.assign(a=[1.25, "-999,0", 3]).to_json("a.jsonl", orient="records", lines=True)
+    for path in ("a.parquet", "a.xlsx", "a.jsonl"):
+        assert read(path, decimal=",").x.tolist() == X
+
+
+def workbook(*rows, merged=(), edit=(b"", b"")):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for cells in merged:
+        book.active.merge_cells(cells)
+    book.save("plain.xlsx")
+    with zipfile.ZipFile("plain.xlsx") as plain, zipfile.ZipFile("a.xlsx", "w") as edited:
+        for name in plain.namelist():
+            edited.writestr(name, re.sub(*edit, plain.read(name)))
+    return "a.xlsx"
+
+
+def test_a_formula_needs_its_saved_value():
+    def saved(value):
+        return workbook(*rows, edit=(rb"</f><v ?(/>|></v>)", b"</f><v>%s</v>" % value))
+
+    rows = ["a", "y", "twice"], [1, "p", "=A2*2"], [1, "q", "=A3*2"]
+    for value in (b"", b"0"):  # As openpyxl and XlsxWriter leave it.
+        with pytest.raises(FcmiError, match="row 2, column 'twice': its formula has no saved"):
+            read(saved(value))
+    assert read("a.xlsx", ignore="twice").x.tolist() == [[1], [1]]
+    assert read(saved(b"2")).x.tolist() == [[1, 2], [1, 2]]
+    with pytest.raises(FcmiError, match="column 'column 3': its formula"):
+        read(workbook(["a", "y", '="b"'], *rows[1:]))
+
+
+def test_an_error_cell_is_a_gap_only_if_it_is_listed():
+    path = workbook(["a", "y"], ["#N/A", "p"], ["#DIV/0!", "q"], [3, "p"])
+    with pytest.raises(FcmiError, match="row 3, column 'a': it holds the error #DIV/0!"):
+        read(path, as_frame=True, text="a")
+    np.testing.assert_array_equal(
+        read(path, missing=["#DIV/0!", "#N/A"]).x[:, 0], [np.nan, np.nan, 3]
+    )
+
+
+def test_merged_cells_need_a_decision_but_a_merged_title_does_not():
+    rows = ["Title"], ["a", "b", "y"], [1, 4, "p"], [None, 5, "q"], [3, None, "p"]
+    path = workbook(*rows, merged=["A1:C1", "A3:A4", "A5:B5"])
+    with pytest.raises(FcmiError, match=r"row 4, column 'a': it is in a merged cell.*`merged`"):
+        read(path)
+    with pytest.raises(FcmiError, match="row 5, column 'b': it is in a merged cell"):
+        read(path, ignore="a")
+    assert read(path, merged="repeat").x.tolist() == [[1, 4], [1, 5], [3, 3]]
+    assert np.isnan(read(path, merged="missing").x).sum() == 2
+    assert len(read(workbook(*rows, merged=["A1:C1"])).y) == 3
+
+
+@pytest.mark.parametrize("packing", ["", ".gz", ".BZ2", ".xz", ".zip"])
+def test_packed_tables_and_json_lines_give_the_same_pool(packing):
+    FRAME.to_csv("clean.csv", index=False)
+    FRAME.to_csv(f"a.tsv{packing}", index=False, sep="\t")
+    FRAME.to_json(f"a.jsonl{packing}", orient="records", lines=True)
+    FRAME.to_parquet("a.parquet.gzip", compression="gzip")
+    paths = ("clean.csv", f"a.tsv{packing}", f"a.jsonl{packing}", "a.parquet.gzip")
+    assert len({read(path).checksum() for path in paths}) == 1
+
+
+def test_the_limit_is_on_what_is_unpacked_and_damage_is_named(monkeypatch, tmp_path):
+    text = b"a,y\n" + b"1,p\n2,q\n" * 200
+    with pa.output_stream("a.csv.zst") as stream:
+        stream.write(text)
+    assert len(read("a.csv.zst").y) == 400
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(text)[:-9])
+    with pytest.raises(FcmiError, match=r"a\.csv\.gz: it is not a readable \.gz file"):
+        read("a.csv.gz")
+    monkeypatch.setattr(tablefiles, "LARGEST_TABLE_BYTES", len(text) - 1)
+    with pytest.raises(FcmiError, match="it unpacks to over the 256 MiB limit"):
+        read("a.csv.zst")
+
+
+def test_json_lines_keep_their_types_and_a_lacking_key_is_a_gap():
+    content = '{"zip": "01", "y": 1, "meta": [1]}\n\n{"y": 2.0, "age": 30, "zip": "20"}\n'
+    pool = read("a.json", content, as_frame=True, ignore="meta")
+    assert pool.x.fillna(-1).to_dict("list") == {"zip": ["01", "20"], "age": [-1, 30]}
+    assert pool.labels == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "cause"),
+    [
+        ("a.jsonl", '{"y": 1}\n{"y": 2', "line 2 is not a JSON object"),
+        ("a.json", '[{"y": 1}]', "it is a list. JSON is read as JSON lines"),
+        ("a.jsonl", '{"y": 1, "y": 2}', "it has a key twice"),
+        (
+            "a.jsonl",
+            '{"y": 1, "a": 1}\n{"y": 2, "a": {}}',
+            "line 2, column 'a': it holds a list or",
+        ),
+        ("a.jsonl", '\n{"y": 1, "a": 1}\n{"a": 2}', "line 3, column 'y': the value is missing"),
+        ("a.jsonl", '{"y": "p", "a": 1}\n{"y": "P ", "a": 2}', "'P' is also spelled 'p'"),
+        ("a.feather", "", "it is an Arrow or Feather file"),
+        ("a.dta", "", "it is a Stata file"),
+        ("a.pkl.gz", "", "it is a pickle"),
+        ("a.tar.gz", "", "it is a tar, 7z or RAR archive"),
+    ],
+)
+def test_another_format_or_faulty_json_is_named(path, content, cause):
+    with pytest.raises(FcmiError, match=f"{path}: .*{cause}"):
+        read(path, content)
