@@ -13,6 +13,7 @@ dependencies:
   - pillow >=11
   - pooch >=1.8
   - pyarrow >=16
+  - pydantic >=2.9
   - scikit-learn >=1.6
   - scipy >=1.13
   - seaborn-base >=0.13

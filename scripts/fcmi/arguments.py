@@ -1,29 +1,20 @@
-"""Check the arguments of a public function against its annotations."""
+"""Have pydantic check the arguments of a public function against its annotations."""
 
 import inspect
 from collections.abc import Callable, Iterable, Sequence
-from functools import wraps
-from numbers import Integral, Real
-from types import NoneType, UnionType
-from typing import Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin
+from functools import cache, wraps
+from typing import Any, ParamSpec, TypeVar, get_args, get_origin
 
-import numpy as np
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from fcmi.errors import FcmiError
+from fcmi.errors import FcmiError, naming_missing_packages
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-SCALARS: dict[Any, tuple[Any, str]] = {
-    int: (Integral, "a whole number"),
-    float: (Real, "a number"),
-    bool: ((Integral, np.bool_, NoneType), "True or False"),
-    str: (str, "text"),
-    NoneType: (NoneType, "None"),
-}
 
 
 def type_checked(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """A wrong type raises an FcmiError that names the argument. Any iterable is a sequence."""
+    """A wrong type raises an FcmiError that names the argument, and so does a missing package."""
     signature = inspect.signature(function)
 
     @wraps(function)
@@ -31,45 +22,35 @@ def type_checked(function: Callable[Arguments, Result]) -> Callable[Arguments, R
         call = signature.bind(*given, **named)
         for name, value in call.arguments.items():
             annotation = signature.parameters[name].annotation
-            is_union = get_origin(annotation) in (Union, UnionType)
-            choices = get_args(annotation) if is_union else (annotation,)
-            if any(get_origin(choice) is Sequence for choice in choices) and _is_collection(value):
-                call.arguments[name] = value = list(value)
-            if int in choices and isinstance(value, float) and value.is_integer():
-                call.arguments[name] = value = int(value)  # Such as n=1e4.
-            if not any(_fits(value, choice) for choice in choices):
-                raise FcmiError(
-                    f"{name} must be {' or '.join(map(_named, choices))}, not {value!r:.60}"
-                )
-        return function(*call.args, **call.kwargs)
+            try:
+                call.arguments[name] = _adapter(annotation)(_loosened(value, annotation))
+            except ValidationError as error:
+                causes = dict.fromkeys(fault["msg"] for fault in error.errors())
+                raise FcmiError(f"{name}: {'; or '.join(causes)}, not {value!r:.60}") from None
+        with naming_missing_packages():
+            return function(*call.args, **call.kwargs)
 
     return checking
 
 
-def _is_collection(value: Any) -> bool:
-    return (
-        isinstance(value, Iterable)
-        and not isinstance(value, str)
-        and getattr(value, "ndim", 1) == 1
-    )
+@cache
+def _adapter(annotation: Any) -> Callable[[Any], Any]:
+    # pydantic takes no config for a dataclass itself, but does for a tuple that holds one.
+    adapter = TypeAdapter(tuple[annotation], config=ConfigDict(arbitrary_types_allowed=True))
+    return lambda value: adapter.validate_python((value,))[0]
 
 
-def _fits(value: Any, annotation: Any) -> bool:
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin is Sequence:
-        return isinstance(value, list) and all(_fits(item, arguments[0]) for item in value)
-    if origin is Literal:
-        return isinstance(value, str) and value in arguments
-    kind = SCALARS[annotation][0] if annotation in SCALARS else origin or annotation
-    return annotation is Any or isinstance(value, kind)
+def _loosened(value: Any, annotation: Any) -> Any:
+    """Beyond what pydantic takes, None is False, and an array, set or generator is a sequence."""
+    if annotation is bool and value is None:
+        return False
+    choices = (annotation, *get_args(annotation))
+    is_flat = isinstance(value, Iterable) and getattr(value, "ndim", 1) == 1
+    is_whole = isinstance(value, (str, *filter(_is_class, choices)))
+    if is_flat and not is_whole and any(get_origin(choice) is Sequence for choice in choices):
+        return list(value)
+    return value
 
 
-def _named(annotation: Any) -> str:
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin is Sequence:
-        return f"a list, each item {_named(arguments[0])}"
-    if origin is Literal:
-        return " or ".join(map(repr, arguments))
-    if origin is Callable:
-        return "a function"
-    return SCALARS[annotation][1] if annotation in SCALARS else f"of type {annotation.__name__}"
+def _is_class(annotation: Any) -> bool:
+    return isinstance(annotation, type) and annotation is not Any

@@ -191,5 +191,5 @@ Positive = Annotated[float, Limits(gt=0)]
 NonNegative = Annotated[float, Limits(ge=0)]
 Texts = Annotated[tuple[str, ...], *ONE_OR_MORE, After(distinct)]
 Params = Annotated[dict[str, Any], Before(with_scalars_read)]
-Reference = Annotated[Any, Limits(type="str", pattern=r"^.+[.:]\w+$")]
+Reference = Annotated[Any, Limits(type="str", pattern=r"^.+[.:][^\W\d]\w*$")]
 """`package.module.name` or `file.py:name`. `fcmi.measure` puts the object itself here."""

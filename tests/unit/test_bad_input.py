@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from fcmi.planning import schema
 from matplotlib.figure import Figure
 from sklearn.naive_bayes import GaussianNB
 
@@ -18,12 +17,23 @@ from fcmi.data.settings import OwnData
 from fcmi.errors import FcmiError
 from fcmi.losses import LossSettings
 from fcmi.training.kinds.neural import ModuleSettings
+from fcmi.workflow.config import schema
+from fcmi.workflow.planning.findings import Findings
 from project import TOY, toy_data
 from samples import own_pool, random_store
 
-PLAIN = [None, "abc", "", -1, 0, 1.5, float("nan"), True, [], {}, [1, "a"], {"a": 1}, [[1], [1, 2]]]
-PLAIN += ["~$a", "file/x", ".", "a\0b", "x" * 300]
-OBJECTS = [object(), np.zeros((2, 2)), np.array([]), b"x", pd.DataFrame(), xr.Dataset(), {1, 2}]
+PLAIN = {
+    **{"none": None, "true": True, "-1": -1, "0": 0, "1.5": 1.5, "nan": float("nan")},
+    **{"word": "abc", "blank": "", "tilde": "~$a", "under_a_file": "file/x", "dot": "."},
+    **{"null": "a\0b", "long": "x" * 300},
+    **{"[]": [], "{}": {}, "mixed": [1, "a"], "mapping": {"a": 1}, "ragged": [[1], [1, 2]]},
+}
+OBJECTS = {
+    **{"object": object(), "matrix": np.zeros((2, 2)), "bytes": b"x", "set": {1, 2}},
+    **{"no_items": np.array([]), "no_rows": pd.DataFrame(), "no_variables": xr.Dataset()},
+}
+FLAG, EMPTY = "none 0 true", "none [] {} no_items no_rows no_variables"
+TEXT = "word blank tilde under_a_file dot null long -1 0 1.5 nan"
 X, Y = toy_data()
 STORE = random_store(0, (2, 4, 3))
 
@@ -58,15 +68,37 @@ def folder(project, monkeypatch):
     return project
 
 
-def works_or_explains(call):
-    try:
-        call()
-    except FcmiError as error:
-        assert "\n" not in str(error) and len(str(error)) > 10
-        return False
-    return True
+def accepted(call, key, values):
+    """The names of the values that work. Each of the others must be refused in one line."""
+    names = set()
+    for name, value in values.items():
+        try:
+            call({key: value})
+            names.add(name)
+        except FcmiError as error:
+            assert "\n" not in str(error) and len(str(error)) > 10
+    return names
 
 
+def assert_only(allowed, found):
+    """`allowed` has, for each key, the names of the only values that have a meaning there."""
+    extra = {key: names - set(allowed[key].split()) for key, names in found.items()}
+    assert not {key: names for key, names in extra.items() if names}
+
+
+MEANINGFUL_ARGUMENTS = {
+    **dict.fromkeys(("only", "own", "curves", "names"), EMPTY),
+    **dict.fromkeys(("seed", "shuffles"), "0 true"),
+    **dict.fromkeys(("supersamples", "seeds", "trials", "gamma", "n", "d", "m"), "true"),
+    **{"as_frame": FLAG, "jobs": "none true", "digits": "-1 0 true", "loss": "{}"},
+    **{"cache": "word blank tilde dot", "plot.x": "blank", "latex.x": "blank"},
+    **{
+        "enumerate_masks.y": "matrix",
+        "write_store.path": "word tilde",
+        "write_store.store": "no_variables",
+    },
+}
+"""True counts as 1, and an empty collection as no choice. A default of None may be given."""
 PUBLIC = {name: getattr(home, name) for home in (fcmi, exact) for name in home.__all__}
 
 
@@ -80,12 +112,33 @@ def test_every_argument_of_every_public_function(folder, name):
     valid = {key: value for key, value in valid_arguments(name).items() if key in parameters}
     valid = {key: value for key, value in valid.items() if key != "x" or "table" not in valid}
     function(**valid)
-    for key in parameters:
-        for value in PLAIN + OBJECTS:
-            if key == "corrected" and isinstance(value, int):
-                continue  # It is valid, and slow.
-            if not (key == "jobs" and value == -1 if isinstance(value, int) else False):
-                works_or_explains(lambda: function(**valid | {key: value}))  # noqa: B023
+    allowed, found = {}, {}
+    for key, parameter in parameters.items():
+        allowed[key] = MEANINGFUL_ARGUMENTS.get(f"{name}.{key}", MEANINGFUL_ARGUMENTS.get(key, ""))
+        allowed[key] += f" {FLAG}" * (parameter.annotation is bool)
+        allowed[key] += " none" * (parameter.default is None)
+        # Those two are valid, and slow.
+        left_out = {"jobs": "-1", "corrected": "true"}.get(key)
+        values = {k: value for k, value in (PLAIN | OBJECTS).items() if k != left_out}
+        found[key] = accepted(lambda change: function(**valid | change), key, values)
+    assert_only(allowed, found)
+
+
+MEANINGFUL_SETTINGS = {
+    **dict.fromkeys(("data_dir", "title", "x_label", "y_label"), TEXT),
+    **dict.fromkeys(("ignore", "one_hot", "freeze"), f"{TEXT} mixed"),
+    **dict.fromkeys(("label", "inputs", "group"), "blank"),
+    **dict.fromkeys(("slurm", "bounds", "loss", "names"), "{}"),
+    **dict.fromkeys(("experiments", "figures"), "none {}"),
+    **dict.fromkeys(("jobs_per_gpu", "supersamples", "masks_per_job", "size"), "true"),
+    **dict.fromkeys(("supersamples_per_job", "epochs", "predict_every"), "true"),
+    **dict.fromkeys(("seed", "label_noise"), "0 true"),
+    **dict.fromkeys(("momentum", "label_smoothing"), "0"),
+    **dict.fromkeys(("lr", "std"), "1.5 true"),
+    **dict.fromkeys(("weight_decay", "warmup"), "0 1.5 true"),
+    **{"mean": "-1 0 1.5 true", "decimal": "dot", "params": "{} mapping"},
+    **{"depends_on": "word blank tilde dot"},
+}
 
 
 @pytest.mark.parametrize(
@@ -103,9 +156,17 @@ def test_every_argument_of_every_public_function(folder, name):
     ],
 )
 def test_every_key_of_a_config(plan, folder, record, place):
+    def planned(change):
+        return plan(findings=findings, **place(change)).offline_figures
+
+    findings, allowed, found = Findings(), {}, {}
+    planned({})
     for setting in fields(record):
-        for value in PLAIN[::2] + PLAIN[-5:]:
-            works_or_explains(lambda: plan(**place({setting.name: value})).offline_figures)  # noqa: B023
+        key = setting.name
+        allowed[key] = MEANINGFUL_SETTINGS.get(key, "") + " none" * (setting.default is None)
+        allowed[key] += " 0 true" * (setting.type in (bool, bool | None))
+        found[key] = accepted(planned, key, PLAIN)
+    assert_only(allowed, found)
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx", "npz", "xls"])
@@ -126,7 +187,7 @@ def test_an_empty_or_damaged_data_file_is_named(tmp_path, suffix, keep):
 @pytest.mark.parametrize(
     ("typed", "cause"),
     [
-        ("bounds a.nc --gamma nan", "gamma must be"),
+        ("bounds a.nc --gamma nan", "gamma"),
         ("bounds a.nc --only nothing", "there is no bound 'nothing'"),
         ("bounds a.nc --own gone.py:f", "--own: cannot load gone.py:f"),
         ("summary file", "file is truncated"),
