@@ -1,16 +1,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint envs/requirements.txt --editable
+# What the workflow needs; and that with the tools and the other learners that the tests try.
+WORKFLOW := .venv/.workflow
 READY := .venv/.ready
 
-.PHONY: fig1a setup test lint reproduction redraw schema
+.PHONY: fig1a setup quick test light lint reproduction redraw schema
 
-fig1a: $(READY)
+fig1a: $(WORKFLOW)
 	$(BIN)/snakemake figures/fig1a.pdf --cores all --config progress_bar=true
 
 setup: $(READY)
 
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadgroup
+quick: $(READY)
+	$(PYTEST) -m "not (snakemake or download or slow)"
+
 test: $(READY)
-	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadgroup
+	$(PYTEST)
+
+light:
+	$(PYTHON) -m venv --clear .venv/light
+	.venv/light/bin/pip install --quiet --constraint envs/requirements.txt --requirement envs/light.txt
+	.venv/light/bin/pip install --quiet --no-deps .
+	.venv/light/bin/python -I tests/light_install.py
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -20,13 +33,13 @@ lint: $(READY)
 	$(BIN)/snakemake --lint
 
 DATA_DIR ?= data
-reproduction: $(READY)
+reproduction: $(WORKFLOW)
 	$(BIN)/snakemake reproduction --configfile config/reproduction.yaml --config data_dir="$(DATA_DIR)"
 
 # No rule that trains is allowed, so the kept stores are taken as they are.
 REDRAWN ?= results/redrawn
 TARGETS ?= stored_figures
-redraw: $(READY)
+redraw: $(WORKFLOW)
 	mkdir -p "$(REDRAWN)/results"
 	cp -Rp results/reproduction/stores "$(REDRAWN)/results"
 	$(BIN)/snakemake $(TARGETS) --directory "$(REDRAWN)" --configfile config/reproduction.yaml \
@@ -35,8 +48,12 @@ redraw: $(READY)
 schema: $(READY)
 	$(BIN)/python -m fcmi.workflow.config.schema > config/schema.json
 
+$(WORKFLOW): envs/requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(INSTALL) .
+	touch $@
+
 $(READY): envs/requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --requirement envs/requirements.txt
-	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
-	touch $@
+	$(INSTALL) ".[dev]"
+	touch $(WORKFLOW) $@

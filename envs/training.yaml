@@ -14,6 +14,7 @@ dependencies:
   - pytorch >=2.6
   - safetensors >=0.4
   - scikit-learn >=1.6
+  - sentence-transformers >=6.0
   - torchvision >=0.21
   - tqdm >=4.66
   - transformers >=4.56
