@@ -12,9 +12,10 @@ from fcmi.errors import FcmiError
 from fcmi.pretrained.hub import fetch_from_hub
 from fcmi.workflow.config.loading import read_yaml
 from fcmi.workflow.planning.plan import Plan
-from project import ROOT, Project
+from project import ROOT, SHARED, Project
 
-collect_ignore = ["data"]
+collect_ignore = ["data", "light_install.py"]
+DEFAULTS = read_yaml(ROOT / "config/config.yaml")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -26,12 +27,13 @@ def pytest_configure(config):
     if os.environ.get("FCMI_TEST_FORKS") != "0" and not hasattr(config, "workerinput"):
         folder = tempfile.TemporaryDirectory()
         config.add_cleanup(folder.cleanup)
-        config.add_cleanup(forked.start(Path(folder.name)).stdin.close)
+        os.environ[SHARED] = folder.name
+        config.add_cleanup(forked.start(Path(folder.name)).communicate)
 
 
 def pytest_xdist_auto_num_workers(config):
-    """One more than the cores, as the SLURM tests mostly wait."""
-    return (os.cpu_count() or 1) + 1
+    """With the SLURM tests, which mostly wait, one more than the cores."""
+    return (os.cpu_count() or 1) + (not config.option.markexpr)
 
 
 @pytest.hookimpl(tryfirst=True)  # Before tests are chosen by their markers.
@@ -42,6 +44,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "hub" in getattr(item, "fixturenames", ()):
             item.add_marker("download")
+        if item.path.is_relative_to(ROOT / "tests/workflow"):
+            item.add_marker("snakemake")
 
 
 @pytest.fixture
@@ -54,8 +58,8 @@ def plan(project, monkeypatch):
     """Plans a config in the project's folder."""
     monkeypatch.chdir(project.folder)
 
-    def make(files=(), **given):
-        return Plan(ROOT / "config", read_yaml(ROOT / "config/config.yaml") | given, files)
+    def make(files=(), findings=None, **given):
+        return Plan(ROOT / "config", DEFAULTS | given, files, findings)
 
     return make
 

@@ -13,6 +13,8 @@ import sys
 VARIABLE = "FCMI_TEST_PYTHON"
 PRELOADED = """
     snakemake.cli snakemake.report.html_reporter snakemake.executors.local snakemake.benchmark
+    snakemake.workflow snakemake.persistence snakemake.scheduling.greedy snakemake.executors.dryrun
+    snakemake_executor_plugin_slurm snakemake_executor_plugin_slurm_jobstep
     pydantic.type_adapter ruamel.yaml tabulate tqdm.auto filelock xarray netCDF4 pyarrow.parquet
     pyarrow.compute pyarrow.csv scipy.stats seaborn matplotlib.backends.backend_agg
     matplotlib.backends.backend_pdf matplotlib.backends.backend_svg fontTools.subset
@@ -33,7 +35,9 @@ def start(folder):
     stand_in, address = folder / "python", str(folder / "socket")
     client = shlex.join([sys.executable, "-IS", __file__, "ask", address])
     stand_in.write_text(f'#!/bin/sh\nexec {client} {shlex.quote(sys.executable)} "$@"\n')
-    stand_in.chmod(0o755)
+    (folder / "fcmi").write_text(f'#!/bin/sh\nexec {shlex.quote(str(stand_in))} -m fcmi "$@"\n')
+    for command in (stand_in, folder / "fcmi"):
+        command.chmod(0o755)
     os.environ[VARIABLE] = str(stand_in)
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(address)
@@ -56,7 +60,7 @@ def ask(address, real, *arguments):
         server.sendall(marshal.dumps((arguments, os.getcwd(), dict(os.environ))))  # noqa: PTH109
         server.shutdown(socket.SHUT_WR)
         status = server.recv(1)
-    sys.exit(status[0] if status else 1)
+    sys.exit(status[0])
 
 
 def serve(descriptor):
@@ -69,13 +73,26 @@ def serve(descriptor):
         for name in PRELOADED.split():
             __import__(name)
         gc.freeze()  # A collection would touch, and so copy, every inherited page.
-        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        signal.signal(signal.SIGCHLD, reap)
         with listener.accept()[0] as client:
             if not os.fork():
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
                 listener.close()
-                return become_python(client.dup())
+                if program := os.fork():
+                    status = os.waitstatus_to_exitcode(os.waitpid(program, 0)[1])
+                    client.send(bytes([status % 256]))
+                    os._exit(0)
+                return become_python(client)
     return None
+
+
+def reap(*signal_and_frame):
+    """Waiting for them counts their processor time as the tests'."""
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        pass
 
 
 def become_python(client):
@@ -99,10 +116,9 @@ def become_python(client):
     status = 1
 
     @atexit.register  # After the program's own handlers, and in place of a slow teardown.
-    def report():
+    def end():
         sys.stdout.flush()
         sys.stderr.flush()
-        client.send(bytes([status]))
         os._exit(status)
 
     try:

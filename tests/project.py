@@ -1,6 +1,7 @@
 """A user's working folder, with a learner that trains in a millisecond and logs each run."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -12,9 +13,12 @@ import numpy as np
 
 import fcmi
 import forked
+from fcmi.workflow import paths
 from fcmi.workflow.config.loading import merged
 
 ROOT = Path(__file__).resolve().parents[1]
+SHARED = "FCMI_TEST_SHARED"
+"""Names a folder that all the tests' processes have in common."""
 STORE = "results/stores/toy/n8.nc"
 LEARNER = """
 import os, pathlib, time
@@ -51,10 +55,15 @@ def toy_data():
 class Project:
     def __init__(self, folder):
         self.folder, self.workflow, self.config = folder, ROOT, {"experiments": {"toy": TOY}}
+        self.config_file = "config.json"  # Another name stands for a file that the test wrote.
         folder.mkdir(exist_ok=True)
         x, y = toy_data()
         np.savez(self / "toy.npz", x=x, y=y)
         (self / "learner.py").write_text(LEARNER)
+        if SHARED in os.environ:  # They lie under keys, and most are fingerprints of fcmi's code.
+            findings = (self / paths.FINDING).parent
+            findings.parent.mkdir(parents=True, exist_ok=True)
+            findings.symlink_to(os.environ[SHARED])
 
     def __truediv__(self, name):
         return self.folder / name
@@ -70,7 +79,7 @@ class Project:
         config = merged(self.config, {"experiments": {"toy": toy}} if toy else {})
         (self / "config.json").write_text(json.dumps(config))
         where = ["--snakefile", self.workflow / "Snakefile", "--directory", self.folder]
-        files = ["--configfile", self / "config.json"]
+        files = ["--configfile", self / self.config_file]
         return [*files, *where, *arguments]
 
     def command(self, *arguments, **toy):

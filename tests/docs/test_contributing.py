@@ -3,10 +3,12 @@
 import re
 
 import numpy as np
+import pytest
 
 from project import ROOT, STORE
 
 
+@pytest.mark.snakemake
 def test_a_kind_of_learner_takes_one_file_and_one_line(project):
     page = (ROOT / "CONTRIBUTING.md").read_text()
     project.use_own_copy_of_the_workflow()

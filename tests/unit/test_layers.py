@@ -1,16 +1,19 @@
 """Imports run one way, and each layer loads only the libraries that it may."""
 
 import ast
+import re
 import sys
+from functools import cache
+from graphlib import TopologicalSorter
 
 import pytest
 
 from project import ROOT, run
 
 PACKAGE = ROOT / "scripts/fcmi"
-BASE = {"arguments", "errors", "files", "records", "revisions", "losses"}
-MAY_IMPORT = {
-    **dict.fromkeys(BASE | {"validation", "store", "data", "csvfiles"}, BASE),
+BASE = {"arguments", "errors", "files", "losses", "outputs", "records", "revisions"}
+LIBRARY = {
+    **dict.fromkeys(BASE | {"validation", "store", "data", "csvfiles", "plotting"}, BASE),
     "pretrained": BASE | {"data"},
     "training": BASE | {"data", "pretrained"},
     "runs": BASE | {"data", "pretrained", "training", "store"},
@@ -20,38 +23,91 @@ MAY_IMPORT = {
     ),
     "estimation": BASE | {"store"},
     "exact": BASE | {"store", "estimation"},
-    "plotting": BASE,  # Figures read tables, never stores.
+}
+WORKFLOW = {
+    "paths": "",
+    "notes": "",
+    "code": "",
+    "engine": "",
+    "config": "",
+    "progress": "engine",
+    "jobs": "paths notes",
+    "planning": "paths notes code config",
+    "upkeep": "paths planning",
+    "lookups": "paths engine config planning jobs",
+    "invocation": "paths notes engine planning jobs lookups upkeep progress",
+}
+MAY_IMPORT = LIBRARY | {
+    f"workflow.{part}": {*LIBRARY, *(f"workflow.{other}" for other in others.split())}
+    for part, others in WORKFLOW.items()
 }
 MAY_NOT_NAME = {
     "estimation": {"torch", "snakemake"},
     "training": {"xarray", "pydantic", "snakemake", "netCDF4"},
-    "plotting": {"xarray", "torch", "snakemake"},
+    "plotting": {"xarray", "torch", "snakemake"},  # Figures read tables, never stores.
+    "workflow.engine": set(),
 }
 STORE = str(ROOT / "tests/data/format1.nc")
 
 
-def imports_of(layer):
-    files = [*PACKAGE.glob(f"{layer}.py"), *PACKAGE.glob(f"{layer}/**/*.py")]
-    assert files
-    for node in (node for file in files for node in ast.walk(ast.parse(file.read_text()))):
+FILES = {
+    ".".join(file.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): file
+    for file in PACKAGE.rglob("*.py")
+}
+
+
+@cache
+def imports_of(module):
+    """The dotted names that it imports, in functions too."""
+    names = []
+    for node in ast.walk(ast.parse(FILES[module].read_text())):
         if isinstance(node, ast.Import):
-            yield from (alias.name.split(".") for alias in node.names)
+            names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             assert not node.level
-            yield from (f"{node.module}.{alias.name}".split(".") for alias in node.names)
+            names += [f"{node.module}.{alias.name}" for alias in node.names]
+    return names
+
+
+def modules_imported_by(module):
+    inner = (name.removeprefix("fcmi.") for name in imports_of(module) if name.startswith("fcmi."))
+    return {name if name in FILES else name.rpartition(".")[0] for name in inner} - {""}
+
+
+def layer_of(module):
+    return ".".join(module.split(".")[: 2 if module.startswith("workflow.") else 1])
 
 
 def test_every_part_of_the_package_has_its_place():
-    parts = {path.stem for path in PACKAGE.glob("[a-z]*") if path.name != "py.typed"}
-    assert parts == {*MAY_IMPORT, "workflow", "cli"}
+    others = {"__init__", "__main__", "cli", "workflow"}
+    assert set(map(layer_of, FILES)) - others <= set(MAY_IMPORT)
+
+
+def test_the_map_names_every_part():
+    page = (ROOT / "CONTRIBUTING.md").read_text().split("## The map")[1].split("\n## ")[0]
+    named = {
+        name.strip("/")
+        for row in re.findall(r"^\| (.*?) \|", page, re.M)
+        for name in re.findall("`(.*?)`", row)
+    }
+    parts = {layer_of(module).removeprefix("workflow.") for module in FILES}
+    assert named == parts - {"__init__", "__main__"}
 
 
 @pytest.mark.parametrize("layer", sorted(MAY_IMPORT))
 def test_imports_run_one_way(layer):
-    imported = list(imports_of(layer))
-    inner = {names[1] for names in imported if names[0] == "fcmi"}
-    assert inner <= MAY_IMPORT[layer] | {layer, "__version__"}
-    assert not {names[0] for names in imported} & MAY_NOT_NAME.get(layer, {"snakemake"})
+    unwanted = MAY_NOT_NAME.get(layer, {"snakemake"})
+    for module in (module for module in FILES if layer_of(module) == layer):
+        assert set(map(layer_of, modules_imported_by(module))) <= MAY_IMPORT[layer] | {layer}, (
+            module
+        )
+        assert not {name.split(".")[0] for name in imports_of(module)} & unwanted, module
+
+
+def test_there_is_no_circle_of_imports():
+    graph = {module: modules_imported_by(module) for module in FILES}
+    assert "errors" in graph["files"]
+    TopologicalSorter(graph).prepare()
 
 
 @pytest.mark.parametrize(
@@ -75,11 +131,12 @@ def test_imports_run_one_way(layer):
             "import fcmi.runs.merge, fcmi.workflow.jobs.entry, fcmi.workflow.jobs.status",
             "pydantic torch",
         ),
-        (
+        pytest.param(
             "from snakemake.cli import args_to_api, parse_args; "
             f"parser, given = parse_args(['-s', {str(ROOT / 'Snakefile')!r}, '-nq', 'all']); "
             "assert args_to_api(given, parser)",
             "torch xarray sklearn matplotlib",
+            marks=pytest.mark.snakemake,
         ),
     ],
 )

@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 import pytest
 import xarray as xr
 
-from fcmi.workflow.notes import write_note
 from project import LEARNER, STORE, run, undisturbed, wait_for
 
 
@@ -73,17 +72,6 @@ def test_deleting_all_output_keeps_the_runs(project, released):
     project.run(STORE, "--delete-all-output")
     assert not (project / STORE).exists()
     assert_recovers(project, trained=5)
-
-
-@pytest.mark.parametrize("damage", [b"", b"[]", b'{"key": "0", "size": 9', b"\xff\xfe"])
-def test_a_damaged_summary_is_made_again(plan, project, damage):
-    first = plan(**project.config)
-    before = first.points["toy"][0].variant.pool
-    ((summary, finding),) = first.findings.new.items()
-    write_note(summary, finding)
-    assert not plan(**project.config).findings.new
-    summary.write_bytes(damage)
-    assert plan(**project.config).points["toy"][0].variant.pool == before
 
 
 def test_damaged_pools_and_draws_are_made_again(project):

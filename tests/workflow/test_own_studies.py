@@ -17,7 +17,6 @@ from sklearn.preprocessing import OneHotEncoder
 
 from loops import SIZES, assert_as_by_hand, measure, people
 from project import ROOT, Project
-from project import snakemake as run_snakemake
 from samples import own_pool
 
 pytestmark = pytest.mark.xdist_group("own studies")
@@ -131,12 +130,6 @@ STORES = ["frame", "text", "sparse", "xgboost", "catboost", "lightgbm", "skorch"
 WORDS = TfidfVectorizer(ngram_range=(1, 2))
 
 
-def snakemake(project, *arguments, fails=False):
-    arguments = project.arguments(*arguments)
-    arguments[arguments.index("--configfile") + 1] = project / "study.yaml"
-    return run_snakemake(arguments, project.folder.parent, fails)
-
-
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("own") / "a folder")
@@ -151,7 +144,8 @@ def built(tmp_path_factory):
     (project / "study.yaml").write_text(STUDY)
     stores = [f"results/stores/{name}/n{SIZES['n']}.nc" for name in STORES]
     others = "results/stores/scans/n4.nc", "figures/loop.csv", "results/leaks/text.csv"
-    snakemake(project, *stores, *others)
+    project.config_file = "study.yaml"
+    project.run(*stores, *others)
     return project
 
 
@@ -227,6 +221,6 @@ def test_16_bit_scans(built):
 def test_a_learner_that_rejects_gaps_names_their_columns_without_a_traceback(built):
     change = "experiments={'xgboost': {'learner': {'estimator': 'sklearn.svm.SVC'}}}"
     (built / "study.yaml").write_text(STUDY.replace(", params: { n_estimators: 2 }", ""))
-    output = snakemake(built, "results/stores/xgboost/n12.nc", "--config", change, fails=True)
+    output = built.run("results/stores/xgboost/n12.nc", "--config", change, fails=True)
     assert "missing values in column 'age', 'visits'. Fill them" in output
     assert "Traceback" not in output

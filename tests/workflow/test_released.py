@@ -1,4 +1,4 @@
-"""What fcmi 1.0 made is found, trains nothing again, and gives the same stores."""
+"""What fcmi 1.0 and 1.1 made is found, trains nothing again, and gives the same stores."""
 
 import json
 import os
@@ -15,6 +15,8 @@ from project import ROOT, STORE, undisturbed
 RELEASED = ROOT / "tests/data/released"
 STUDY = read_yaml(RELEASED / "study.yaml")
 STORES = {name: f"results/stores/{name}/n6.nc" for name in STUDY["experiments"]}
+SECOND = ROOT / "tests/data/released_1.1"
+SECOND_KEYS = json.loads((SECOND / "keys.json").read_text())
 
 
 @pytest.fixture
@@ -27,8 +29,13 @@ def study(project):
     return project
 
 
-def assert_same_store(project, name):
-    ours, theirs = project.store(STORES[name]), fcmi.read_store(RELEASED / STORES[name])
+def assert_same_store(project, name, released=RELEASED):
+    """Later releases record more, in attributes of their own."""
+    path = f"results/stores/{name}/n6.nc"
+    ours, theirs = project.store(path), fcmi.read_store(released / path)
+    for mine, old in [(ours, theirs), *((ours[key], theirs[key]) for key in theirs.data_vars)]:
+        for attribute in mine.attrs.keys() - old.attrs.keys():
+            del mine.attrs[attribute]
     for store in (ours, theirs):
         store.attrs["settings"] = json.loads(store.attrs["settings"])
         del store.attrs["versions"]
@@ -94,17 +101,32 @@ def test_a_store_copied_without_its_runs_is_used_while_its_settings_hold(study):
     assert "train" in study.jobs("results/bounds/plain.csv", "--config", "seed=1")
 
 
-@pytest.mark.parametrize(
-    ("module", "names"),
-    {
-        "errors": "FcmiError",
-        "estimation.pairs": "leaks pair_information",
-        "estimation.table": "bounds convergence",
-        "experiment": "draw measure",
-        "plotting.curves": "plot",
-        "store": "read_store write_store",
-    }.items(),
-)
-def test_the_documented_names_are_where_they_were(module, names):
-    home = __import__(f"fcmi.{module}", fromlist=["*"])
-    assert all(getattr(home, name) is getattr(fcmi, name) for name in names.split())
+def test_a_dry_run_and_the_plan_delete_link_and_claim_nothing(study, plan):
+    def files():
+        found = (study / "results").rglob("*.*")
+        return {file: file.stat().st_ctime_ns for file in found if "logs" not in file.parts}
+
+    pool = study / plan(**STUDY).points["plain"][0].variant.pool_files()[0]
+    pool.parent.mkdir()
+    pool.write_text("damaged")
+    before = files()
+    study.jobs(*STORES.values())
+    study.run(*STORES.values(), "--delete-all-output", "--dry-run")
+    study.run("plan")
+    assert files() == before
+    study.run(STORES["plain"], STORES["package"])
+    assert {file.suffix for file in files().keys() - before.keys()} >= {".kept", ".txt"}
+    assert pool.stat().st_size > 100
+
+
+def test_the_runs_of_the_second_release_are_found(project, plan):
+    shutil.copytree(SECOND, project.folder, dirs_exist_ok=True)
+    shutil.rmtree(project / "results/stores")
+    project.config_file = "study.yaml"
+    points = plan(**read_yaml("study.yaml")).points
+    assert {name: points[name][0].variant.run_key for name in SECOND_KEYS} == SECOND_KEYS
+    before = {file: np.load(file)["runs"].tobytes() for file in project.run_files()}
+    project.run(*(points[name][0].store for name in SECOND_KEYS))
+    assert {file: np.load(file)["runs"].tobytes() for file in project.run_files()} == before
+    for name in SECOND_KEYS:
+        assert_same_store(project, name, SECOND)

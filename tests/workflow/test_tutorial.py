@@ -2,27 +2,41 @@
 
 import os
 import re
-import sys
 from pathlib import Path
 
 import pandas as pd
 
 import fcmi
+import forked
+from fcmi.files import digest
 from project import ROOT, run
 from samples import values
 
 BLOCK = re.compile(r"(?:Save this as `(\S+)`:\n\n)?```(\w+)\n(.*?)```", re.S)
 PLAIN, PRETRAINED = (ROOT / "docs/tutorial.md").read_text().split("## Pretrained models")
+SUFFIXES = {"bash": "sh", "python": "py"}
+COMMANDS = {"bash": ["bash", "-e", "block.sh"], "python": [forked.python(), "block.py"]}
+RELEASED_BLOCKS = """
+    73222a64e6bab662 407a1b0a5c975cc1 4258c69724a47919 883583043a347832 1390b6a23d9dab60
+    149f11c6957f7bfb fe9aa836d30a4d19 ab5717118b7c9ac1 0da192d45e90d66d 6a01364e4a8da7bb
+    cb24d19ba18a4dc3 057a7672ca63ec34 735380e98555833c 7af868e779f987e9 871999b3cb9b6a2c
+    5f34daec7453358f 05d59f1fe4c174d8
+"""
 
 
 def run_blocks(blocks, folder):
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    shells = {"bash": ["bash", "-ec"], "python": [sys.executable, "-c"]}
+    path = os.pathsep.join([str(Path(forked.python()).parent), os.environ["PATH"]])
+    environment = os.environ | {"PATH": path, "PYTHONPATH": str(ROOT / "scripts")}
     for name, language, code in blocks:
-        if name:
-            (folder / name).write_text(code)
-        else:
-            run([*shells[language], code], folder, env=os.environ | {"PATH": path})
+        (folder / (name or f"block.{SUFFIXES[language]}")).write_text(code)
+        if not name:
+            run(COMMANDS[language], folder, env=environment)
+
+
+def test_every_block_of_the_released_tutorial_is_still_run_unchanged():
+    """So the other tests here show that it works as it did in fcmi 1.1."""
+    present = iter(digest(block) for block in BLOCK.findall(PLAIN + PRETRAINED))
+    assert [block for block in RELEASED_BLOCKS.split() if block not in present] == []
 
 
 def test_the_recipes_for_pretrained_models(hub, tmp_path):

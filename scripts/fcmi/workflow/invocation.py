@@ -8,11 +8,11 @@ from typing import Any
 
 from fcmi.errors import FcmiError, naming_missing_packages
 from fcmi.workflow import paths, upkeep
-from fcmi.workflow.code import code_fingerprint
 from fcmi.workflow.engine import Engine, Unwatched, Wildcards
 from fcmi.workflow.jobs.recipes import Recipe
 from fcmi.workflow.lookups.cluster import Cluster
 from fcmi.workflow.notes import write_note
+from fcmi.workflow.planning.findings import Findings
 from fcmi.workflow.planning.plan import Plan
 from fcmi.workflow.planning.stores import stands_without_its_runs
 from fcmi.workflow.progress import show_a_bar
@@ -23,9 +23,10 @@ class Invocation:
         """`root` holds the Snakefile."""
         self.root, self.engine = root, engine
         self.python = "python" if engine.uses_conda else sys.executable
+        findings = Findings(keep=_keep_if_possible if engine.is_main else None)
         try:
             with naming_missing_packages():
-                self.plan = Plan(root / "config", engine.config, engine.config_files)
+                self.plan = Plan(root / "config", engine.config, engine.config_files, findings)
         except (FcmiError, OSError) as error:
             sys.exit(f"Config error: {error}")
         self.cluster = Cluster(self.plan.config, engine)
@@ -36,9 +37,6 @@ class Invocation:
             if self.plan.config.progress_bar:
                 show_a_bar(engine.logger)
             self.cluster.limit_local_gpus()
-            for file, finding in self.plan.findings.new.items():
-                with suppress(FcmiError):  # It only saves time.
-                    write_note(file, finding)
 
     def _announce(self) -> None:
         preset = self.plan.config.preset
@@ -65,7 +63,7 @@ class Invocation:
 
     def code(self, script: str) -> Callable[[Wildcards], str]:
         """A param that changes when `script`, or what it imports, does something else."""
-        return lambda wildcards: code_fingerprint(self.root / "scripts" / script)
+        return lambda wildcards: self.plan.code(script)
 
     def recipe(self, rule: str) -> Callable[[Wildcards], str]:
         """An input that has the rule's job redone if its outputs were made in another way."""
@@ -106,3 +104,8 @@ class Invocation:
             self.engine.logger.info(
                 f"No longer part of {experiment}, so moved to {paths.SUPERSEDED}: {names}"
             )
+
+
+def _keep_if_possible(file: Path, finding: Any) -> None:
+    with suppress(FcmiError):  # It only saves time.
+        write_note(file, finding)

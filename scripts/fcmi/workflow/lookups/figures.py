@@ -7,7 +7,6 @@ from pathlib import Path
 from fcmi.errors import FcmiError
 from fcmi.files import digest
 from fcmi.plotting.settings import Layout
-from fcmi.workflow.code import code_fingerprint
 from fcmi.workflow.engine import Wildcards
 from fcmi.workflow.jobs.provenance import Origin
 from fcmi.workflow.jobs.status import PlannedRuns, Status
@@ -47,13 +46,12 @@ class FigureJobs:
         stages = (
             ["compute_theory"] if theory else ["merge_runs", "estimate_bounds", "select_series"]
         )
-        scripts = {stage: self.root / f"scripts/{stage}.py" for stage in [*stages, "draw_figure"]}
         return Origin(
             figure=wildcards.figure,
             preset=self.plan.config.preset,
             reduced=not theory and self.planned(wildcards).reduced,
             declaration=(theory or self.planned(wildcards).figure).plain(),
-            code={stage: code_fingerprint(script) for stage, script in scripts.items()},
+            code={stage: self.plan.code(f"{stage}.py") for stage in [*stages, "draw_figure"]},
             snakemake=version("snakemake"),
             runs=tuple(point.run_folder for point in self.points(wildcards)),
         ).to_json()

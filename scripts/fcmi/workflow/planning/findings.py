@@ -1,4 +1,4 @@
-"""What planning took time to find out, such as the size of a pool."""
+"""What planning takes time to find out, such as the size of a pool."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,19 +6,24 @@ from typing import Any
 
 from fcmi.files import digest
 from fcmi.workflow import paths
+from fcmi.workflow.code import code_checksum
 from fcmi.workflow.notes import read_note
 
 
 class Findings:
-    """It reads those that earlier plans left. Whoever made the plan may save the `new` ones."""
+    """It reads those that earlier plans left, and hands each new one to `keep`, if any."""
 
-    def __init__(self) -> None:
-        self.new: dict[Path, Any] = {}
+    def __init__(self, keep: Callable[[Path, Any], None] | None = None) -> None:
+        self._keep = keep
+        self._known: dict[Path, Any] = {}
 
     def answer(self, question: Any, find_out: Callable[[], Any]) -> Any:
-        """Both are JSON, and `question` holds all that decides the answer. None is not kept."""
-        file = Path(paths.FINDING.format(key=digest(question)))
-        answer = self.new.get(file) or read_note(file)
-        if answer is None and (answer := find_out()) is not None:
-            self.new[file] = answer
-        return answer
+        """Both are JSON. With fcmi's code, `question` decides the answer. None is not kept."""
+        file = Path(paths.FINDING.format(key=digest([question, code_checksum()])))
+        if file not in self._known:
+            self._known[file] = read_note(file)
+            if self._known[file] is None:
+                self._known[file] = find_out()
+                if self._keep and self._known[file] is not None:
+                    self._keep(file, self._known[file])
+        return self._known[file]

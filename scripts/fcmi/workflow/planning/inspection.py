@@ -8,15 +8,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fcmi.data.pool import Label
-from fcmi.errors import PACKAGE
 from fcmi.records import Json, Record
 from fcmi.runs.userfiles import UserFiles
 from fcmi.training.kinds import AnyLearner
 from fcmi.training.kinds.base import Corrections, LearnerSettings
-from fcmi.workflow.code import code_fingerprint
+from fcmi.workflow.code import SCRIPTS
 from fcmi.workflow.planning.findings import Findings
-
-PROGRAM = PACKAGE.parent / "inspect_learner.py"
 
 
 class Question(Record):
@@ -31,8 +28,7 @@ def inspected(
     if not learner.needs_inspection(labels):
         return Corrections()
     question = Question(learner=learner, labels=tuple(labels))
-    code = code_fingerprint(PACKAGE / "training/kinds/estimator.py")
-    answer = findings.answer([question.plain(), files.hashes, code], lambda: _asked(question))
+    answer = findings.answer(["learner", question.plain(), files.hashes], lambda: _asked(question))
     return None if answer is None else Corrections.of(answer)
 
 
@@ -40,6 +36,6 @@ def _asked(question: Question) -> Json | None:
     """The answer comes in a file, as the user's code may print."""
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "answer.json")
-        command = [sys.executable, str(PROGRAM), "--output", str(file)]
+        command = [sys.executable, str(SCRIPTS / "inspect_learner.py"), "--output", str(file)]
         subprocess.run(command, input=question.to_json(), capture_output=True, text=True)
         return json.loads(file.read_text()) if file.exists() else None

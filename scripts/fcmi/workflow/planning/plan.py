@@ -8,6 +8,7 @@ from fcmi.estimation.formulas import ROWS
 from fcmi.records import Json
 from fcmi.runs.userfiles import UserFiles
 from fcmi.workflow import paths
+from fcmi.workflow.code import SCRIPTS, code_fingerprint
 from fcmi.workflow.config.loading import load_config, read_preset
 from fcmi.workflow.planning.figures import plan_figures, published_figures, theory_figures
 from fcmi.workflow.planning.findings import Findings
@@ -15,10 +16,12 @@ from fcmi.workflow.planning.points import Point, Variant, points_of
 
 
 class Plan:
-    def __init__(self, folder: Path, given: Json, files: Iterable[str] = ()) -> None:
+    def __init__(
+        self, folder: Path, given: Json, files: Iterable[str] = (), findings: Findings | None = None
+    ) -> None:
         """`folder` holds the presets; `given` is Snakemake's config, read from `files`."""
         self.config = load_config(folder, given, files)
-        self.findings = Findings()
+        self.findings = findings or Findings()
         self.points = {
             name: points_of(name, experiment, self.findings)
             for name, experiment in self.config.experiments.items()
@@ -89,6 +92,10 @@ class Plan:
         return {file: f"figures/{file}" for file in [*files, "comparison/fig1a.png"]} | {
             Path(store).relative_to(paths.RESULTS).as_posix(): store for store in stores
         }
+
+    def code(self, script: str) -> str:
+        """The fingerprint of one of the programs in scripts/."""
+        return self.findings.answer(["code", script], lambda: code_fingerprint(SCRIPTS / script))
 
     def variant(self, key: str) -> Variant:
         """An experiment that uses the pool, draw, weights or runs with this key."""

@@ -9,11 +9,10 @@ from fcmi.data.rows import form_of, shape_of
 from fcmi.data.settings import BuiltInData, Data, GaussianData, OwnData, PoolSettings
 from fcmi.data.sources import load_pool
 from fcmi.data.supersamples import GAUSSIAN_FEATURES
-from fcmi.errors import PACKAGE, FcmiError
+from fcmi.errors import FcmiError
 from fcmi.files import file_stamp, users_path
 from fcmi.records import Record
 from fcmi.runs import keys
-from fcmi.workflow.code import code_fingerprint
 from fcmi.workflow.planning.findings import Findings
 
 
@@ -64,8 +63,7 @@ def _own(data: OwnData, settings: PoolSettings, findings: Findings) -> PoolSumma
     files = [file for file in (data.file, *beside) if os.path.isfile(file)]  # noqa: PTH113
     files += image_files(data.file) if data.file.is_dir() else []
     stamps = {str(file): file_stamp(file) for file in files}
-    code = [code_fingerprint(PACKAGE / "data/sources.py"), list(PoolSummary.__dataclass_fields__)]
-    question = [settings.plain(), code, stamps]
+    question = ["pool", settings.plain(), stamps]
     return PoolSummary.of(findings.answer(question, lambda: _read(settings).plain()))
 
 
