@@ -4,9 +4,7 @@ from pathlib import Path
 
 from fcmi.data.pool import Pool
 from fcmi.data.settings import Embedding
-from fcmi.files import write_arrays
-from fcmi.pretrained.embedding import features_of
-from fcmi.pretrained.hub import COMMIT_FILE
+from fcmi.pretrained.embedding import write_features
 from fcmi.runs.block import placed
 from fcmi.runs.settings import Placement
 from fcmi.workflow.jobs.entry import run
@@ -16,8 +14,7 @@ def main(pool: Path, model: Path, embedding: Embedding, placement: Placement, ou
     if output.exists():  # Its key says that it is current, though its inputs were made again.
         return
     with placed(placement.device, placement.jobs_per_gpu) as (device, _, _):
-        features = features_of(Pool.read(pool).x, embedding, model, device, progress=True)
-    write_arrays(output, False, x=features, commit=(model / COMMIT_FILE).read_text())
+        write_features(Pool.read(pool).x, embedding, model, device, output)
 
 
 run(main)

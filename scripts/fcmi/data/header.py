@@ -74,8 +74,8 @@ def columns_below(
         cells[index] = None
     if data.header is None and (line := _first_line_of_data(header, columns, data)):
         raise FcmiError(
-            f"line {line} reads as data, but would be lost, as the header is taken to be line "
-            f"{header.line}. Set `header` to the header's line, or to false if there is none: the "
+            f"the header is taken to be line {header.line}, but line {line} reads as data and "
+            "would be lost. Set `header` to the header's line, or to false if there is none: the "
             "columns are then named `column 1`, `column 2` and so on"
         )
     return columns
@@ -99,8 +99,10 @@ def _first_line_of_data(header: Header, columns: list[Column], data: OwnData) ->
 
     for line, cells in header.titles:
         is_whole = len(cells) == len(header.cells) and sum(bool(c.strip()) for c in cells) > 1
-        if is_whole and has_its_numbers(cells) and all(recurs(c, cells) for c in labels):
-            return line
+        if is_whole and has_its_numbers(cells):
+            has_several = sum(column.holds_numbers for column in columns) > 1
+            if has_several or all(recurs(column, cells) for column in labels):
+                return line
     numbers = [column.name for column in columns if _is_number(column.name)]
     are_counted = _count_up(numbers) and all(column.name in numbers for column in named)
     if are_counted or not (named or numbers) or not has_its_numbers(header.cells):

@@ -31,10 +31,6 @@ def files_in_classes(folder: Path) -> list[Path]:
     )
 
 
-def image_files(folder: Path) -> list[Path]:
-    return [file for file in files_in_classes(folder) if file.is_file()]
-
-
 def _images_and_others(
     folder: Path, suffixes: Sequence[str] | None
 ) -> tuple[list[Path], list[Path]]:

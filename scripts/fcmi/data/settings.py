@@ -1,11 +1,13 @@
 """The `data` settings of an experiment: a built-in data set, the user's own, or generated data."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from fcmi.data.builtin import BUILT_IN
 from fcmi.files import users_path
 from fcmi.records import (
+    After,
     Before,
     Count,
     Limits,
@@ -21,12 +23,23 @@ from fcmi.records import (
 )
 
 
+def _repository_or_folder(model: str) -> str:
+    if model.startswith("hf:") and not re.fullmatch(r"hf:[\w.-]+/[\w.-]+(@.+)?", model):
+        raise ValueError("a repository is named `hf:OWNER/NAME` or `hf:OWNER/NAME@REVISION`")
+    return model
+
+
 class Embedding(Record):
     """A frozen Hugging Face model that turns images or text into features."""
 
-    model: Annotated[str, Limits(pattern=r"^hf:[\w.-]+/[\w.-]+(@.+)?$")]
+    model: Annotated[str, Limits(min_length=1), After(_repository_or_folder)]
+    """`hf:OWNER/NAME`, with `@REVISION` or without, or a folder."""
     size: Pixels | None = None
     """What images are scaled to, in place of the model's own size."""
+    pooling: Literal["mean", "cls", "max", "lasttoken"] | None = None
+    """Of a text's tokens, in place of the model's own pooling and all that follows it."""
+    prompt: str | None = None
+    """What is put before each text, in place of the model's default prompt."""
 
 
 def _by_model(value: Any) -> Any:

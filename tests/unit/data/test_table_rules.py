@@ -43,6 +43,7 @@ def read(path, content=None, real=False, needs_label=True, **options):
         ("1.5,0\n2.5,1\n3.5,1\n4.5,0\n", 0),
         ("1.5;iris\n?;rose\n3.5;rose\n4.5;iris\n", "rose"),
         ("1.5,iris\n2.5,rose\n3.5,lily\n4.5,iris\n", "lily"),
+        ("1.5,iris,2\n2.5,lily,3\n3.5,rose,4\n4.5,rose,5\n", "lily"),
         ("1,5;iris\n2,5;rose\n3,5;rose\n4,5;iris\n", "iris"),
         ("win now\tspam\nhello\tham\nhi\tham\ncash\tspam\n", "ham"),
         ("win now\tspam\nhello\tham\nhi\tham\ncash\tspam\n", "spam"),

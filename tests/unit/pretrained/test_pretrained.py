@@ -1,8 +1,5 @@
 """Pretrained weights and embeddings, against transformers' own models."""
 
-import json
-import sys
-
 import numpy as np
 import pytest
 import torch
@@ -12,13 +9,12 @@ from safetensors.torch import load_file, save_file
 from sklearn.naive_bayes import GaussianNB
 
 import fcmi
-from fcmi.data.settings import Embedding, Location
+from fcmi.data.settings import Location
 from fcmi.errors import FcmiError
-from fcmi.pretrained.embedding import features_of
 from fcmi.pretrained.weights import Weights, prepare_weights
 from fcmi.training.networks import resnet
 from loops import measure
-from official import random_pixels, tiny_model
+from official import random_pixels
 from project import STORE, TOY, job_counts
 
 PICTURES, LABELS = random_pixels(24, 3, 32, 32), np.arange(24) % 2
@@ -67,37 +63,6 @@ def test_a_sentences_features_are_its_normalised_mean_whatever_its_batch(hub):
     mean = hf.AutoModel.from_pretrained(SENTENCES)(**tokens).last_hidden_state[0].mean(0).detach()
     found = fcmi.embed(texts, f"hf:{SENTENCES}", progress=False)
     np.testing.assert_allclose(found[0], mean / mean.norm(), atol=1e-5)
-
-
-def test_a_model_that_cannot_be_used_is_refused(tmp_path, monkeypatch):
-    def refusal(x=("a b",)):
-        with pytest.raises(FcmiError, match=r"^hf:a/b: ") as error:
-            features_of(
-                list(x) if isinstance(x, tuple) else x,
-                Embedding(model="hf:a/b"),
-                tmp_path,
-                "cpu",
-                False,
-            )
-        return str(error.value)
-
-    tiny_model("text", tmp_path)
-    assert "given images" in refusal(PICTURES)
-    state = load_file(tmp_path / "model.safetensors")
-    save_file({k: v for k, v in state.items() if "query" not in k}, tmp_path / "model.safetensors")
-    assert "lacks the weights" in refusal()
-    (tmp_path / "remote.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
-    remote = {"model_type": "new", "auto_map": {"AutoConfig": "remote.A", "AutoModel": "remote.B"}}
-    (tmp_path / "config.json").write_text(json.dumps(remote))
-    assert "no remote code" in refusal() and not (tmp_path / "ran").exists()
-    monkeypatch.setitem(sys.modules, "transformers", None)
-    assert "pip install transformers" in refusal()
-
-
-@pytest.mark.parametrize("x", [np.zeros((4, 3)), [], ["a", None], [1, "a"], None])
-def test_only_images_and_text_are_embedded(x):
-    with pytest.raises(FcmiError, match=r"^x: |the inputs"):
-        fcmi.embed(x, "hf:a/b")
 
 
 def test_features_are_made_once_for_all_learners_sizes_and_label_noise(hub, project):

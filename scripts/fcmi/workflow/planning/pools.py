@@ -1,18 +1,22 @@
 """What an experiment's data is, known before any job starts: identity, size and shape."""
 
-import os
+import json
+import warnings
+from pathlib import Path
 
 from fcmi.data.builtin import BUILT_IN, class_name
-from fcmi.data.images import image_files
 from fcmi.data.pool import Label, typed_labels
-from fcmi.data.rows import form_of, shape_of
-from fcmi.data.settings import BuiltInData, Data, GaussianData, OwnData, PoolSettings
-from fcmi.data.sources import load_pool
+from fcmi.data.rows import Container, container_of, shape_of
+from fcmi.data.settings import BuiltInData, Data, Embedding, GaussianData, OwnData, PoolSettings
+from fcmi.data.sources import files_of, load_pool
 from fcmi.data.supersamples import GAUSSIAN_FEATURES
 from fcmi.errors import FcmiError
-from fcmi.files import file_stamp, users_path
+from fcmi.files import digest, file_stamp
+from fcmi.pretrained import miscomputed
+from fcmi.pretrained.models import by_content
 from fcmi.records import Record
 from fcmi.runs import keys
+from fcmi.workflow import paths
 from fcmi.workflow.planning.findings import Findings
 
 
@@ -28,6 +32,8 @@ class PoolSummary(Record):
     grouped: bool = False
     checksum: str | None = None
     """Of a user's pool. Built-in data is verified against official checksums instead."""
+    reading: str | None = None
+    """How a user's file was read, as JSON."""
 
 
 def summarise(data: Data, real: bool, seed: int, findings: Findings) -> PoolSummary:
@@ -59,10 +65,7 @@ def _built_in(data: BuiltInData, noise_seed: int | None) -> PoolSummary:
 
 def _own(data: OwnData, settings: PoolSettings, findings: Findings) -> PoolSummary:
     """Keyed by what was read, not by how it was saved. Read again only when a file is touched."""
-    beside = [users_path(name) for name in (data.label, data.group) if name]  # May be .npy.
-    files = [file for file in (data.file, *beside) if os.path.isfile(file)]  # noqa: PTH113
-    files += image_files(data.file) if data.file.is_dir() else []
-    stamps = {str(file): file_stamp(file) for file in files}
+    stamps = {str(file): file_stamp(file) for file in files_of(data)}
     question = ["pool", settings.plain(), stamps]
     return PoolSummary.of(findings.answer(question, lambda: _read(settings).plain()))
 
@@ -75,9 +78,38 @@ def _read(settings: PoolSettings) -> PoolSummary:
         size=len(pool.sizes),
         shape=shape_of(pool.x)[1:],
         labels=pool.labels,
-        form=form_of(pool.x),
+        form=container_of(pool.x),
         gaps=pool.gaps,
         grouped=pool.groups is not None,
         classes=pool.classes,
         checksum=checksum,
+        reading=json.dumps(pool.reading) if pool.reading else None,
     )
+
+
+def embedding_in_keys(embedding: Embedding, pool: PoolSummary, findings: Findings) -> Embedding:
+    """What stands for it in the keys of its model and of the features of `pool`."""
+
+    def features(embedding: Embedding) -> Path:
+        return Path(paths.FEATURES.format(key=keys.features_key(pool.key, embedding)))
+
+    usual = by_content(embedding)
+    if features(corrected := miscomputed.corrected(usual)).exists():
+        return corrected
+    copy = Path(paths.MODEL.format(key=digest(usual.model)))
+    if not (commit := miscomputed.commit_left_by_1_1(copy, features(usual))):
+        return usual
+    is_text = pool.form != Container.NUMBERS
+
+    def find_out() -> list[bool] | None:
+        was_wrong = miscomputed.was_wrong(usual.model, commit, copy, is_text)
+        return None if was_wrong is None else [was_wrong]
+
+    answer = findings.answer(["embedded by 1.1", usual.model, commit, is_text], find_out)
+    if answer is None:
+        warnings.warn(
+            f"The features that fcmi 1.1 made with {usual.model} are kept, but only the hub can "
+            "say whether they are right. Run once where it can be reached",
+            stacklevel=1,
+        )
+    return corrected if answer == [True] else usual
