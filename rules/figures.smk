@@ -11,10 +11,11 @@ localrules:
 
 
 rule series:
-    """Take a figure's numbers from its experiment's bounds table."""
+    """Take a figure's numbers from the bounds tables of its stores."""
     input:
         plug_in=lambda wildcards: FIGURE.planned(wildcards).tables("bounds"),
         corrected=lambda wildcards: FIGURE.planned(wildcards).tables("corrected"),
+        joined=lambda wildcards: FIGURE.planned(wildcards).joined_tables,
         recipe=recipe("series"),
     output:
         "figures/{figure}.csv",
@@ -27,16 +28,19 @@ rule series:
     params:
         program=program("select_series.py"),
         selection=FIGURE.selection,
+        labels=FIGURE.labels,
         code=code("select_series.py"),
     shell:
         "{params.program:q} --plug-in {input.plug_in:q} --corrected {input.corrected:q}"
-        " --selection {params.selection:q} --output {output:q} 2> {log:q}"
+        " --labels {params.labels:q} --selection {params.selection:q}"
+        " --output {output:q} 2> {log:q}"
 
 
 use rule series as latex_table with:
     input:
         plug_in=lambda wildcards: FIGURE.planned(wildcards).tables("bounds"),
         corrected=lambda wildcards: FIGURE.planned(wildcards).tables("corrected"),
+        joined=lambda wildcards: FIGURE.planned(wildcards).joined_tables,
         recipe=recipe("latex_table"),
     output:
         "figures/{figure}.tex",
@@ -45,6 +49,7 @@ use rule series as latex_table with:
     params:
         program=program("write_latex.py"),
         selection=FIGURE.selection,
+        labels=FIGURE.labels,
         code=code("write_latex.py"),
 
 

@@ -2,18 +2,30 @@
 
 from pathlib import Path
 
-from fcmi.csvfiles import read_csv
 from fcmi.files import write_text
 from fcmi.plotting.latex import latex
 from fcmi.plotting.series import both_estimates
 from fcmi.plotting.settings import Selection
+from fcmi.plotting.values import readable
+from fcmi.records import Json
 from fcmi.workflow.jobs.entry import run
+from fcmi.workflow.jobs.tables import read_labelled
 
 
-def main(plug_in: list[Path], corrected: list[Path], selection: Selection, output: Path) -> None:
-    table = both_estimates([*map(read_csv, plug_in)], [*map(read_csv, corrected)])
-    rows = table if selection.n is None else table[table["n"] == selection.n]
-    write_text(output, latex(rows, selection.x, selection.curves, selection.names))
+def main(
+    plug_in: list[Path],
+    corrected: list[Path],
+    labels: list[Json],
+    selection: Selection,
+    output: Path,
+) -> None:
+    table = both_estimates(read_labelled(plug_in, labels), read_labelled(corrected, labels))
+    x = selection.x
+    if selection.hue:  # A row for each colour and x.
+        rows = table[selection.hue].map(readable) + ", " + table[x].map(readable)
+        table = table.drop(columns=selection.hue).assign(**{f"series, {x}": rows})
+        x = f"series, {x}"
+    write_text(output, latex(table, x, selection.curves, selection.names))
 
 
 run(main)

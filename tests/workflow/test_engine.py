@@ -34,7 +34,7 @@ def look(wildcards):
 rule only:
     input: fixed=["Snakefile"], found=lambda wildcards: ["Snakefile"], look=look
     output: "{{name}}.txt"
-    params: a=lambda wildcards: config["shown"], b=unwatched(lambda wildcards: config["hidden"]), c=7
+    params: a=lambda w: config["shown"], b=unwatched(lambda w: config["hidden"]), c=7
     shell: "touch {{output}}"
 """
 

@@ -46,13 +46,13 @@ def load_config(folder: Path, given: Json, files: Iterable[str] = ()) -> Config:
     if isinstance(config["experiments"], dict):
         shared = {key: value for key, value in top.plain().items() if key in FOR_EVERY_EXPERIMENT}
         experiments = {}
-        for name, experiment in config["experiments"].items():
+        for name in config["experiments"]:
             base = preset["experiments"].get(name, {}) | shared
-            learner: Any = experiment.get("learner") if isinstance(experiment, dict) else None
             changes = own.get("experiments", {}).get(name, {})
             experiments[name] = merged(base, changes)
-            if top.precision and _has_precision(learner):
-                experiments[name]["learner"] = {"precision": top.precision} | learner
+            if isinstance(experiments[name], dict) and "learner" in experiments[name]:
+                learner = experiments[name]["learner"]
+                experiments[name]["learner"] = with_precision(learner, top.precision)
         config["experiments"] = experiments
     return validated(Config, config)
 
@@ -69,6 +69,8 @@ def merged(base: Any, changes: Any, under: str = "") -> Any:
     return base | {key: merged(base.get(key), value, key) for key, value in changes.items()}
 
 
-def _has_precision(learner: Any) -> bool:
+def with_precision(learner: Any, precision: str | None) -> Any:
+    """The config's general `precision` is for each torch learner that has none of its own."""
     kind = LEARNER_KINDS.key_among(learner) if isinstance(learner, dict) else None
-    return kind is not None and issubclass(KINDS[kind], TorchSettings)
+    is_torch = kind is not None and issubclass(KINDS[kind], TorchSettings)
+    return {"precision": precision} | learner if precision and is_torch else learner

@@ -3,27 +3,29 @@
 import json
 import re
 from dataclasses import field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fcmi.data.settings import Data, Location, OwnData
+from fcmi.plotting.names import TRADED
 from fcmi.records import (
     ONE_OR_MORE,
     After,
     Before,
     Count,
     Limits,
+    Params,
     Record,
     Reference,
     Size,
     Texts,
     added,
     distinct,
-    with_scalars_read,
 )
 from fcmi.runs.settings import Device, Masks, Placement, ProtocolSettings, Seed, SupersampleCount
 from fcmi.training.kinds import AnyLearner
 from fcmi.training.kinds.neural import Precision
 from fcmi.validation import json_schema
+from fcmi.workflow.config.sweeps import Sweeps, with_swept_parts
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
 
@@ -39,17 +41,12 @@ Inches = Annotated[float, Limits(ge=1.5, le=40)]
 TWO = Limits(min_length=2, max_length=2)
 
 
-class Sweep(Record):
-    setting: Annotated[str, Limits(pattern=r"^(data|learner|loss)(\.\w+)+$")]
-    values: Annotated[tuple[Any, ...], *ONE_OR_MORE, Before(with_scalars_read), After(distinct)]
-
-
 class Experiment(ProtocolSettings):
     data: Data
     learner: AnyLearner
     n: Annotated[tuple[Size, ...], *ONE_OR_MORE, After(distinct)]
     supersamples: Annotated[tuple[SupersampleCount, ...], *ONE_OR_MORE] = (5,)
-    sweep: Sweep | None = None
+    sweep: Sweeps | None = None
     masks_per_job: Count = 30
     supersamples_per_job: Count | None = None
 
@@ -66,9 +63,13 @@ class Experiment(ProtocolSettings):
 
 
 class Figure(Record):
-    experiment: str
-    x: Literal["n", "epoch", "sweep"] = "n"
-    curves: Texts
+    experiment: Texts
+    x: str = "n"
+    hue: Texts | None = None
+    where: Params | None = None
+    curves: Texts | None = None
+    intervals: bool | None = None
+    trade_off: Literal[*TRADED] | None = None  # type: ignore[valid-type]
     n: Size | None = None
     title: str = ""
     spacing: Literal["even", "linear"] = "even"
@@ -85,6 +86,8 @@ class Figure(Record):
     bare: bool = added(default=False)
 
     def __post_init__(self) -> None:
+        if self.trade_off and (self.curves or self.zoom or self.names or self.x != "n"):
+            raise ValueError("a `trade_off` has no `x`, `curves`, `zoom` or `names`")
         for axis, limits, is_log in (
             ("x", self.x_limits, self.log_x),
             ("y", self.y_limits, self.log_y),
@@ -128,7 +131,9 @@ class Config(Record):
     precision: Precision | None = None
     progress_bar: bool = False
     slurm: Slurm = Slurm()
-    experiments: dict[Name, Experiment] = field(default_factory=dict)
+    experiments: dict[Name, Annotated[Experiment, Before(with_swept_parts)]] = field(
+        default_factory=dict
+    )
     figures: dict[Name, Figure] = field(default_factory=dict)
     bounds: dict[Name, Reference] = field(default_factory=dict)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from fcmi.errors import FcmiError
 from fcmi.files import digest
 from fcmi.plotting.settings import Layout
+from fcmi.records import as_json
 from fcmi.workflow.engine import Wildcards
 from fcmi.workflow.jobs.provenance import Origin
 from fcmi.workflow.jobs.status import PlannedRuns, Status
@@ -29,6 +30,9 @@ class FigureJobs:
     def selection(self, wildcards: Wildcards) -> str:
         return self.planned(wildcards).selection.to_json()
 
+    def labels(self, wildcards: Wildcards) -> list[str]:
+        return [as_json(labels) for labels in self.planned(wildcards).arrangement.labels]
+
     def points(self, wildcards: Wildcards) -> list[Point]:
         return [] if wildcards.figure in self.plan.theory else self.planned(wildcards).points
 
@@ -50,7 +54,7 @@ class FigureJobs:
             figure=wildcards.figure,
             preset=self.plan.config.preset,
             reduced=not theory and self.planned(wildcards).reduced,
-            declaration=(theory or self.planned(wildcards).figure).plain(),
+            declaration=theory.plain() if theory else self.planned(wildcards).declaration,
             code={stage: self.plan.code(f"{stage}.py") for stage in [*stages, "draw_figure"]},
             snakemake=version("snakemake"),
             runs=tuple(point.run_folder for point in self.points(wildcards)),

@@ -1,10 +1,9 @@
 """Which tables each figure reads, and what it must say about itself."""
 
 import csv
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from fcmi.data.settings import Location
 from fcmi.errors import FcmiError
@@ -17,69 +16,109 @@ from fcmi.validation import validated
 from fcmi.workflow import paths
 from fcmi.workflow.config.loading import read_preset, read_yaml
 from fcmi.workflow.config.schema import Config, Experiment, Figure
+from fcmi.workflow.config.sweeps import readable
+from fcmi.workflow.planning.arrangement import Arrangement, value_at
 from fcmi.workflow.planning.points import Point
 
 PASSED_ON = ("size", "x_limits", "y_limits", "log_x", "log_y", "names", "bare")
+
+
+QUOTED = CORRECTED + "fast_rate"
+"""The curve of the bound that `fcmi.summary` quotes."""
 
 
 @dataclass(frozen=True)
 class PlannedFigure:
     name: str
     figure: Figure
-    points: list[Point]
+    """With its `curves` and `intervals` filled in."""
+    arrangement: Arrangement
     reduced: bool
     """Whether it is a figure of the papers, at less than or other than their protocol."""
     preset: str
+
+    @property
+    def points(self) -> list[Point]:
+        return self.arrangement.points
+
+    @property
+    def curves(self) -> tuple[str, ...]:
+        return tuple(map(_series, self.figure.curves or ()))
+
+    @property
+    def declaration(self) -> Json:
+        """As a user would write it."""
+        (first, *others), plain = self.figure.experiment, self.figure.plain()
+        return plain if others else plain | {"experiment": first}
+
+    def tables(self, estimate: str) -> list[str]:
+        """Each point's table of `bounds` or of `corrected`, if a curve needs it."""
+        used = {"corrected" if curve.startswith(CORRECTED) else "bounds" for curve in self.curves}
+        return [point.table(estimate) for point in self.points] if estimate in used else []
 
     def table(self, estimate: str) -> str:
         """A figure over epochs reads one point's table, so that no other n is trained for it."""
         if self.figure.x == "epoch":
             return self.points[0].table(estimate)
-        return paths.TABLE.format(estimate=estimate, experiment=self.figure.experiment)
+        return paths.TABLE.format(estimate=estimate, experiment=self.figure.experiment[0])
 
-    def tables(self, estimate: str) -> list[str]:
-        """That of `bounds` or of `corrected`, if a curve needs it."""
-        used = {"corrected" if c.startswith(CORRECTED) else "bounds" for c in self.figure.curves}
-        return [self.table(estimate)] if estimate in used else []
+    @property
+    def joined_tables(self) -> list[str]:
+        """A figure of one whole experiment brings that experiment's tables with it."""
+        if len(self.figure.experiment) > 1 or self.figure.where:
+            return []
+        return [self.table(estimate) for estimate in paths.ESTIMATES if self.tables(estimate)]
 
     @property
     def selection(self) -> Selection:
-        first, x = self.points[0], self.figure.x
+        sizes = {point.n for point in self.points}
         return Selection(
             figure=self.name,
-            x=first.variant.swept[0] if x == "sweep" and first.variant.swept else x,
-            n=None if x == "n" else first.n,
-            curves=tuple(map(_series, self.figure.curves)),
+            x=self.arrangement.x or "",
+            n=sizes.pop() if len(sizes) == 1 and self.figure.x != "n" else None,
+            curves=self.curves,
             floors=self.figure.floors,
+            hue="hue" if self.arrangement.hue else None,
+            intervals=bool(self.figure.intervals),
             reduced=self.reduced,
             names=self.figure.names,
         )
 
     @property
     def layout(self) -> Layout:
-        figure, first = self.figure, self.points[0]
-        counts = [point.supersamples for point in self.points]
-        fewest, most = min(counts), max(counts)
-        supersamples = str(most) if fewest == most else f"{fewest} to {most}"
-        notes = [f"Supersamples: {supersamples}.", f"Masks: {first.variant.settings.masks}."]
-        if figure.x != "n":
-            notes.append(f"n = {first.n}.")
-        if most > 1:
-            notes.append("Bands: one standard deviation.")
+        figure = self.figure
         # Neither paper has an experiment on embedded data.
-        protocol = "protocol" if first.variant.embedding else "published protocol"
+        protocol = "protocol" if self.points[0].variant.embedding else "published protocol"
         warning = f"Reduced run ({self.preset} preset): not the full {protocol}."
+        y_label = "" if figure.trade_off else Layout.y_label
         return Layout(
             title=figure.title or self.name,
             x_label=self.selection.x if figure.x_label is None else figure.x_label,
-            y_label=Layout.y_label if figure.y_label is None else figure.y_label,
+            y_label=y_label if figure.y_label is None else figure.y_label,
+            hue_label=self.arrangement.hue_label,
             **{key: getattr(figure, key) for key in PASSED_ON},
             even=figure.spacing == "even"
             and not (figure.x == "epoch" or figure.log_x or figure.x_limits),
             zoom=tuple(map(_series, figure.zoom or ())),
-            note=" ".join(notes),
+            note=self._note(),
             warning=warning if self.reduced else "",
         )
+
+    def _note(self) -> str:
+        counts = [point.supersamples for point in self.points]
+        masks = [point.variant.settings.masks for point in self.points]
+        sizes = [point.n for point in self.points]
+        notes = [f"Supersamples: {_range(counts)}.", f"Masks: {_range(masks)}."]
+        if self.arrangement.x != "n":
+            notes.append(f"n = {_range(sizes)}.")
+        notes += [f"{name} = {readable(v)}." for name, v in (self.figure.where or {}).items()]
+        if self.figure.trade_off:
+            return " ".join(notes)
+        if self.figure.intervals:
+            notes.append("Bands and bars: 95% intervals.")
+        elif max(counts) > 1:
+            notes.append("Bands: one standard deviation.")
+        return " ".join(notes)
 
     def needs_download(self, location: Location) -> bool:
         return any(point.variant.needs_download(location) for point in self.points)
@@ -99,7 +138,7 @@ def plan_figures(
     figures = dict(config.figures)
     for name, experiment in config.experiments.items():
         if name not in paper["experiments"]:
-            if name in paper["figures"] and figures[name].experiment != name:
+            if name in paper["figures"] and figures[name].experiment != (name,):
                 raise FcmiError(f"experiments.{name}: a built-in figure has this name")
             figures.setdefault(name, _default_figure(name, experiment))
     if taken := figures.keys() & {*theory_figures(folder), "comparison"}:
@@ -109,13 +148,17 @@ def plan_figures(
         if name in paper["figures"] and _outgrown(figure, config):
             continue
         try:
-            shown = _points_shown(figure, points, config)
+            arranged = Arrangement.of(figure, points)
+            figure = _with_curves(figure, arranged)
+            _check_curves(figure, config)
+            _check_axis(figure, arranged)
         except FcmiError as error:
             raise FcmiError(f"figures.{name}.{error}") from error
-        reduced = figure.experiment in paper["experiments"] and _is_reduced(
-            name, figure, shown, paper
+        reduced = any(
+            _is_reduced(name, figure, [p for p in arranged.points if p.variant.name == used], paper)
+            for used in {point.variant.name for point in arranged.points} & {*paper["experiments"]}
         )
-        planned[name] = PlannedFigure(name, figure, shown, reduced, config.preset)
+        planned[name] = PlannedFigure(name, figure, arranged, reduced, config.preset)
     return planned
 
 
@@ -132,24 +175,37 @@ def published_figures(folder: Path) -> set[str]:
 
 def _outgrown(figure: Figure, config: Config) -> bool:
     """Whether the user changed a built-in figure's experiment so that it cannot be drawn."""
-    return figure.experiment in config.experiments and bool(
-        _x_fault(figure, config.experiments[figure.experiment])
-    )
-
-
-def _x_fault(figure: Figure, experiment: Experiment) -> str | None:
-    if bool(experiment.sweep) != (figure.x == "sweep"):
-        return "it must be `sweep` if the experiment has a sweep, and only then"
-    if figure.x == "epoch" and not experiment.learner.may_have_epochs():
-        return "`epoch` needs a learner with `predict_every`, or a function that returns epochs"
-    return None
+    if len(figure.experiment) > 1 or figure.experiment[0] not in config.experiments:
+        return False
+    experiment = config.experiments[figure.experiment[0]]
+    lacks_epochs = figure.x == "epoch" and not experiment.learner.may_have_epochs()
+    return lacks_epochs or bool(experiment.sweep and figure.x in ("n", "epoch") and not figure.hue)
 
 
 def _default_figure(name: str, experiment: Experiment) -> Figure:
-    is_grouped = getattr(experiment.data, "group", None)
-    information = "fcmi" if experiment.loss.name == "zero_one" and not is_grouped else "ecmi"
-    x: Any = "sweep" if experiment.sweep else "n"
-    return Figure(experiment=name, x=x, curves=("gap", information, "fast_rate:pooled"))
+    """Along its last swept setting that has numbers, or else its last, or else n."""
+    sweeps = experiment.sweep or ()
+    numeric = [s for s in sweeps if not s.names and {*map(type, s.values)} <= {int, float}]
+    return Figure(experiment=(name,), x=(numeric or sweeps)[-1].setting if sweeps else "n")
+
+
+def _with_curves(figure: Figure, arranged: Arrangement) -> Figure:
+    """By default the gap and the bound to quote, with intervals, and more if there is room."""
+    if figure.curves or figure.trade_off:
+        return figure
+    variants = [point.variant for point in arranged.points]
+    is_plain = all(v.settings.loss.name == "zero_one" and not v.pool.grouped for v in variants)
+    plug_ins = () if arranged.hue else ("fcmi" if is_plain else "ecmi", "fast_rate:pooled")
+    return replace(
+        figure,
+        curves=("gap", QUOTED, *plug_ins),
+        intervals=figure.intervals is not False,
+        floors=figure.floors and not arranged.hue,
+    )
+
+
+def _range(values: list[int]) -> str:
+    return str(values[0]) if len(set(values)) == 1 else f"{min(values)} to {max(values)}"
 
 
 def _series(curve: str) -> str:
@@ -159,10 +215,9 @@ def _series(curve: str) -> str:
     return prefix + (bound if has_one_scope else f"{bound}:{scope or 'conditional'}")
 
 
-def _points_shown(figure: Figure, points: dict[str, list[Point]], config: Config) -> list[Point]:
-    if figure.experiment not in points:
-        raise FcmiError(f"experiment: there is no experiment {figure.experiment!r}")
-    for curve in [*figure.curves, *(figure.zoom or [])]:
+def _check_curves(figure: Figure, config: Config) -> None:
+    curves = set(map(_series, figure.curves or ()))
+    for curve in [*(figure.curves or ()), *(figure.zoom or ())]:
         bound, scope = parts_of(curve)
         if (scope or "conditional") not in ROWS.get(
             bound, SCOPES if bound in config.bounds else ()
@@ -170,27 +225,24 @@ def _points_shown(figure: Figure, points: dict[str, list[Point]], config: Config
             raise FcmiError(
                 f"curves: there is no {curve!r}. docs/bounds.md lists bounds and scopes"
             )
-    if not set(map(_series, figure.zoom or [])) <= set(map(_series, figure.curves)):
+    if not set(map(_series, figure.zoom or [])) <= curves:
         raise FcmiError("zoom: it may list only the figure's curves")
-    if unknown := set(map(_series, figure.names or {})) - set(map(_series, figure.curves)):
+    if unknown := set(map(_series, figure.names or {})) - curves:
         raise FcmiError(f"names: {min(unknown)!r} is not among the figure's curves")
-    own = points[figure.experiment]
-    if fault := _x_fault(figure, own[0].variant.settings):
-        raise FcmiError(f"x: {fault}")
-    values = [point.position.get(point.variant.swept[0]) for point in own if point.variant.swept]
-    if (figure.log_x or figure.x_limits) and any(isinstance(value, str) for value in values):
+
+
+def _check_axis(figure: Figure, arranged: Arrangement) -> None:
+    if arranged.x in (None, "epoch"):
+        return
+    values = [value_at(point, str(arranged.x)) for point in arranged.points]
+    if (figure.log_x or figure.x_limits) and not all(isinstance(v, int | float) for v in values):
         raise FcmiError("x: `log_x` and `x_limits` need a sweep over numbers")
     if figure.log_x and any(isinstance(value, int | float) and value <= 0 for value in values):
         raise FcmiError("log_x: the sweep has a value that is not above 0")
-    if figure.x == "n":
-        return own
-    # Overriding an experiment's n must not break the other figures, so the nearest n is taken.
-    n = min((point.n for point in own), key=lambda n: abs(n - (figure.n or 10**9)))
-    return [point for point in own if point.n == n]
 
 
 def _is_reduced(name: str, figure: Figure, shown: list[Point], paper: Json) -> bool:
-    published = validated(Experiment, paper["experiments"][figure.experiment])
+    published = validated(Experiment, paper["experiments"][shown[0].variant.name])
     ours = shown[0].variant.settings
     sizes = (
         published.n

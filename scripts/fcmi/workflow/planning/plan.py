@@ -23,7 +23,7 @@ class Plan:
         self.config = load_config(folder, given, files)
         self.findings = findings or Findings()
         self.points = {
-            name: points_of(name, experiment, self.findings)
+            name: points_of(name, experiment, self.config.precision, self.findings)
             for name, experiment in self.config.experiments.items()
         }
         self.figures = plan_figures(self.config, self.points, folder)
@@ -80,7 +80,7 @@ class Plan:
 
     def _figures_on(self, *data: str) -> list[str]:
         """The built-in experiments' names begin with that of their data."""
-        return [name for name, f in self.figures.items() if f.figure.experiment.startswith(data)]
+        return [name for name, f in self.figures.items() if f.figure.experiment[0].startswith(data)]
 
     @property
     def reproduced_files(self) -> dict[str, str]:

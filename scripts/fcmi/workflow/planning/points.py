@@ -1,4 +1,4 @@
-"""A point is an experiment at one n and one value of its sweep: one store, and the runs in it.
+"""A point is an experiment at one n and one value of each sweep: one store, and the runs in it.
 
 Each file lies under a key made from all that decides its content. A changed setting therefore
 writes elsewhere, and changing it back finds the old runs.
@@ -7,8 +7,8 @@ writes elsewhere, and changing it back finds the old runs.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import prod
 from pathlib import Path
-from typing import Any
 
 from fcmi.data.builtin import BUILT_IN
 from fcmi.data.settings import BuiltInData, Data, DrawSettings, Embedding, GaussianData, Location
@@ -24,25 +24,27 @@ from fcmi.runs.userfiles import UserFiles
 from fcmi.training.kinds.base import Corrections, Problem
 from fcmi.validation import validated
 from fcmi.workflow import paths
+from fcmi.workflow.config.loading import with_precision
 from fcmi.workflow.config.schema import Experiment
+from fcmi.workflow.config.sweeps import WHOLE, Choice, filled_in, grid
 from fcmi.workflow.planning.findings import Findings
 from fcmi.workflow.planning.inspection import inspected
 from fcmi.workflow.planning.pools import PoolSummary, summarise
 
 MOST_JOBS = 100_000
+MOST_VARIANTS = 1000
 GUESSED_FEATURES = 768
 INSTANT_SUPERSAMPLES_PER_JOB = 5
 
 
 @dataclass(frozen=True)
 class Variant:
-    """An experiment with its swept setting, if any, filled in."""
+    """An experiment with a value filled in for each setting that it sweeps."""
 
     name: str
     settings: Experiment
     findings: Findings
-    suffix: str = ""
-    swept: tuple[str, Any] | None = None
+    swept: tuple[Choice, ...] = ()
 
     @property
     def real(self) -> bool:
@@ -163,15 +165,12 @@ class Point:
 
     @property
     def name(self) -> str:
-        return f"n{self.n}{self.variant.suffix}"
+        return f"n{self.n}" + "".join(f".v{choice.index}" for choice in self.variant.swept)
 
     @property
     def position(self) -> dict[str, float | str]:
         """The columns that lead this point's rows in a table."""
-        if not self.variant.swept:
-            return {"n": self.n}
-        setting, value = self.variant.swept
-        return {"n": self.n, setting: value if type(value) in (int, float) else str(value)}
+        return {"n": self.n} | {choice.setting: choice.cell for choice in self.variant.swept}
 
     @property
     def store(self) -> str:
@@ -224,12 +223,14 @@ class Point:
         return paths.RUN_FOLDER.format(key=self.variant.run_key, n=self.n)
 
 
-def points_of(name: str, experiment: Experiment, findings: Findings) -> list[Point]:
+def points_of(
+    name: str, experiment: Experiment, precision: str | None, findings: Findings
+) -> list[Point]:
     """The experiment's points, once its settings are checked against its data."""
     counts = experiment.supersamples * (len(experiment.n) // len(experiment.supersamples))
     points = [
         Point(variant, n, count)
-        for variant in _variants(name, experiment, findings)
+        for variant in _variants(name, experiment, precision, findings)
         for n, count in sorted(zip(experiment.n, counts, strict=True))
     ]
     per_job = min(experiment.masks, experiment.masks_per_job)
@@ -241,25 +242,31 @@ def points_of(name: str, experiment: Experiment, findings: Findings) -> list[Poi
     return points
 
 
-def _variants(name: str, experiment: Experiment, findings: Findings) -> Iterator[Variant]:
-    if not (sweep := experiment.sweep):
+def _variants(
+    name: str, experiment: Experiment, precision: str | None, findings: Findings
+) -> Iterator[Variant]:
+    if not (sweeps := experiment.sweep):
         yield Variant(name, experiment, findings)
         return
-    for index, value in enumerate(sweep.values):
-        changed = experiment.plain()
-        *parents, last = sweep.setting.split(".")
-        section = changed
-        for key in parents:
-            section = section.setdefault(key, {})
-            if not isinstance(section, dict):
-                raise FcmiError(f"experiments.{name}.sweep.setting: `{key}` holds no settings")
-        section[last] = value
-        settings = validated(Experiment, changed, "experiments", name)
-        yield Variant(name, settings, findings, f".v{index}", (sweep.setting, value))
+    if prod(len(sweep.values) for sweep in sweeps) > MOST_VARIANTS:
+        raise FcmiError(f"experiments.{name}.sweep: the grid has over {MOST_VARIANTS:,} points")
+    unswept = replace(experiment, sweep=None).plain()
+    for choices in grid(sweeps):
+        with about(f"experiments.{name}.sweep.setting"):
+            changed = filled_in(unswept, choices)
+        changed["learner"] = with_precision(changed["learner"], precision)
+        settings = validated(Experiment, changed, _where(name, choices))
+        yield Variant(name, settings, findings, choices)
+
+
+def _where(name: str, choices: tuple[Choice, ...]) -> str:
+    """An experiment's key in a message, with the name of any whole part that is swept."""
+    parts = ", ".join(str(choice.label) for choice in choices if choice.setting in WHOLE)
+    return f"experiments.{name}" + (f"[{parts}]" if parts else "")
 
 
 def _check(point: Point) -> None:
-    variant, where = point.variant, f"experiments.{point.variant.name}"
+    variant, where = point.variant, _where(point.variant.name, point.variant.swept)
     with about(f"{where}.data"):
         pool = variant.pool
     if pool.size is not None and 2 * point.n > pool.size:
