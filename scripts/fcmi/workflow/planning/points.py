@@ -15,6 +15,7 @@ from fcmi.data.settings import BuiltInData, Data, DrawSettings, Embedding, Gauss
 from fcmi.errors import FcmiError, about
 from fcmi.files import digest
 from fcmi.pretrained.embedding import check_embeddable
+from fcmi.pretrained.hub import HUB_PREFIX
 from fcmi.runs import keys
 from fcmi.runs.adoption import Adoption
 from fcmi.runs.description import Description
@@ -29,7 +30,7 @@ from fcmi.workflow.config.schema import Experiment
 from fcmi.workflow.config.sweeps import WHOLE, Choice, filled_in, grid
 from fcmi.workflow.planning.findings import Findings
 from fcmi.workflow.planning.inspection import inspected
-from fcmi.workflow.planning.pools import PoolSummary, summarise
+from fcmi.workflow.planning.pools import PoolSummary, embedding_in_keys, summarise
 
 MOST_JOBS = 100_000
 MOST_VARIANTS = 1000
@@ -72,15 +73,20 @@ class Variant:
             return self
         return replace(self, settings=replace(self.settings, data=replace(data, label_noise=0.0)))
 
+    @cached_property
+    def keyed_embedding(self) -> Embedding | None:
+        return self.embedding and embedding_in_keys(
+            self.embedding, self.noiseless.pool, self.findings
+        )
+
     @property
     def model_key(self) -> str | None:
-        return digest(self.embedding.model) if self.embedding else None
+        return digest(self.keyed_embedding.model) if self.keyed_embedding else None
 
     @cached_property
     def features_key(self) -> str | None:
-        return (
-            keys.features_key(self.noiseless.pool.key, self.embedding) if self.embedding else None
-        )
+        embedding = self.keyed_embedding
+        return keys.features_key(self.noiseless.pool.key, embedding) if embedding else None
 
     @property
     def problem(self) -> Problem:
@@ -154,7 +160,8 @@ class Variant:
         data, weights = self.settings.data, self.settings.learner.pretrained()
         if isinstance(data, BuiltInData) and BUILT_IN[data.name].needs_download(location.folder):
             return True
-        return bool(self.embedding or (weights and not weights.is_local))
+        is_fetched = self.embedding and self.embedding.model.startswith(HUB_PREFIX)
+        return bool(is_fetched or (weights and not weights.is_local))
 
 
 @dataclass(frozen=True)
@@ -185,13 +192,14 @@ class Point:
     @property
     def description(self) -> Description:
         settings = self.variant.settings
-        return settings.described(
+        described = settings.described(
             settings.learner,
             self.n,
             self.variant.training.code,
             self.variant.pool.labels,
             settings.data,
         )
+        return replace(described, reading=self.variant.pool.reading)
 
     @cached_property
     def supersamples_per_job(self) -> int:
@@ -275,6 +283,7 @@ def _check(point: Point) -> None:
     if variant.embedding:
         with about(f"{where}.data.embed"):
             check_embeddable(pool.shape, pool.form, pool.gaps)
+            variant.features_key  # noqa: B018 - computing it checks a model's folder
     with about(f"{where}.learner"):
         variant.settings.learner.check(variant.problem)
         variant.run_key  # noqa: B018 - computing it checks the files that the learner names
