@@ -1,6 +1,7 @@
 """A pool from a folder that holds one folder of images for each class."""
 
 import math
+import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -27,8 +28,12 @@ def files_in_classes(folder: Path) -> list[Path]:
         for entry in classes
         for file in entry.rglob("*")
         if not file.is_dir()
-        and not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(folder).parts)
+        and all(map(_is_shown, file.relative_to(folder).parts))
     )
+
+
+def _is_shown(name: str) -> bool:
+    return not name.startswith((".", "__MACOSX"))
 
 
 def _images_and_others(
@@ -63,6 +68,9 @@ def read_image_folder(
     names, y = np.unique([path.parts[0] for path in relative], return_inverse=True)
     if len(names) < 2:
         raise FcmiError(f"{folder} must hold two or more folders of images, one for each class")
+    folders = {entry.name for entry in folder.iterdir() if entry.is_dir() and _is_shown(entry.name)}
+    if empty := sorted(folders - set(names)):
+        warnings.warn(f"{folder}: {empty} hold no image, and so are no classes", stacklevel=4)
     # The first image suggests the layout. If a later one needs another, all are read again.
     first = read(files[0])
     guess = _Layout(first.shape[1:]).widened_for(first)

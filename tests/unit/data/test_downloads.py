@@ -138,6 +138,7 @@ def test_weights_from_files_get_a_new_head_and_must_fit(server, tmp_path):
         prepare("resnet18", "torchvision")
 
 
+@pytest.mark.snakemake
 def test_a_hub_name_takes_a_revision_and_its_commit_is_recorded(server, project, monkeypatch):
     commit = "c0ffee" + "0" * 34
     save_file(resnet18().state_dict(), project / "weights")

@@ -141,7 +141,9 @@ def test_an_image_folder(tmp_path):
     for stray in ("cover.png", "cat/Thumbs.db", "cat/._1.png", "__MACOSX/cat/1.png", "notes/a.txt"):
         (tmp_path / stray).parent.mkdir(exist_ok=True, parents=True)
         (tmp_path / stray).write_text("stray")
-    assert own_pool(data).checksum() == pool.checksum()
+    with pytest.warns(UserWarning, match=r"\['notes'\] hold no image"):
+        assert own_pool(data).checksum() == pool.checksum()
+    (tmp_path / "notes").rename(tmp_path / ".notes")
 
     Image.new("RGB", (9, 9), "red").save(tmp_path / "dog/2.png")
     with pytest.raises(FcmiError, match=r"2\.png and .* differ in size"):

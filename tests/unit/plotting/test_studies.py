@@ -13,6 +13,7 @@ from fcmi.plotting.curves import draw_figure
 from fcmi.plotting.series import plotted_numbers
 from fcmi.plotting.settings import Layout
 from fcmi.plotting.tradeoff import draw_trade_off, trade_off, unbeaten
+from project import ROOT
 
 
 def gap(value, **settings):
@@ -173,3 +174,12 @@ def test_the_trade_off_names_what_it_cannot_draw(tmp_path):
     draw_trade_off(table, Layout(title="", x_label="", y_label=""), [tmp_path / "a.svg"], "auc")
     text = (tmp_path / "a.svg").read_text()
     assert "net, None" in text and "AUC of the" in text and "$\\bad{$, 3" in text
+
+
+@pytest.mark.slow
+def test_the_example_of_the_docs(monkeypatch):
+    monkeypatch.setattr("matplotlib.pyplot.subplots", lambda *grid, **_: (None, Figure().subplots(*grid)))
+    code = (ROOT / "docs/plots.md").read_text().split("```python")[1].split("```")[0]
+    exec(code, names := {})
+    assert ticks(names["right"]) == ["1", "2", "None"]
+    assert keys(names["left"])[2] == "max_depth = None"

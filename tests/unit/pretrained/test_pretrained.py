@@ -11,6 +11,7 @@ from sklearn.naive_bayes import GaussianNB
 import fcmi
 from fcmi.data.settings import Location
 from fcmi.errors import FcmiError
+from fcmi.pretrained.models import fetch_model
 from fcmi.pretrained.weights import Weights, prepare_weights
 from fcmi.training.networks import resnet
 from loops import measure
@@ -34,6 +35,7 @@ def test_loaded_weights_give_the_features_of_transformers_own_model(hub, tmp_pat
     torch.testing.assert_close(ours(x), theirs(x).pooler_output.flatten(1), atol=1e-4, rtol=0)
 
 
+@pytest.mark.slow
 def test_measure_takes_weights_and_a_file_that_does_not_fit_is_refused(tmp_path):
     config = hf.ResNetConfig(depths=[2] * 4, hidden_sizes=[64, 128, 256, 512], layer_type="basic")
     hf.ResNetForImageClassification(config).save_pretrained(tmp_path)
@@ -59,12 +61,14 @@ def test_image_features_are_those_of_the_models_own_pipeline(hub, name):
 
 def test_a_sentences_features_are_its_normalised_mean_whatever_its_batch(hub):
     texts = ["A short one.", "A good deal longer than the one before it. " * 80]
-    tokens = hf.AutoTokenizer.from_pretrained(SENTENCES)(texts[0], return_tensors="pt")
-    mean = hf.AutoModel.from_pretrained(SENTENCES)(**tokens).last_hidden_state[0].mean(0).detach()
+    folder = fetch_model(f"hf:{SENTENCES}")
+    tokens = hf.AutoTokenizer.from_pretrained(folder)(texts[0], return_tensors="pt")
+    mean = hf.AutoModel.from_pretrained(folder)(**tokens).last_hidden_state[0].mean(0).detach()
     found = fcmi.embed(texts, f"hf:{SENTENCES}", progress=False)
     np.testing.assert_allclose(found[0], mean / mean.norm(), atol=1e-5)
 
 
+@pytest.mark.snakemake
 def test_features_are_made_once_for_all_learners_sizes_and_label_noise(hub, project):
     np.savez(project / "toy.npz", x=PICTURES, y=LABELS)
     embed = {"model": "hf:microsoft/resnet-18", "size": 32}
@@ -79,7 +83,14 @@ def test_features_are_made_once_for_all_learners_sizes_and_label_noise(hub, proj
     assert len(project.store().embedding_commit) == 40
     other = {"n": [5], "learner": {"linear": {}}, "data": {"label_noise": 0.2}}
     assert not {"embed", "model"} & project.jobs("results/stores/toy/n5.nc", **other).keys()
-    for model in ("hf:microsoft/resnet-50", "hf:microsoft/resnet-18@main"):
-        assert {"embed", "model", "train"} <= project.jobs(
-            STORE, data={"embed": {"model": model}}
-        ).keys()
+
+
+def test_another_model_revision_or_setting_has_other_features_and_runs(project, plan):
+    def keys(embed):
+        toy = TOY | {"data": TOY["data"] | {"embed": embed}}
+        variant = plan(experiments={"toy": toy}).points["toy"][0].variant
+        return variant.model_key, variant.features_key, variant.run_key
+
+    np.savez(project / "toy.npz", x=PICTURES, y=LABELS)
+    found = [*map(keys, ("hf:a/b", "hf:a/c", "hf:a/b@main", {"model": "hf:a/b", "size": 8}))]
+    assert [len(set(of_kind)) for of_kind in zip(*found, strict=True)] == [3, 4, 4]
