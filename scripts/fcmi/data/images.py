@@ -27,8 +27,7 @@ def files_in_classes(folder: Path) -> list[Path]:
         file
         for entry in classes
         for file in entry.rglob("*")
-        if not file.is_dir()
-        and all(map(_is_shown, file.relative_to(folder).parts))
+        if not file.is_dir() and all(map(_is_shown, file.relative_to(folder).parts))
     )
 
 

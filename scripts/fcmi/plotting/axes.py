@@ -1,7 +1,6 @@
 """Where a setting's values go on an axis, and the axis's scale and ticks."""
 
 from collections.abc import Sequence
-from numbers import Real
 from textwrap import fill, wrap
 
 import numpy as np
@@ -24,7 +23,9 @@ def is_of_names(ax: Axes) -> bool:
 
 def positions(ax: Axes, x: pd.Series, even: bool) -> pd.Series:
     """Names, and numbers if `even`, are evenly spaced. What is already on `ax` keeps its place."""
-    earlier = {at for line in ax.lines for at in line.get_xdata() if isinstance(at, Real)}  # type: ignore[union-attr]
+    lines = [line for line in ax.lines if line.get_transform() is ax.transData]  # Not axhline's.
+    earlier = {float(at) for line in lines for at in np.asarray(line.get_xydata())[:, 0]}
+    earlier = {at for at in earlier if np.isfinite(at)}
     if is_of_names(ax) or not are_numbers(x):
         if earlier and not is_of_names(ax):
             raise FcmiError("this axis holds numbers, so it cannot take names: use another")
@@ -46,10 +47,8 @@ def positions(ax: Axes, x: pd.Series, even: bool) -> pd.Series:
 def _of_names(ax: Axes, names: pd.Series) -> pd.Series:
     """Long names are wrapped and, where that leaves no room, slanted."""
     ax.xaxis.update_units(names.tolist())
-    ticks = list(ax.get_xticks())
-    listed = StrCategoryConverter.axisinfo(ax.xaxis.get_units(), ax.xaxis).majfmt.format_ticks(
-        ticks
-    )
+    formatter = StrCategoryConverter.axisinfo(ax.xaxis.get_units(), ax.xaxis).majfmt
+    listed = formatter.format_ticks(list(ax.get_xticks()))
     room = max(CHARACTERS_ACROSS // len(listed), 1)
     parts = [part for name in listed for part in wrap(name, 12, break_long_words=False)]
     is_slanted = any(len(part) > room for part in parts)

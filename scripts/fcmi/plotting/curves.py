@@ -30,6 +30,8 @@ from fcmi.plotting.values import are_numbers, few_of, in_order, readable, with_c
 
 FLOOR_LINE: dict[str, Any] = {"linestyle": ":", "linewidth": 1.2, "alpha": 0.7}
 FLOOR_MARK: dict[str, Any] = {"linestyle": "", "marker": "_", "markersize": 9, "alpha": 0.7}
+NO_LINE: dict[str, Any] = {"linestyle": ""}
+FLOOR_OF_BAR: dict[str, Any] = {"color": "k", "marker": "D", "markerfacecolor": "white", **NO_LINE}
 FLOOR_KEY = "Floor (shuffled masks)"
 PUBLISHED_POINT: dict[str, Any] = {"linestyle": "", "markersize": 8, "markerfacecolor": "none"}
 DASHES = ("-", "--", "-.", (0, (8, 2)), (0, (5, 1, 1, 1, 1, 1)), (0, (2, 3)))
@@ -150,7 +152,7 @@ def draw_curves(
             ax.plot(rows["x"], rows["published"], **looks[curve], **PUBLISHED_POINT)
         _draw_curve(ax, rows.dropna(subset="value"), floor, style, is_joined)
     if "hue" in numbers:
-        unjoined = {} if is_joined else {"linestyle": ""}
+        unjoined = {} if is_joined else NO_LINE
         for hue, look in zip(hues, looks, strict=True):
             ax.plot([], [], label=hue_name(hue_label, hue), markersize=4.5, **look | unjoined)
         for curve, text in enumerate(texts):
@@ -182,7 +184,7 @@ def _draw_curve(
     ax: Axes, rows: pd.DataFrame, floor: pd.DataFrame, style: dict[str, Any], is_joined: bool
 ) -> None:
     x, value, lower, upper = (rows[c].to_numpy(float) for c in ("x", "value", "lower", "upper"))
-    ax.plot(x, value, markersize=4.5, **style | ({} if is_joined else {"linestyle": ""}))
+    ax.plot(x, value, markersize=4.5, **style | ({} if is_joined else NO_LINE))
     if is_joined:
         ax.fill_between(x, lower, upper, color=style["color"], alpha=0.15, linewidth=0)
     # A band needs two points side by side.
@@ -216,9 +218,8 @@ def _draw_bars(
         ax.barh(y, rows["value"], height, alpha=0.8, **style)
         ax.hlines(y, rows["lower"], rows["upper"], "0.15", alpha=0.5, linewidth=2.5)
         if floors.notna().any():
-            mark = {"color": "k", "marker": "D", "markerfacecolor": "white", "linestyle": ""}
-            ax.plot(floors, y, **mark)
-            add_key(ax, FLOOR_KEY, **mark)
+            ax.plot(floors, y, **FLOOR_OF_BAR)
+            add_key(ax, FLOOR_KEY, **FLOOR_OF_BAR)
     labels = [*earlier, *(label(name, curves, names) for name in curves)]
     ax.set_yticks(range(len(labels)), labels)
     ax.set_xlabel("Error")

@@ -97,7 +97,8 @@ def hue_name(setting: str, value: Any) -> str:
 
 def add_key(ax: Axes, text: str, **style: Any) -> None:
     """An entry of the legend that explains a kind of mark. It replaces that of an earlier call."""
-    key = Line2D([], [], label=legend_text(text), **{"color": "0.3"} | style)
+    style.setdefault("color", "0.3")
+    key = Line2D([], [], label=legend_text(text), **style)
     for line in list(ax.lines):
         is_same = (line.get_label(), line.get_linestyle()) == (key.get_label(), key.get_linestyle())
         if is_same and not np.size(line.get_xdata()):

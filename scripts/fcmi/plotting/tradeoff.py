@@ -157,10 +157,10 @@ def _write_beside(ax: Axes, points: pd.DataFrame) -> None:
     for row, centre in zip(shown.to_dict("records"), centres, strict=True):
         if not row["text"]:
             continue
-        style = {"fontsize": "x-small", "parse_math": False, "color": "0.15"}
+        style: dict[str, Any] = {"fontsize": "x-small", "parse_math": False, "color": "0.15"}
         words = fill(row["text"], 26)
         trial = ax.text(0, 0, words, **style)
-        half = trial.get_window_extent().size / 2
+        half = np.array(trial.get_window_extent().size) / 2
         trial.remove()
         places = []
         for distance, direction in product(DISTANCES, np.array(DIRECTIONS)):

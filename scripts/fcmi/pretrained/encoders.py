@@ -78,7 +78,8 @@ def _of_sentence_transformers(
 
     if embedding.size and not is_text:
         raise FcmiError("`size` does not apply to a model of sentence-transformers")
-    options = LOCAL | {"model_kwargs": dict(TENSORS)}
+    options: dict[str, Any] = {**LOCAL, "model_kwargs": dict(TENSORS)}
+    model: Any
     with _loading():
         if listed := json_in(folder / MODULES):
             _refuse_pickles(folder, listed)

@@ -9,7 +9,7 @@ from fcmi import __version__
 from fcmi.data.settings import Embedding
 from fcmi.errors import FcmiError
 from fcmi.files import digest, file_checksum, file_stamp, users_path
-from fcmi.pretrained.hub import CONFIG, HUB_PREFIX, MODULES, fetch_repository, json_in
+from fcmi.pretrained.hub import CONFIG, HUB_PREFIX, MODULES, ROUTES, fetch_repository, json_in
 
 COMMIT_FILE, VERSION_FILE = "commit.txt", "fcmi_version.txt"
 """In a copy: its commit or checksum, and the fcmi that made it."""
@@ -47,9 +47,10 @@ def by_content(embedding: Embedding) -> Embedding:
 def _files(folder: Path) -> list[Path]:
     """Those of the model and its modules, but not the checkpoints of its training."""
     try:
-        modules = {module["path"] for module in json_in(folder / MODULES)} - {""}
-    except (ValueError, KeyError, TypeError) as error:
-        raise FcmiError(f"{folder / MODULES} is not a list of modules: {error}") from None
+        modules = {module["path"].split("/")[0] for module in json_in(folder / MODULES)}
+        modules |= set(json_in(folder / ROUTES).get("types", ()))
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise FcmiError(f"{folder} has a damaged list of modules: {error}") from None
     within = [entry for entry in folder.iterdir() if entry.name in {*modules, "1_Pooling"}]
     files = [*folder.iterdir(), *(file for entry in within for file in entry.rglob("*"))]
     return sorted(f.relative_to(folder) for f in files if f.suffix in SUFFIXES and f.is_file())

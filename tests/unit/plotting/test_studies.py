@@ -109,6 +109,11 @@ def test_a_second_call_takes_new_colours_and_keeps_each_name_in_its_place():
         plot(GRID.query("n == 5"), plot(GRID, hue="learner"), x="learner")
 
 
+def test_a_users_own_level_line_takes_no_place_on_the_axis():
+    (ax := Figure().subplots()).axhline(0.5)
+    assert ticks(plot(GRID.query("n == 5"), ax, x="learner")) == ["a", "b"]
+
+
 def test_bars_have_hues_and_a_second_call_adds_to_them():
     table = GRID.query("n == 5").drop(columns="n")
     ax = plot(table, plot(table, hue="learner"), hue="learner")
@@ -178,7 +183,9 @@ def test_the_trade_off_names_what_it_cannot_draw(tmp_path):
 
 @pytest.mark.slow
 def test_the_example_of_the_docs(monkeypatch):
-    monkeypatch.setattr("matplotlib.pyplot.subplots", lambda *grid, **_: (None, Figure().subplots(*grid)))
+    monkeypatch.setattr(
+        "matplotlib.pyplot.subplots", lambda *grid, **_: (None, Figure().subplots(*grid))
+    )
     code = (ROOT / "docs/plots.md").read_text().split("```python")[1].split("```")[0]
     exec(code, names := {})
     assert ticks(names["right"]) == ["1", "2", "None"]

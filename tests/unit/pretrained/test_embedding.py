@@ -11,6 +11,7 @@ import pytest
 import torch
 import transformers as hf
 from huggingface_hub import constants
+from PIL import Image
 from safetensors.torch import load_file, save_file
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
@@ -232,6 +233,35 @@ def test_a_model_that_was_fetched_works_offline(
         warnings.filterwarnings("error", ".*as it lies in the cache")
         np.testing.assert_array_equal(embed(TEXTS, "hf:lab/net"), expected)
     assert not server.requests
+
+
+def test_modules_within_modules_are_fetched(bert, publish, tmp_path):
+    words = modules.StaticEmbedding(hf.AutoTokenizer.from_pretrained(bert), embedding_dim=8)
+    documents = [modules.Transformer(str(bert)), modules.Pooling(8, "cls")]
+    router = modules.Router.for_query_document(query_modules=[words], document_modules=documents)
+    for name, steps in (("routed", [router]), ("static", [words])):
+        model = SentenceTransformer(modules=steps, device="cpu")
+        model.save(str(tmp_path / name), create_model_card=False)
+        copy_model(str(tmp_path / name), tmp_path / f"{name} copy")
+        np.testing.assert_allclose(
+            embed(TEXTS, tmp_path / f"{name} copy"), model.encode(TEXTS), atol=1e-5
+        )
+    publish(tmp_path / "routed")
+    np.testing.assert_array_equal(embed(TEXTS, "hf:lab/net"), embed(TEXTS, tmp_path / "routed"))
+
+
+def test_sentence_transformers_embeds_images_too(tmp_path):
+    saved(tmp_path / "vit", hf.ViTConfig(image_size=8, patch_size=4, **SIZES))
+    for file in (tmp_path / "vit").glob("tokenizer*"):
+        file.unlink()
+    hf.ViTImageProcessor(size=8).save_pretrained(tmp_path / "vit")
+    steps = [modules.Transformer(str(tmp_path / "vit")), modules.Pooling(8, "max")]
+    (model := SentenceTransformer(modules=steps, device="cpu")).save(
+        str(tmp_path / "m"), create_model_card=False
+    )
+    expected = model.encode([Image.fromarray(picture.transpose(1, 2, 0)) for picture in PICTURES])
+    for x in (PICTURES, PICTURES / 255):
+        np.testing.assert_allclose(embed(x, tmp_path / "m"), expected, atol=1e-5)
 
 
 def test_offline_a_cache_that_may_lack_the_pooling_is_not_trusted_in_silence(
