@@ -13,11 +13,15 @@ FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
+    write_text(path, as_csv(table))
+
+
+def as_csv(table: pd.DataFrame) -> str:
     """Text that would be taken for a formula gets a leading apostrophe."""
     guarded = table.apply(
         lambda column: column if column.dtype.kind in "biuf" else column.map(_guard)
     )
-    write_text(path, guarded.to_csv(index=False, float_format="%.9g", lineterminator="\n"))
+    return guarded.to_csv(index=False, float_format="%.9g", lineterminator="\n")
 
 
 def with_leading(columns: Mapping[str, float | str], table: pd.DataFrame) -> pd.DataFrame:
