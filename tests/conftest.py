@@ -1,10 +1,12 @@
 import os
+import shutil
 import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 import forked
@@ -12,7 +14,7 @@ from fcmi.errors import FcmiError
 from fcmi.pretrained.hub import fetch_from_hub
 from fcmi.workflow.config.loading import read_yaml
 from fcmi.workflow.planning.plan import Plan
-from project import ROOT, SHARED, Project
+from project import ROOT, SHARED, STORE, Project, run
 
 collect_ignore = ["data", "light_install.py"]
 DEFAULTS = read_yaml(ROOT / "config/config.yaml")
@@ -28,7 +30,8 @@ def pytest_configure(config):
         folder = tempfile.TemporaryDirectory()
         config.add_cleanup(folder.cleanup)
         os.environ[SHARED] = folder.name
-        config.add_cleanup(forked.start(Path(folder.name)).communicate)
+        for server in forked.start(Path(folder.name)):
+            config.add_cleanup(server.communicate)
 
 
 def pytest_xdist_auto_num_workers(config):
@@ -51,6 +54,19 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "a folder")
+
+
+@pytest.fixture
+def trained(project, tmp_path_factory):
+    """The project once its toy store is built: a copy, with its hard links and times."""
+    original = Path(os.environ.get(SHARED) or tmp_path_factory.getbasetemp(), "trained")
+    with FileLock(original.with_suffix(".lock")):
+        if not (original / STORE).exists():
+            shutil.rmtree(original, ignore_errors=True)
+            Project(original).run(STORE)
+    shutil.rmtree(project.folder)
+    run(["cp", "-a", original, project.folder], ROOT)
+    return project
 
 
 @pytest.fixture

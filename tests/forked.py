@@ -1,7 +1,7 @@
 """A stand-in for `python` that starts in milliseconds, as a fork of one that has done the imports.
 
 Importing libraries takes far longer than the jobs of the tests do. In a fork, `sys.executable` is
-the stand-in, so Snakemake's jobs are forks too. The server never imports fcmi: each command loads
+the stand-in, so Snakemake's jobs are forks too. No server imports fcmi: each command loads
 the package from its own copy of the workflow. With FCMI_TEST_FORKS=0, every Python is a real one.
 """
 
@@ -11,16 +11,38 @@ import socket
 import sys
 
 VARIABLE = "FCMI_TEST_PYTHON"
-PRELOADED = """
-    snakemake.cli snakemake.report.html_reporter snakemake.executors.local snakemake.benchmark
-    snakemake.workflow snakemake.persistence snakemake.scheduling.greedy snakemake.executors.dryrun
-    snakemake_executor_plugin_slurm snakemake_executor_plugin_slurm_jobstep
-    pydantic.type_adapter ruamel.yaml tabulate tqdm.auto filelock xarray netCDF4 pyarrow.parquet
-    pyarrow.compute pyarrow.csv scipy.stats seaborn matplotlib.backends.backend_agg
-    matplotlib.backends.backend_pdf matplotlib.backends.backend_svg fontTools.subset
-    sklearn.ensemble sklearn.datasets sklearn.compose sklearn.impute sklearn.naive_bayes
-    torch._dynamo torchvision
+SNAKEMAKE = """
+    snakemake.cli snakemake.workflow snakemake.persistence snakemake.profiles snakemake.storage
+    snakemake.scheduling.greedy snakemake.executors.dryrun snakemake.executors.local smart_open
+    snakemake.benchmark snakemake.report.html_reporter snakemake_executor_plugin_slurm
+    snakemake_executor_plugin_slurm_jobstep argparse_dataclass platformdirs
+    pydantic.type_adapter ruamel.yaml tabulate tqdm.auto filelock numpy.random scipy.special
 """
+ANALYSIS = """
+    pydantic.type_adapter tabulate tqdm.auto filelock xarray netCDF4 pyarrow.parquet pyarrow.compute
+    pyarrow.csv scipy.stats seaborn matplotlib.backends.backend_agg matplotlib.backends.backend_pdf
+    matplotlib.backends.backend_svg fontTools.subset sklearn.ensemble sklearn.datasets
+    sklearn.compose sklearn.impute sklearn.naive_bayes
+"""
+PRELOADED = {
+    "snakemake": SNAKEMAKE,
+    "analysis": ANALYSIS,
+    "torch": "tqdm.auto filelock torch._dynamo torchvision",
+    "transformers": "tqdm.auto filelock sentence_transformers",
+}
+"""There is a server for each, as the cost of a fork grows with the size of the process."""
+
+
+def server_for(arguments):
+    """Only speed depends on this choice."""
+    if arguments[0] == "-m":
+        return "snakemake" if arguments[1] == "snakemake" or "run" in arguments else "analysis"
+    with open(arguments[0]) as script:  # noqa: PTH123 - importing pathlib would slow every start
+        text = " ".join([*arguments, script.read()])
+    if "transformers" in text or "pretrained.embedding" in text:
+        return "transformers"
+    trains_torch = any(f'"{key}":' in text for key in ("network", "module", "linear"))
+    return "torch" if trains_torch and not arguments[0].endswith("merge_runs.py") else "analysis"
 
 
 def python():
@@ -28,82 +50,105 @@ def python():
 
 
 def start(folder):
-    """The server, which ends when its standard input closes. It imports on the first request."""
+    """The servers, which end when their standard input closes. Each imports when first asked."""
     import shlex
     import subprocess
 
-    stand_in, address = folder / "python", str(folder / "socket")
-    client = shlex.join([sys.executable, "-IS", __file__, "ask", address])
-    stand_in.write_text(f'#!/bin/sh\nexec {client} {shlex.quote(sys.executable)} "$@"\n')
-    (folder / "fcmi").write_text(f'#!/bin/sh\nexec {shlex.quote(str(stand_in))} -m fcmi "$@"\n')
+    stand_in = folder / "python"
+    client = shlex.join([sys.executable, "-IS", __file__, "ask", str(folder), sys.executable])
+    stand_in.write_text(f'#!/bin/sh\nexec {client} "$@"\n')
+    (folder / "fcmi").write_text(f'#!/bin/sh\nexec {client} -m fcmi "$@"\n')
     for command in (stand_in, folder / "fcmi"):
         command.chmod(0o755)
     os.environ[VARIABLE] = str(stand_in)
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(address)
-        listener.listen(64)
-        return subprocess.Popen(
-            [sys.executable, "-I", __file__, "serve", str(listener.fileno())],
-            stdin=subprocess.PIPE,
-            pass_fds=[listener.fileno()],
-            env=os.environ | {"HDF5_USE_FILE_LOCKING": "FALSE"},
-        )
+    for name in PRELOADED:
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(str(folder / f"{name}.socket"))
+            listener.listen(64)
+            yield subprocess.Popen(
+                [sys.executable, "-I", __file__, "serve", name, str(listener.fileno())],
+                stdin=subprocess.PIPE,
+                pass_fds=[listener.fileno()],
+                env=os.environ | {"HDF5_USE_FILE_LOCKING": "FALSE"},
+            )
 
 
-def ask(address, real, *arguments):
+def run_beside_servers(folder, *command):
+    """For a command in namespaces of its own, whose Pythons must be in them too."""
+    import subprocess
+    from pathlib import Path
+
+    servers = list(start(Path(folder)))
+    path = os.pathsep.join([folder, os.environ["PATH"]])
+    status = subprocess.run(command, env=os.environ | {"PATH": path}).returncode
+    for server in servers:
+        server.communicate()
+    sys.exit(status)
+
+
+def ask(folder, real, *arguments):
     """Scripts and the two commands are forked. Anything else, such as joblib's workers, is not."""
     if not (arguments[0].endswith(".py") or arguments[:2] in (("-m", "snakemake"), ("-m", "fcmi"))):
         os.execv(real, [real, *arguments])
     with socket.socket(socket.AF_UNIX) as server:
-        server.connect(address)
+        server.connect(f"{folder}/{server_for(arguments)}.socket")
         socket.send_fds(server, [b"."], [0, 1, 2])
         server.sendall(marshal.dumps((arguments, os.getcwd(), dict(os.environ))))  # noqa: PTH109
-        server.shutdown(socket.SHUT_WR)
-        status = server.recv(1)
-    sys.exit(status[0])
+        sys.exit(server.recv(1)[0])
 
 
-def serve(descriptor):
+def serve(name, descriptor):
+    """A fork's status goes to its client, and a client that is killed takes its fork with it."""
     import gc
-    import select
     import signal
+    from contextlib import suppress
+    from select import select
 
-    listener = socket.socket(fileno=int(descriptor))
-    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
-        for name in PRELOADED.split():
-            __import__(name)
-        gc.freeze()  # A collection would touch, and so copy, every inherited page.
-        signal.signal(signal.SIGCHLD, reap)
-        with listener.accept()[0] as client:
-            if not os.fork():
+    listener, forks = socket.socket(fileno=int(descriptor)), {}
+    ended, wake = socket.socketpair()
+    wake.setblocking(False)
+    signal.set_wakeup_fd(wake.fileno())
+    signal.signal(signal.SIGCHLD, lambda *arguments: None)
+    while sys.stdin not in (ready := select([sys.stdin, listener, ended, *forks], [], [])[0]):
+        if ended in ready:
+            ended.recv(4096)
+        for client, fork in list(forks.items()):
+            if client in ready:
+                with suppress(ProcessLookupError):
+                    os.killpg(fork, signal.SIGKILL)
+            if (result := os.waitpid(fork, os.WNOHANG))[0]:
+                with suppress(OSError), client:
+                    del forks[client]
+                    client.send(bytes([os.waitstatus_to_exitcode(result[1]) % 256]))
+        if listener in ready:
+            for module in PRELOADED[name].split():
+                __import__(module)
+            gc.freeze()  # A collection would touch, and so copy, every inherited page.
+            client = listener.accept()[0]
+            streams = socket.recv_fds(client, 1, 3)[1]
+            with client.makefile("rb") as stream:
+                request = marshal.load(stream)
+            if not (fork := os.fork()):
+                os.setsid()
+                signal.set_wakeup_fd(-1)
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-                listener.close()
-                if program := os.fork():
-                    status = os.waitstatus_to_exitcode(os.waitpid(program, 0)[1])
-                    client.send(bytes([status % 256]))
-                    os._exit(0)
-                return become_python(client)
+                for inherited in (listener, ended, wake, client, *forks):
+                    inherited.close()
+                return become_python(streams, *request)
+            forks[client] = fork
+            for stream in streams:
+                os.close(stream)
     return None
 
 
-def reap(*signal_and_frame):
-    """Waiting for them counts their processor time as the tests'."""
-    try:
-        while os.waitpid(-1, os.WNOHANG)[0]:
-            pass
-    except ChildProcessError:
-        pass
-
-
-def become_python(client):
+def become_python(streams, arguments, folder, environment):
     import atexit
     import runpy
     import tempfile
 
-    for standard, descriptor in enumerate(socket.recv_fds(client, 1, 3)[1]):
+    for standard, descriptor in enumerate(streams):
         os.dup2(descriptor, standard)
         os.close(descriptor)
-    arguments, folder, environment = marshal.loads(client.makefile("rb").read())
     assert "fcmi" not in sys.modules
     os.chdir(folder)
     os.environ.clear()
@@ -133,4 +178,4 @@ def become_python(client):
 
 
 if __name__ == "__main__":
-    {"ask": ask, "serve": serve}[sys.argv[1]](*sys.argv[2:])
+    {"ask": ask, "serve": serve, "beside": run_beside_servers}[sys.argv[1]](*sys.argv[2:])

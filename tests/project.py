@@ -63,7 +63,8 @@ class Project:
         if SHARED in os.environ:  # They lie under keys, and most are fingerprints of fcmi's code.
             findings = (self / paths.FINDING).parent
             findings.parent.mkdir(parents=True, exist_ok=True)
-            findings.symlink_to(os.environ[SHARED])
+            (shared := Path(os.environ[SHARED], "findings")).mkdir(exist_ok=True)
+            findings.symlink_to(shared)
 
     def __truediv__(self, name):
         return self.folder / name
@@ -82,9 +83,14 @@ class Project:
         files = ["--configfile", self / self.config_file]
         return [*files, *where, *arguments]
 
-    def command(self, *arguments, **toy):
-        """With a real Python, for tests that signal its processes or put them in a namespace."""
-        return [sys.executable, "-m", "snakemake", *self.arguments(*arguments, **toy)]
+    def command(self, *arguments, real=False, **toy):
+        """A `real` Python is for tests that kill Snakemake alone, or put it in a namespace."""
+        return [
+            sys.executable if real else forked.python(),
+            "-m",
+            "snakemake",
+            *self.arguments(*arguments, **toy),
+        ]
 
     def run(self, *arguments, fails=False, **toy):
         return snakemake(self.arguments(*arguments, **toy), self.folder.parent, fails)

@@ -1,6 +1,7 @@
 """After each fault, no finished run is lost and the recovery gives the undisturbed store."""
 
 import os
+import shutil
 import signal
 import subprocess
 from contextlib import contextmanager, suppress
@@ -12,11 +13,11 @@ from project import LEARNER, STORE, run, undisturbed, wait_for
 
 
 @contextmanager
-def held_in_its_third_run(project):
+def held_in_its_third_run(project, real=False):
     """Yields Snakemake's process and the training job's id, with two runs finished."""
     (project / "hold").touch()
     with (project / "output.txt").open("w") as output:
-        command = project.command(STORE, "--cores", "1", masks_per_job=5)
+        command = project.command(STORE, "--cores", "1", real=real, masks_per_job=5)
         snakemake = subprocess.Popen(command, stdout=output, stderr=output, start_new_session=True)
     try:
         held = project / "held"
@@ -45,7 +46,7 @@ def test_a_killed_training_job(project):
 
 
 def test_a_killed_snakemake_whose_job_runs_on(project):
-    with held_in_its_third_run(project) as (snakemake, _):
+    with held_in_its_third_run(project, real=True) as (snakemake, _):
         snakemake.kill()
         snakemake.wait()
         (project / "hold").unlink()
@@ -65,8 +66,7 @@ def test_a_job_killed_after_it_wrote_its_block(project):
 
 
 @pytest.mark.parametrize("released", [False, True])
-def test_deleting_all_output_keeps_the_runs(project, released):
-    project.run(STORE)
+def test_deleting_all_output_keeps_the_runs(project, trained, released):
     for file in project.folder.glob("results/runs/*/*/*.kept") if released else ():
         file.unlink()
     project.run(STORE, "--delete-all-output")
@@ -91,8 +91,7 @@ def test_a_second_run_in_the_same_folder_is_refused(project):
     assert project.trained() == 5
 
 
-def test_a_truncated_and_then_a_deleted_run_file(project):
-    project.run(STORE)
+def test_a_truncated_and_then_a_deleted_run_file(project, trained):
     damaged = project.run_files()[1]
     damaged.write_bytes(damaged.read_bytes()[:200])
     output = project.run(STORE, fails=True)
@@ -103,8 +102,7 @@ def test_a_truncated_and_then_a_deleted_run_file(project):
     assert_recovers(project, trained=5 + 2)
 
 
-def test_losing_everything_but_the_runs_trains_nothing(project):
-    project.run(STORE)
+def test_losing_everything_but_the_runs_trains_nothing(project, trained):
     for path in project.folder.glob("results/**/*"):
         if path.is_file() and "runs" not in path.parts:
             path.unlink()
@@ -113,18 +111,28 @@ def test_losing_everything_but_the_runs_trains_nothing(project):
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="mounting a small disk needs root")
 @pytest.mark.parametrize("folder", ["runs", "stores"])
-def test_a_full_disk(project, folder):
+def test_a_full_disk(project, trained, folder):
+    for stage in {folder, "stores"}:
+        shutil.rmtree(project / "results" / stage)
     disk = project / "results" / folder
     disk.mkdir(parents=True)
     fill = 'mount -t tmpfs -o size=8k tmpfs "$0" && head -c 8192 /dev/zero > "$0/filler"'
     script = f'{fill} && "$@"; status=$?; find "$0" -type f | sed "s/^/left: /"; exit $status'
     if subprocess.run(["unshare", "--mount", "true"]).returncode:
         pytest.skip("no mount namespaces here")
-    command = ["unshare", "--mount", "sh", "-c", script, disk, *project.command(STORE, "-c", "1")]
+    command = [
+        "unshare",
+        "--mount",
+        "sh",
+        "-c",
+        script,
+        disk,
+        *project.command(STORE, "-c", "1", real=True),
+    ]
     output = run(command, project.folder, fails=True)
     assert f"error: cannot write results/{folder}/" in output
     assert output.count("left: ") == 1  # Only the filler.
-    assert_recovers(project, trained={"runs": 5 + 1, "stores": 5}[folder])
+    assert_recovers(project, trained={"runs": 5 + 1 + 5, "stores": 5}[folder])
 
 
 def test_a_failing_learner_is_named_with_its_run_and_its_line(project):

@@ -115,8 +115,7 @@ def test_changed_data_retrains(built):
     assert "train" not in built.jobs(STORE, data={"path": "renamed.npz"})
 
 
-def test_a_larger_experiment_trains_only_the_new_runs(project):
-    project.run(STORE)
+def test_a_larger_experiment_trains_only_the_new_runs(project, trained):
     assert job_counts(project.run(STORE, masks=8))["train"] == 2  # The partly filled job, and one.
     assert project.trained() == 8
     assert job_counts(project.run(STORE, masks=8, supersamples=2))["train"] == 3

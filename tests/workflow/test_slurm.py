@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import xarray as xr
 
+import forked
 from fcmi.runs.requeue import seconds_in
 from project import ROOT, TOY, Project, run
 
@@ -32,8 +33,9 @@ from sklearn.naive_bayes import GaussianNB
 class Slow(GaussianNB):
     def fit(self, x, y):
         with open("trained.txt", "a") as log:
+            is_first = log.tell() == 0
             print("started", file=log)
-        time.sleep(SECONDS)
+        time.sleep(SECONDS * is_first)  # A second run as slow would not end within the minute.
         return super().fit(x, y)
 """
 
@@ -54,18 +56,21 @@ def short_folder():
 def on_slurm(project, session, *targets):
     """What SLURM says of each job afterwards."""
     project.command()
-    snakemake = [sys.executable, "-m", "fcmi", "run", *targets]
+    snakemake = ["fcmi", "run", *targets]
     snakemake += ["--profile", ROOT / "profiles/slurm", "--configfile", "config.json"]
     snakemake += [
-        "--slurm-init-seconds-before-status-checks=2",
-        "--seconds-between-status-checks=2",
+        "--slurm-init-seconds-before-status-checks=1",
+        "--seconds-between-status-checks=1",
     ]
     slurm = [
         "bash",
         Path(__file__).with_name("one_node_slurm.sh"),
         project.folder.with_name("slurm"),
     ]
+    if forked.VARIABLE in os.environ:
+        slurm += [sys.executable, forked.__file__, "beside", project.folder.parent]
     environment = os.environ | {"PYTHONPATH": str(ROOT / "scripts"), "CUDA_VISIBLE_DEVICES": ""}
+    environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     run(
         [*NAMESPACES, *slurm, "bash", "-c", session, "session", *snakemake],
         project.folder,
@@ -78,7 +83,7 @@ def on_slurm(project, session, *targets):
 @pytest.mark.parametrize(
     ("gpu", "field", "asked", "seconds"),
     [
-        ({"model": "fake"}, "TresPerJob", "gres:gpu:fake:1", 11),
+        ({"model": "fake"}, "TresPerJob", "gres:gpu:fake:1", 20),
         ({"gres": "gpu:1"}, "TresPerNode", "gres:gpu:1", 0),
     ],
     ids=["gpu, and a block longer than the cap", "gres"],

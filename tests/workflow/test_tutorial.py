@@ -16,6 +16,17 @@ BLOCK = re.compile(r"(?:Save this as `(\S+)`:\n\n)?```(\w+)\n(.*?)```", re.S)
 PLAIN, PRETRAINED = (ROOT / "docs/tutorial.md").read_text().split("## Pretrained models")
 SUFFIXES = {"bash": "sh", "python": "py"}
 COMMANDS = {"bash": ["bash", "-e", "block.sh"], "python": [forked.python(), "block.py"]}
+SMALLER = {
+    "n_estimators: 50": "n_estimators: 2",
+    "n_estimators=50": "n_estimators=2",
+    "    supersamples: 5\n": "    supersamples: 5\n    supersamples_per_job: 5\n",
+    "n=20, jobs=2": "n=20",
+    "supersamples=2": "supersamples=2, masks=6",
+    "epochs: 15 }": "epochs: 15 }\n    masks: 8",
+    "    supersamples_per_job: 2\n": "    supersamples_per_job: 2\n    masks: 10\n",
+    "    supersamples: 3\n": "    supersamples: 2\n    masks: 10\n",
+}
+"""With FCMI_TEST_WHOLE_TUTORIAL=1, as in .ci/run, the blocks run just as they are written."""
 RELEASED_BLOCKS = """
     73222a64e6bab662 407a1b0a5c975cc1 4258c69724a47919 883583043a347832 1390b6a23d9dab60
     149f11c6957f7bfb fe9aa836d30a4d19 ab5717118b7c9ac1 0da192d45e90d66d 6a01364e4a8da7bb
@@ -28,6 +39,8 @@ def run_blocks(blocks, folder):
     path = os.pathsep.join([str(Path(forked.python()).parent), os.environ["PATH"]])
     environment = os.environ | {"PATH": path, "PYTHONPATH": str(ROOT / "scripts")}
     for name, language, code in blocks:
+        for whole, small in {} if os.environ.get("FCMI_TEST_WHOLE_TUTORIAL") else SMALLER.items():
+            code = code.replace(whole, small)
         (folder / (name or f"block.{SUFFIXES[language]}")).write_text(code)
         if not name:
             run(COMMANDS[language], folder, env=environment)
