@@ -104,7 +104,8 @@ def _first_line_of_data(header: Header, columns: list[Column], data: OwnData) ->
             if has_several or all(recurs(column, cells) for column in labels):
                 return line
     numbers = [column.name for column in columns if _is_number(column.name)]
-    are_counted = _count_up(numbers) and all(column.name in numbers for column in named)
+    # Two numbers of a row of data may well count up, as in `5,6,setosa`.
+    are_counted = _count_up(numbers) and (len(numbers) > 2 or all(c.name in numbers for c in named))
     if are_counted or not (named or numbers) or not has_its_numbers(header.cells):
         return None
     could_be_values = all(_is_number(c.name) or recurs(c, header.cells) for c in named)

@@ -44,6 +44,7 @@ def read(path, content=None, real=False, needs_label=True, **options):
         ("1.5;iris\n?;rose\n3.5;rose\n4.5;iris\n", "rose"),
         ("1.5,iris\n2.5,rose\n3.5,lily\n4.5,iris\n", "lily"),
         ("1.5,iris,2\n2.5,lily,3\n3.5,rose,4\n4.5,rose,5\n", "lily"),
+        ("5,iris,6\n2,rose,3\n3,rose,4\n4,iris,5\n", "iris"),
         ("1,5;iris\n2,5;rose\n3,5;rose\n4,5;iris\n", "iris"),
         ("win now\tspam\nhello\tham\nhi\tham\ncash\tspam\n", "ham"),
         ("win now\tspam\nhello\tham\nhi\tham\ncash\tspam\n", "spam"),
@@ -68,6 +69,7 @@ def test_a_sheet_with_no_header_loses_no_row():
     ("content", "options"),
     [
         ("0,1,2\n5,6,2\n7,8,1\n", {"label": 2}),
+        ("0,1,2,spam\n5,6,2,spam\n7,8,1,ham\n", {"label": "spam"}),
         ("400.5,410.5,y\n5,6,p\n7,8,q\n", {}),
         ("Survey,2026\na,y\n5,1\n7,0\n", {}),
         ("words,spam\nwin,spam\nhi,ham\n", {"label": "spam", "text": "words"}),
