@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from fcmi.data.supersamples import Supersamples
 from fcmi.runs.description import Description
 from fcmi.runs.division import Division
+from fcmi.runs.draws import read_supersamples
 from fcmi.runs.merge import build_store
 from fcmi.runs.runfiles import read_runs
 from fcmi.runs.userfiles import UserFiles
@@ -13,7 +13,7 @@ from fcmi.workflow.jobs.entry import run
 
 
 def main(division: Division, description: Description, output: Path) -> None:
-    data = Supersamples.read_without_inputs([*map(Path, division.supersample_files())])
+    data = read_supersamples([*map(Path, division.supersample_files())])
     blocks = (read_runs(Path(file)) for file in division.run_files())
     with UserFiles.of_code(description.loss.function).in_force(print):
         write_store(build_store(blocks, data, description), output)

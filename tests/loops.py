@@ -1,17 +1,37 @@
 """What a store must hold, by a hand-written loop over its `example` and `mask`."""
 
+from contextlib import contextmanager
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing as rows_of
 
 import fcmi
+from fcmi.training.runner import Runner
 
 SIZES = {"n": 12, "supersamples": 1, "masks": 3}
 
 
 def measure(learner, x, y, **options):
     return fcmi.measure(learner, x, y, **SIZES | {"progress": False} | options)
+
+
+@contextmanager
+def trained_runs(interrupt_after=None):
+    """A list of the supersample and number of each run that this process finishes."""
+    trained, train = [], Runner.train
+
+    def counting(*arguments):
+        for records in train(*arguments):
+            trained.extend(records[["supersample", "run"]].tolist())
+            yield records
+            if len(trained) == interrupt_after:
+                raise KeyboardInterrupt
+
+    with mock.patch.object(Runner, "train", counting):
+        yield trained
 
 
 def by_hand(store, fit_predict):

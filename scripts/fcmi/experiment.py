@@ -1,32 +1,41 @@
 """An experiment from Python, without Snakemake. It draws and trains as the workflow does."""
 
+import inspect
 import json
 import os
+import warnings
+from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from tqdm.auto import tqdm
 
-from fcmi.data.arrays import one_for_each, pool_from_arrays
+from fcmi.data.arrays import labels_in, one_for_each, pool_from_arrays, weights_in
+from fcmi.data.libraries import inputs_and_labels
 from fcmi.data.pool import Label, Pool, checksum_of
-from fcmi.data.rows import as_numbers, form_of, is_frame, is_numbers, is_pandas, shape_of
+from fcmi.data.rows import as_numbers, container_of, is_frame, is_numbers, is_pandas, shape_of
 from fcmi.data.sampling import draw_masks
 from fcmi.data.supersamples import Supersamples, from_pool
-from fcmi.errors import FcmiError, about, named_failures
+from fcmi.errors import PACKAGE, FcmiError, about, named_failures, naming_missing_packages
 from fcmi.records import Json, Size
 from fcmi.runs import keys
 from fcmi.runs.block import Job
-from fcmi.runs.measuring import cache_folder, measured_runs, with_weights
+from fcmi.runs.cache import LiveCode
+from fcmi.runs.legacy.bytes import clear_of_truncated_runs
+from fcmi.runs.measuring import measured_runs, prepared
 from fcmi.runs.merge import build_store
-from fcmi.runs.objects import shown_loss, shown_params, split_learner, split_loss
+from fcmi.runs.objects import is_real, shown_loss, shown_params, split_learner, split_loss
+from fcmi.runs.runfiles import remarks_on
 from fcmi.runs.scoring import Scorer
 from fcmi.runs.settings import Device, Placement, ProtocolSettings, SupersampleCount, Training
 from fcmi.runs.userfiles import UserFiles
 from fcmi.store import new_store
 from fcmi.training.kinds import AnyLearner
-from fcmi.training.kinds.base import Corrections, LearnerSettings, Problem
+from fcmi.training.kinds.base import LearnerSettings, Problem
+from fcmi.training.repairs import repairs_of
 from fcmi.training.seeding import Seeding
 from fcmi.validation import validated
 
@@ -50,10 +59,11 @@ class Measurement(Sample):
             raise ValueError("jobs: give 1 or more, or -1 for one process a core")
 
 
+@naming_missing_packages()
 def measure(
     learner: Any,
     x: Any,
-    y: Any,
+    y: Any = None,
     *,
     n: int,
     supersamples: int = 5,
@@ -62,6 +72,8 @@ def measure(
     loss: Any = "zero_one",
     seeding: str = "per_run",
     groups: Any = None,
+    sample_weight: Any = None,
+    scores: bool = False,
     as_frame: bool | None = None,
     cache: str | os.PathLike[str] | None = None,
     jobs: int = 1,
@@ -75,61 +87,62 @@ def measure(
             its predictions on `x`; or a learner's settings as in a config, in which `module`,
             `estimator`, `function` and `transform` may be objects.
         x: The pool's inputs, a row for each example: an array, a DataFrame, a sparse matrix or a
-            list. The learner gets rows of the same type.
-        y: Its labels, numbers or text; real targets for the losses `absolute` and `squared`.
+            list. The learner gets rows of the same type. Or a torch `Dataset` of (input, label)
+            pairs, or a Hugging Face `Dataset`.
+        y: Its labels, numbers or text; real targets for the losses `absolute` and `squared`;
+            several columns for a loss of your own. For a Hugging Face `Dataset`, a column's name.
+            The loss `returned` needs none.
         n: The size of a training set. The pool needs 2n examples.
         supersamples: How many times to draw n pairs.
         masks: How many runs to train on each supersample.
         seed: Decides the supersamples, the masks and each run's seed.
         loss: A name; a function `(predictions, y)` that returns a loss in [0, 1] for each row; or
-            a loss's settings as in a config.
+            a loss's settings as in a config. With "returned", the learner returns each row's loss.
         seeding: "per_run", or "fixed" for one seed in all runs.
         groups: The patient, speaker or user of each row. A group is then one example.
-        as_frame: For a DataFrame of numbers alone, which a function gets as an array unless it
-            fails on that. True gives it the DataFrame, and False gives any learner an array.
+        sample_weight: A weight for each row, which is handed to the fit. Losses are not weighted.
+        scores: Keep a `score` for each prediction, for `fcmi.audit`. The bounds stay the same.
+        as_frame: For a DataFrame of numbers alone, which a function gets as an array, with a
+            warning. True gives it the DataFrame, and False gives any learner an array.
         cache: A folder that keeps finished runs, so that a repeated call trains only new ones.
         jobs: How many processes train; -1 for one a core. The store does not depend on it.
         device: For torch modules: "auto", "cpu" or "cuda".
         progress: Whether to show a progress bar.
     """
     named, objects = split_learner(learner)
-    named_loss, loss_objects = split_loss(loss, learner, one_for_each(y, "labels"))
-    sizes = {"n": n, "supersamples": supersamples, "masks": masks, "seed": seed}
-    choices: Json = {"seeding": seeding, "device": device, "jobs": jobs, "as_frame": as_frame}
-    choices["progress"] = progress
-    settings = validated(Measurement, sizes | choices | {"learner": named, "loss": named_loss})
+    x, y = inputs_and_labels(x, y)
+    y = None if y is None else labels_in(y)
+    named_loss, loss_objects = split_loss(loss, learner, y)
+    given: Json = {"n": n, "supersamples": supersamples, "masks": masks, "seed": seed}
+    given |= {"seeding": seeding, "device": device, "jobs": jobs, "as_frame": as_frame}
+    given |= {"progress": progress, "scores": scores, "learner": named, "loss": named_loss}
+    settings = validated(Measurement, given)
     live = replace(settings.learner, **objects)
-    real = settings.loss.needs == "values"
-    pool = pool_from_arrays(x, y, real, groups)
+
+    pool = _pool(x, y, groups, sample_weight, settings)
     checksums = {
         "inputs_checksum": checksum_of(pool.x),
         "labels_checksum": checksum_of(pool.y, pool.names),
     }
-    pool = _pool_for(live, pool, settings.as_frame)
-    labels = _labels_as_given(pool, y)
-    files = UserFiles.of(settings.learner)
-    with files.in_force(lambda warning: None), named_failures():
-        corrections, is_pairwise = live.corrections(labels), live.is_pairwise()
+    pool, labels = _pool_for(live, pool, settings), _labels_as_given(pool, y)
     data = from_pool(pool, settings.n, settings.seed, range(settings.supersamples))
-    samples = [_sample(pool, data, index, is_pairwise) for index in range(settings.supersamples)]
+    samples = [data.one(index) for index in range(settings.supersamples)]
     data = replace(data, x=None)
-    training = _training(settings, data, files, corrections, _is_array_first(pool, settings))
-    folder = None if cache is None else cache_folder(cache, training, objects, files, settings.n)
-    job = Job("measure", replace(training, learner=live), files, Placement(device=settings.device))
+
+    files = UserFiles.of(settings.learner)
+    training = _training(settings, live, samples[0], files, labels)
     shown = replace(settings.learner, **shown_params(objects))
     protocol = replace(settings, loss=shown_loss(settings.loss, loss_objects))
     description = protocol.described(shown, settings.n, training.code, labels)
-    description = replace(description, loss=replace(settings.loss, **loss_objects))
-    scorer, parts = Scorer(description.loss, labels), []
-    with (
-        with_weights(job, folder) as job,
-        tqdm(total=len(samples) * settings.masks, unit="run", disable=not progress) as bar,
-    ):
-        for part in measured_runs(job, samples, settings.masks, settings.jobs or 1, folder):
-            if settings.loss.function:  # A fault in it should not wait for the last run.
-                scorer.scored(part, samples, with_losses=True)
-            parts.append(part)
-            bar.update(len(part))
+    description = replace(
+        description, loss=replace(settings.loss, **loss_objects), pool_size=len(pool.sizes)
+    )
+
+    own: Any = [*map(float, labels)] if y is not None and y.dtype.kind == "f" else labels
+    placement = Placement(device=settings.device)
+    job = Job("measure", replace(training, learner=live), files, placement, labels=own)
+    scorer = Scorer(description.loss, labels)
+    parts = list(_runs(job, training, objects, samples, settings, cache, scorer))
     return build_store(parts, data, description).assign_attrs(checksums)
 
 
@@ -149,7 +162,7 @@ def draw(
     rows = np.zeros(len(one_for_each(y, "labels")) if is_labelled else y, bool)
     pool = pool_from_arrays(rows, y if is_labelled else rows, not is_labelled, groups)
     data = from_pool(pool, n, seed, numbers)
-    is_labelled &= not data.most_rows
+    is_labelled &= not data.is_grouped
     store = new_store(
         mask=[draw_masks(n, seed, number, runs) for number in numbers],
         example=data.example,
@@ -159,65 +172,111 @@ def draw(
     )
     if is_labelled:
         store["label"].attrs["classes"] = json.dumps(pool.names.tolist())
-    return store.assign_attrs(seed=str(seed))
+    return store.assign_attrs(seed=str(seed), pool_size=len(pool.sizes))
 
 
-def _pool_for(learner: LearnerSettings, pool: Pool, as_frame: bool | None) -> Pool:
+def _runs(
+    job: Job,
+    training: Training,
+    objects: Json,
+    samples: list[Supersamples],
+    settings: Measurement,
+    root: Any,
+    scorer: Scorer,
+) -> Iterator[np.ndarray]:
+    """`training` names the `objects` that `job` holds, and `root` is the cache's folder, if any."""
+    code = None if root is None else LiveCode(objects, job.files)
+    cache = clear_of_truncated_runs(code.cache(root, training), job, samples[0]) if code else None
+    modules, said = code.modules if code else (), set[str]()
+    with (
+        prepared(job, cache) as job,
+        tqdm(total=len(samples) * settings.masks, unit="run", disable=not settings.progress) as bar,
+    ):
+        jobs = settings.jobs or 1
+        for part in measured_runs(job, samples, settings.masks, jobs, cache, modules, _warn):
+            if settings.loss.function or not settings.loss.returns.needs_label:
+                scorer.scored(part, samples)  # A fault in it should not wait for the last run.
+            for remark in sorted(remarks_on(part) - said):
+                _warn(remark)
+                said.add(remark)
+            bar.update(len(part))
+            yield part
+    if code and code.has_changed():
+        _warn(
+            "cache: this call changed its own learner, as by adding to a list or a counter that it "
+            "reads, so its runs will not be found again until that has the value it began with"
+        )
+
+
+def _warn(text: str) -> None:
+    """At the user's line that called `measure`."""
+    level, frame = 1, inspect.currentframe()
+    while frame and (
+        Path(frame.f_code.co_filename).is_relative_to(PACKAGE)
+        or frame.f_globals.get("__name__") == "contextlib"
+    ):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(f"fcmi: {text}", stacklevel=level)
+
+
+def _pool(x: Any, y: np.ndarray | None, groups: Any, weights: Any, settings: Measurement) -> Pool:
+    returns = settings.loss.returns
+    if y is None and returns.needs_label:
+        raise FcmiError(
+            "y: give the labels or, for a Hugging Face Dataset, the name of their column. Only "
+            'loss="returned" needs none'
+        )
+    # Labels that the loss does not need are only handed on, so they may be of any kind.
+    is_constant = y is not None and is_numbers(y) and bool((y == y[:1]).all())
+    real = returns.is_real or (not returns.needs_label and (is_real(y) or is_constant))
+    pool = pool_from_arrays(x, y, real, groups)
+    return (
+        pool if weights is None else replace(pool, sample_weight=weights_in(weights, len(pool.y)))
+    )
+
+
+def _pool_for(learner: LearnerSettings, pool: Pool, settings: Measurement) -> Pool:
     """With the inputs as numbers, if that is what the learner takes, and checked against it."""
-    if learner.needs_numbers or as_frame is False:
+    if learner.needs_numbers or settings.as_frame is False:
         numbers = as_numbers(pool.x)
-        if numbers is None and as_frame is False and is_frame(pool.x):
+        if numbers is None and settings.as_frame is False and is_frame(pool.x):
             raise FcmiError("as_frame is False, but some columns are not numbers")
         pool = pool if numbers is None else replace(pool, x=numbers)
-    real = not len(pool.names)
+    shape, container = shape_of(pool.x)[1:], container_of(pool.x)
+    is_weighted = pool.sample_weight is not None
     with about("learner"):
-        learner.check(Problem(shape_of(pool.x)[1:], pool.classes, real, form_of(pool.x), pool.gaps))
+        learner.check(
+            Problem(shape, pool.classes, settings.loss.returns, container, pool.gaps, is_weighted)
+        )
     return pool
 
 
-def _labels_as_given(pool: Pool, y: Any) -> tuple[Label, ...]:
-    if not len(pool.names):
+def _labels_as_given(pool: Pool, y: np.ndarray | None) -> tuple[Label, ...]:
+    if y is None or not len(pool.names):
         return ()
-    first = one_for_each(y, "labels")[np.unique(pool.y, return_index=True)[1]].tolist()
+    first = y[np.unique(pool.y, return_index=True)[1]].tolist()
     return tuple(
         label if type(label) in (str, bool) else own
         for label, own in zip(first, pool.labels, strict=True)
     )
 
 
-def _is_array_first(pool: Pool, settings: Measurement) -> bool:
-    if settings.as_frame or not is_frame(pool.x):
-        return False
-    if is_pandas(pool.x):
-        return all(dtype.kind in "biuf" for dtype in pool.x.dtypes)
-    return is_numbers(np.asarray(pool.x))
-
-
-def _sample(pool: Pool, data: Supersamples, index: int, is_pairwise: bool) -> Supersamples:
-    """One supersample. A kernel or a distance matrix keeps only the columns of its own rows."""
-    sample = data.one(index)
-    if not is_pairwise or data.example is None:
-        return sample
-    if shape_of(pool.x) != (len(pool.y),) * 2:
-        raise FcmiError(f"the estimator takes a square matrix, not one of shape {shape_of(pool.x)}")
-    rows = pool.rows_of(data.example[index].ravel())
-    return replace(sample, x=sample.x.iloc[:, rows] if is_pandas(sample.x) else sample.x[:, rows])
-
-
 def _training(
     settings: Measurement,
+    live: LearnerSettings,
     data: Supersamples,
     files: UserFiles,
-    corrections: Corrections,
-    array_first: bool,
+    labels: tuple[Label, ...],
 ) -> Training:
-    return Training(
-        draw=keys.draw_key(data.checksum[:16], settings.seed),
-        learner=keys.with_weights_key(settings.learner),
-        output=settings.loss.needs,
-        seed=settings.seed,
-        seeding=settings.seeding,
-        code=keys.code_key(settings.learner, files.hashes),
-        corrections=corrections,
-        array_first=array_first,
-    )
+    with files.in_force(lambda warning: None), named_failures():
+        repairs = replace(repairs_of(live, labels), pairwise=False)  # Here kernels were right.
+    draw = keys.draw_key(data.checksum[:16], settings.seed)
+    code = keys.code_key(settings.learner, files.hashes)
+    training = settings.training(settings.learner, draw, code, repairs)
+    return replace(training, array_first=not settings.as_frame and _is_frame_of_numbers(data.x))
+
+
+def _is_frame_of_numbers(x: Any) -> bool:
+    if is_frame(x) and is_pandas(x):
+        return all(dtype.kind in "biuf" for dtype in x.dtypes)
+    return is_frame(x) and is_numbers(np.asarray(x))

@@ -4,8 +4,6 @@ import hashlib
 import json
 import os
 import uuid
-import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -61,19 +59,19 @@ def write_arrays(path: str | Path, compress: bool = True, **arrays: Any) -> None
         save(stream, allow_pickle=False, **arrays)
 
 
-def read_arrays(path: str | Path, *names: str, remedy: str = "") -> dict[str, np.ndarray]:
-    """Read an NPZ archive: those of `names` that it holds, or all of it."""
+def read_arrays(
+    path: str | Path, *names: str, remedy: str = "", verify: bool = False
+) -> dict[str, np.ndarray]:
+    """Read an NPZ archive: those of `names` that it holds, or all of it.
+
+    `verify` tests its checksums first. NumPy skips that if a damaged header asks for too few bytes.
+    """
     try:
         with Path(path).open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
+            if verify and archive.zip and archive.zip.testzip():
+                raise ValueError("it is damaged")
             return {name: archive[name] for name in archive if name in names or not names}
-    except (
-        OSError,
-        ValueError,
-        EOFError,
-        NotImplementedError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+    except Exception as error:  # Damage to a zip file or to NumPy's header raises almost any type.
         remedy = remedy or "Delete it and run the same command again."
         raise FcmiError(f"cannot read {path}: {error}. {remedy}") from error
 
@@ -83,7 +81,7 @@ def read_cache(path: Path, *names: str) -> dict[str, np.ndarray]:
     try:
         return read_arrays(path, *names, remedy="Run the same command to have it made again.")
     except FcmiError as error:
-        if not isinstance(error.__cause__, OSError):
+        if not isinstance(error.__cause__, OSError | MemoryError):
             path.unlink(missing_ok=True)
         raise
 

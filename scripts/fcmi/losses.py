@@ -1,4 +1,4 @@
-"""Losses in [0, 1]. They are applied when runs are merged, so changing one trains nothing."""
+"""Losses. They are applied when runs are merged, so changing one trains nothing."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,9 +6,8 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from fcmi.records import Before, Params, Positive, Record, Reference
-
-Output = Literal["labels", "probabilities", "values"]
+from fcmi.outputs import LABELS, OUTPUTS, PROBABILITIES, ROW_LOSSES, VALUES, Output
+from fcmi.records import Before, Limits, Params, Positive, Record, Reference
 
 
 @dataclass(frozen=True)
@@ -16,12 +15,9 @@ class Loss:
     output: Output
     """What the learner must return."""
     raw: Callable[[np.ndarray, np.ndarray], np.ndarray]
-    """Of outputs (..., row[, class]) and labels that broadcast against them."""
+    """(epoch, row), from outputs (epoch, row, ...) and labels (1, row, ...)."""
     scale: float | None
     """The default for the raw loss that counts as 1; None if the user must choose."""
-
-    def __call__(self, outputs: np.ndarray, y: np.ndarray, scale: float | None) -> np.ndarray:
-        return self.raw(outputs, y) / (scale or self.scale or 1)
 
 
 def _of_true_class(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -37,12 +33,17 @@ def _cross_entropy(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
         return -np.log(_of_true_class(probabilities, y))
 
 
+def _over_columns(errors: np.ndarray) -> np.ndarray:
+    return np.atleast_3d(errors).mean(2)
+
+
 LOSSES = {
-    "zero_one": Loss("labels", np.not_equal, 1),
-    "brier": Loss("probabilities", _brier, 2),
-    "cross_entropy": Loss("probabilities", _cross_entropy, None),
-    "absolute": Loss("values", lambda values, y: np.abs(values - y), None),
-    "squared": Loss("values", lambda values, y: np.square(values - y), None),
+    "zero_one": Loss(LABELS, np.not_equal, 1),
+    "brier": Loss(PROBABILITIES, _brier, 2),
+    "cross_entropy": Loss(PROBABILITIES, _cross_entropy, None),
+    "absolute": Loss(VALUES, lambda values, y: _over_columns(np.abs(values - y)), None),
+    "squared": Loss(VALUES, lambda values, y: _over_columns(np.square(values - y)), None),
+    "returned": Loss(ROW_LOSSES, lambda losses, y: losses, None),
 }
 
 
@@ -51,12 +52,18 @@ class LossSettings(Record):
 
     name: Literal[*LOSSES] | None = None  # type: ignore[valid-type]
     scale: Positive | None = None
+    range: Annotated[tuple[float, ...], Limits(min_length=2, max_length=2)] | None = None
+    """The returned losses that count as 0 and as 1."""
     function: Reference | None = None
-    output: Output | None = None
+    output: Literal["labels", "probabilities", "values"] | None = None
     """What the user's function takes as predictions."""
     params: Params | None = None
 
     def __post_init__(self) -> None:
+        if self.range and (self.name != "returned" or self.scale):
+            raise ValueError("`range` is for the loss `returned`, in place of `scale`")
+        if self.range and self.range[0] >= self.range[1]:
+            raise ValueError("`range` must be the lowest loss, and then a higher one")
         if self.function is not None:
             if self.name:
                 raise ValueError("give `name` or `function`, not both")
@@ -66,13 +73,23 @@ class LossSettings(Record):
         object.__setattr__(self, "name", self.name or "zero_one")
         if self.scale and self.name == "zero_one":
             raise ValueError("zero_one takes no `scale`")
-        if not (self.scale or LOSSES[str(self.name)].scale):
+        if not self.limits and self.returns is not ROW_LOSSES:
             raise ValueError(f"{self.name} is unbounded: give `scale`, the loss that counts as 1")
 
     @property
-    def needs(self) -> Output:
+    def returns(self) -> Output:
         """What the learner must return."""
-        return LOSSES[self.name].output if self.name else self.output or "labels"
+        return LOSSES[self.name].output if self.name else OUTPUTS[self.output or "labels"]
+
+    @property
+    def limits(self) -> tuple[float, ...] | None:
+        """The raw losses that count as 0 and as 1. Without them a store has no `loss`."""
+        scale = self.scale or (LOSSES[self.name].scale if self.name else 1)
+        return self.range or ((0, scale) if scale else None)
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.limits is not None
 
 
 def _by_name(value: Any) -> Any:

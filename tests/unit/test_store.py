@@ -147,11 +147,13 @@ def test_draw_writes_the_masks_that_measure_would_use_and_overwrites_nothing(com
 
 
 def test_a_missing_run_is_an_error_not_a_smaller_sample():
-    records = as_records({"supersample": np.zeros(2, int), "run": np.array([0, 2])})
+    records = as_records(
+        {"supersample": np.zeros(2, int), "run": np.array([0, 2]), "output": np.zeros((2, 1, 4, 2))}
+    )
     data = Supersamples(None, np.zeros(8), np.ones((1, 4, 2), int), 2)
-    about = Description(settings="{}", code="", masks=3, seed=0, loss=LossSettings(), sgld={})
+    description = Description(settings="{}", code="", masks=3, seed=0, loss=LossSettings(), sgld={})
     with pytest.raises(FcmiError, match="run 1 of supersample 0 is missing"):
-        build_store([records], data, about)
+        build_store([records], data, description)
 
 
 def test_saving_as_a_job_goes_writes_each_run_once(tmp_path, monkeypatch):

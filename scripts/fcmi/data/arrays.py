@@ -1,6 +1,7 @@
 """A pool from what is in memory: arrays, frames, sparse matrices and lists."""
 
 import unicodedata
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from fcmi.data.pool import Pool
 from fcmi.data.rows import (
     Rows,
+    as_array,
     as_numbers,
     gaps_in,
     is_frame,
@@ -22,17 +24,26 @@ from fcmi.errors import FcmiError
 
 
 def pool_from_arrays(inputs: Any, labels: Any, real: bool, groups: Any = None) -> Pool:
-    """Check what was given and number the classes in sorted order. `real` keeps y as numbers."""
-    x, y = as_rows(inputs), one_for_each(labels, "labels")
+    """Check what was given and number the classes in sorted order.
+
+    `real` keeps the labels as numbers, in one column or several. They may be None.
+    """
+    x = as_rows(inputs)
     shape = shape_of(x)
-    if shape[:1] != y.shape or 0 in shape:
+    y = np.empty((shape[0], 0)) if labels is None else labels_in(labels)
+    if shape[0] != len(y) or 0 in shape:
         raise FcmiError(f"inputs of shape {shape} need one label each, not shape {y.shape}")
+    if y.ndim > 1 and y.size and not real:
+        raise FcmiError(
+            f"the labels must be one value for each row, not shape {y.shape}. Several columns "
+            "need a loss of your own, with `output: values`"
+        )
     if groups is not None:
         groups = _names(one_for_each(groups, "groups"), "group")
         if len(groups) != len(y):
             raise FcmiError(f"there are {len(groups)} groups for {len(y)} rows: give one a row")
     origin = np.arange(len(y))
-    if real:
+    if real or labels is None:
         return Pool(x, _targets(y), np.array([], str), origin, groups, gaps_in(x))
     names, index = np.unique(_classes(y), return_inverse=True)
     if len(names) < 2:
@@ -52,7 +63,7 @@ def as_rows(inputs: Any) -> Rows:
     listed = isinstance(inputs, list | tuple)
     try:
         has_text = listed and any(isinstance(row, str | bytes) for row in inputs)
-        array = np.fromiter(inputs, object) if has_text else np.asarray(inputs)
+        array = np.fromiter(inputs, object) if has_text else as_array(inputs)
     except (ValueError, TypeError, RuntimeError) as error:
         if listed:  # Its rows differ in length.
             return list(inputs)
@@ -62,6 +73,24 @@ def as_rows(inputs: Any) -> Rows:
     if is_numbers(array) or all(isinstance(value, Real | None) for value in array.flat):
         return as_numbers(array)
     return list(inputs) if listed else array
+
+
+def labels_in(given: Any) -> np.ndarray:
+    """A flat array or, for several columns, one of (row, column)."""
+    with suppress(ValueError, TypeError, RuntimeError):
+        table = given.toarray() if is_sparse(given) else as_array(given)
+        if table.ndim == 2 and table.shape[1] > 1:
+            return table
+    return one_for_each(given, "labels")
+
+
+def weights_in(given: Any, rows: int) -> np.ndarray:
+    weights = as_numbers(one_for_each(given, "values of sample_weight"))
+    if weights is None or len(weights) != rows:
+        raise FcmiError(f"sample_weight must be a number for each of the {rows} rows")
+    if not (np.isfinite(weights) & (weights >= 0)).all() or not weights.any():
+        raise FcmiError("sample_weight must be finite and 0 or more, and not all 0")
+    return weights[:, 0].astype(float)
 
 
 def one_for_each(given: Any, what: str) -> np.ndarray:
@@ -85,8 +114,10 @@ def one_for_each(given: Any, what: str) -> np.ndarray:
 def _targets(y: np.ndarray) -> np.ndarray:
     if (numbers := as_numbers(y)) is None:
         raise FcmiError("the targets must be numbers, as the loss is one for regression")
-    if len(faulty := np.flatnonzero(~np.isfinite(numbers))):
+    if len(faulty := np.flatnonzero(~np.isfinite(numbers).all(1))):
         raise FcmiError(f"the targets of example {faulty[0]} hold NaN or infinity")
+    if y.ndim > 1:  # Indicators of several labels stay integers, as classifiers expect.
+        return numbers.astype(float if numbers.dtype.kind == "f" else np.int64)
     return numbers[:, 0].astype(float)
 
 

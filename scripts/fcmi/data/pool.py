@@ -20,7 +20,10 @@ class Pool:
     x: Rows
     """(row, ...). Images are (row, channel, height, width)."""
     y: np.ndarray
-    """(row,): indices into `names`, or real targets."""
+    """(row,): indices into `names`, or real targets, which may be (row, column).
+
+    A pool with no labels has no columns.
+    """
     names: np.ndarray
     """The classes, as text. Empty for real targets."""
     origin: np.ndarray
@@ -29,6 +32,8 @@ class Pool:
     """(row,): the name of each row's group. With groups, a group is one example."""
     gaps: tuple[str, ...] = ()
     """The columns that have missing values, for messages."""
+    sample_weight: np.ndarray | None = None
+    """(row,). Only `fcmi.measure` has these."""
     reading: Json = field(default_factory=dict)
     """How a user's file was read, for the store. It is not in the checksum or the pool's file."""
 
@@ -54,6 +59,10 @@ class Pool:
         """(example,): how many rows each has."""
         return np.bincount(self.example_of_row)
 
+    @property
+    def is_grouped(self) -> bool:
+        return len(self.sizes) < len(self.y)
+
     def rows_of(self, examples: np.ndarray) -> np.ndarray:
         """All the rows of the first example, then those of the next."""
         if self.groups is None:
@@ -69,7 +78,7 @@ class Pool:
         return replace(self, x=x, y=y, origin=origin, groups=groups)
 
     def checksum(self) -> str:
-        return checksum_of(self.x, self.y, self.names, self.origin, self.groups)
+        return checksum_of(self.x, self.y, self.names, self.origin, self.groups, self.sample_weight)
 
     def write(self, path: Path) -> None:
         others = {"y": self.y, "names": self.names, "origin": self.origin, "groups": self.groups}

@@ -5,7 +5,7 @@ pandas and SciPy are imported only for inputs of their kinds.
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import copy
 from enum import StrEnum
 from typing import Any
@@ -48,9 +48,6 @@ def container_of(x: Rows) -> Container:
     return Container.FRAME if is_frame(x) else Container.OBJECTS
 
 
-form_of = container_of
-
-
 def shape_of(x: Rows) -> tuple[int, ...]:
     return tuple(x.shape) if hasattr(x, "shape") else (len(x),)
 
@@ -68,15 +65,28 @@ def as_numbers(x: Rows) -> np.ndarray | None:
     if is_sparse(x) or (isinstance(x, list) and not _reads_as_numbers(x[0])):
         return None
     try:
-        array = np.asarray(x)
+        array = as_array(x)
         if array.dtype == object:
-            flags = np.frompyfunc(lambda value: isinstance(value, bool | np.bool_), 1, 1)(array)
             array = np.where(is_missing(array), np.nan, array)
-            array[flags.astype(bool)] *= 1
+            array = np.fromiter(map(_as_number, array.flat), float).reshape(array.shape)
         array = array if is_numbers(array) else array.astype(str).astype(float)
     except (ValueError, TypeError):
         return None
     return array[:, None] if array.ndim == 1 else array
+
+
+def as_array(x: Rows) -> np.ndarray:
+    """Texts in lists stay objects: NumPy would give every value the room of the longest."""
+    if isinstance(x, list | tuple):
+        cells = (cell for row in x for cell in (row if isinstance(row, list | tuple) else [row]))
+        if not {str, bytes, np.str_}.isdisjoint(map(type, cells)):
+            return np.asarray(x, object)
+    return np.asarray(x)
+
+
+def _as_number(value: Any) -> float:
+    """By way of its text, so that the float32 0.1 is 0.1."""
+    return float(value if isinstance(value, bool | np.bool_ | bytes) else str(value))
 
 
 def _reads_as_numbers(row: Any) -> bool:
@@ -105,6 +115,15 @@ def gaps_in(x: Rows) -> tuple[str, ...]:
         return ()
     columns = np.flatnonzero(is_missing(x).any(0))
     return tuple(repr(x.columns[c]) if is_frame(x) else str(c) for c in columns)
+
+
+def missing_values(gaps: Sequence[str]) -> str:
+    """For a message, from what `gaps_in` gives."""
+    columns = ", ".join(gaps[:10]) + (", ..." if len(gaps) > 10 else "")
+    return (
+        f"the data has missing values in column {columns}. Fill them, put an imputer such as "
+        "sklearn.impute.SimpleImputer first in a pipeline, or leave the column out"
+    )
 
 
 def content_of(x: Rows) -> Iterator[bytes | memoryview]:

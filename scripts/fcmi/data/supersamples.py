@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,11 +12,12 @@ from fcmi.data.rows import Rows, packed, take, unpacked
 from fcmi.data.sampling import Purpose, derived_seed, draw_examples
 from fcmi.data.settings import Clusters
 from fcmi.errors import FcmiError
-from fcmi.files import read_cache, write_arrays
+from fcmi.files import write_arrays
 
 GAUSSIAN_FEATURES = 5
-ABOUT_EXAMPLES = ("y", "sizes", "example", "group")
+GROWING = ("y", "sizes", "example", "group", "pool_rows")
 """The arrays that grow with each supersample."""
+WITHOUT_INPUTS = (*GROWING, "classes", "checksum", "is_grouped", "most_rows", "embedding_commit")
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Supersamples:
     x: Rows
     """(row, ...)."""
     y: np.ndarray
-    """(row,)."""
+    """(row, ...), as in a `Pool`."""
     sizes: np.ndarray
     """(supersample, pair, side): how many rows each example has."""
     classes: int
@@ -34,8 +36,16 @@ class Supersamples:
     checksum: str = "generated from the seed"
     group: np.ndarray | None = None
     """(supersample, pair, side): each group's name."""
-    most_rows: int = 0
-    """The most that any supersample of this n can have; 0 if every example is a single row."""
+    is_grouped: bool = False
+    """Whether some example of the pool has several rows."""
+    most_rows: int | None = None
+    """With groups: the most that any supersample of this n can have."""
+    pool_rows: np.ndarray | None = None
+    """(row,): where each lies in the pool."""
+    rows_in_pool: int | None = None
+    """How many rows the pool has."""
+    sample_weight: np.ndarray | None = None
+    """(row,)."""
     gaps: tuple[str, ...] = ()
     embedding_commit: str | None = None
     """Of the model whose features are the inputs."""
@@ -46,8 +56,38 @@ class Supersamples:
 
     def one(self, index: int) -> "Supersamples":
         rows = spans(self.sizes.sum((1, 2)), np.array([index]))
-        x, block = None if self.x is None else take(self.x, rows), slice(index, index + 1)
-        return replace(self, x=x, y=self.y[rows], sizes=self.sizes[block], example=None, group=None)
+        changes: dict[str, Any] = {"x": None if self.x is None else take(self.x, rows)}
+        for names, part in (
+            (("y", "pool_rows", "sample_weight"), rows),
+            (("sizes", "example", "group"), slice(index, index + 1)),
+        ):
+            changes |= {k: vars(self)[k][part] for k in names if vars(self)[k] is not None}
+        return replace(self, **changes)
+
+    def by_example(self, values: np.ndarray) -> np.ndarray:
+        """Of a single supersample: from (run, epoch, row, ...) to (run, epoch, pair, side, ...).
+
+        With groups they stay rows, and are padded with 0 to a length that all supersamples share.
+        """
+        runs, epochs, rows, *rest = values.shape
+        if not self.is_grouped:
+            return values.reshape(runs, epochs, -1, 2, *rest)
+        padded = np.zeros((runs, epochs, self.most_rows or rows, *rest), values.dtype)
+        padded[:, :, :rows] = values
+        return padded
+
+    def by_row(self, values: np.ndarray) -> np.ndarray:
+        """The inverse, for one run: (epoch, row, ...)."""
+        if self.is_grouped:
+            return values[:, : len(self.y)]
+        return values.reshape(len(values), -1, *values.shape[3:])
+
+    def means(self, values: np.ndarray) -> np.ndarray:
+        """From (epoch, row) to (epoch, pair, side), with the mean over each group's rows."""
+        if self.is_grouped:
+            sizes = self.sizes.ravel()
+            values = np.add.reduceat(values, sizes.cumsum() - sizes, axis=-1) / sizes
+        return values.reshape(len(values), -1, 2)
 
     def training_rows(self, mask: np.ndarray) -> np.ndarray:
         """Of a single supersample: the rows of the examples on the sides that `mask` picks."""
@@ -58,31 +98,23 @@ class Supersamples:
         write_arrays(path, False, **others | packed(self.x))
 
     @classmethod
-    def read(cls, path: Path) -> "Supersamples":
-        return cls._of_blocks([read_cache(path)])
-
-    @classmethod
-    def read_without_inputs(cls, paths: Sequence[Path]) -> "Supersamples":
-        names = (*ABOUT_EXAMPLES, "classes", "checksum", "most_rows", "embedding_commit")
-        return cls._of_blocks([read_cache(path, *names) for path in paths])
-
-    @classmethod
-    def _of_blocks(cls, blocks: list[dict[str, np.ndarray]]) -> "Supersamples":
-        for block in blocks:
-            if "sizes" not in block:  # fcmi 1.0 wrote (supersample, pair, side, ...).
-                block["sizes"] = np.ones(block["y"].shape, int)
-                for name in block.keys() & {"x", "y"}:
-                    block[name] = block[name].reshape(-1, *block[name].shape[3:])
-        first = blocks[0]
-        joined = {k: np.concatenate([b[k] for b in blocks]) for k in ABOUT_EXAMPLES if k in first}
+    def of_files(cls, files: Sequence[dict[str, np.ndarray]]) -> "Supersamples":
+        """From the arrays that `write` saved. The inputs are those of the first file."""
+        first = files[0]
+        joined: Any = {
+            name: np.concatenate([file[name] for file in files])
+            for name in GROWING
+            if all(name in file for file in files)
+        }
+        counts = {name: int(first[name]) for name in first.keys() & {"most_rows", "rows_in_pool"}}
         return cls(
             x=unpacked(first),
             classes=int(first["classes"]),
             checksum=str(first.get("checksum", cls.checksum)),
-            most_rows=int(first.get("most_rows", 0)),
+            is_grouped=bool(first["is_grouped"]),
             gaps=tuple(map(str, first.get("gaps", ()))),
             embedding_commit=str(first.get("embedding_commit", "")) or None,
-            **joined,
+            **joined | counts,
         )
 
 
@@ -104,7 +136,11 @@ def from_pool(pool: Pool, n: int, seed: int, numbers: Sequence[int]) -> Supersam
         example=example,
         checksum=pool.checksum(),
         group=None if pool.groups is None else pool.groups[pool.first_rows(example)],
-        most_rows=int(np.sort(pool.sizes)[-2 * n :].sum()) if pool.sizes.max() > 1 else 0,
+        is_grouped=pool.is_grouped,
+        most_rows=int(np.sort(pool.sizes)[-2 * n :].sum()) if pool.is_grouped else None,
+        pool_rows=rows,
+        rows_in_pool=len(pool.y),
+        sample_weight=None if pool.sample_weight is None else pool.sample_weight[rows],
         gaps=pool.gaps,
     )
 

@@ -1,9 +1,9 @@
 """One training job: fill a run file with the runs that it lacks."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from warnings import warn
@@ -11,18 +11,25 @@ from warnings import warn
 import numpy as np
 from tqdm import tqdm
 
-from fcmi.data.supersamples import Supersamples
+from fcmi.data.pool import Label
+from fcmi.errors import FcmiError, named_failures
 from fcmi.files import read_cache
 from fcmi.pretrained.weights import fetched_commit
+from fcmi.runs.borrowing import borrow
 from fcmi.runs.devices import claim_device
+from fcmi.runs.draws import poorest_run, read_supersamples
+from fcmi.runs.legacy.files import claim_folder
 from fcmi.runs.requeue import TimeLimit
-from fcmi.runs.runfiles import RunFile, check_same_commit, claim_folder, stamped
-from fcmi.runs.settings import Placement, Training
+from fcmi.runs.runfiles import RunFile, check_same_commit, remarks_on, stamped
+from fcmi.runs.settings import BlockSettings, Placement, Training
 from fcmi.runs.userfiles import UserFiles
-from fcmi.training.kinds.base import Machine
+from fcmi.training.forms import Agreement
 from fcmi.training.numerics import Numerics, gpu_numerics
+from fcmi.training.options import TrainerOptions
+from fcmi.training.repairs import repairs_of
 from fcmi.training.runner import Runner
 from fcmi.training.seeding import Seeding
+from fcmi.training.task import Machine
 
 PROGRESS_EVERY_SECONDS = 60
 Train = Callable[..., Iterator[np.ndarray]]
@@ -39,43 +46,60 @@ class Job:
     files: UserFiles
     placement: Placement
     weights: Path | None = None
+    labels: Sequence[Label] = ()
+    agreement: Agreement = field(default_factory=Agreement)
+
+    @classmethod
+    def planned(
+        cls, experiment: str, settings: BlockSettings, placement: Placement, weights: Path | None
+    ) -> "Job":
+        """A job of the workflow, once it is sure that the learner is the one that was planned."""
+        training, files = settings.training, UserFiles.of(settings.training.learner)
+        if files.fingerprint != settings.user_files:
+            raise FcmiError(
+                f"the code of {experiment!r} changed after this run began. Run it again"
+            )
+        if not settings.is_inspected:
+            with files.in_force(print), named_failures():
+                repairs = repairs_of(training.learner, settings.labels)
+            if repairs != training.corrections:
+                raise FcmiError(
+                    f"the learner of {experiment!r} names labels or has seeds of its own, which "
+                    "fcmi must see when it plans. Install what the learner imports beside "
+                    "Snakemake too"
+                )
+        return cls(experiment, training, files, placement, weights, settings.labels)
+
+    def runner(self, device: str = "cpu") -> Runner:
+        training, placement = self.training, self.placement
+        weights = str(self.weights) if self.weights else None
+        machine = Machine(device, placement.cuda_graphs, weights, placement.jobs_per_gpu)
+        return Runner(
+            self.experiment,
+            training.learner.build(machine),
+            training.output,
+            Seeding(training.seed, training.seeding),
+            self.labels,
+            training.array_first,
+            training.scores,
+            self.agreement,
+        )
 
     @contextmanager
     def started(self, warn: Callable[[str], object] = warn) -> Iterator[Train]:
-        """`Runner.train` on a claimed device, with each record stamped with where it was made."""
-        training, placement = self.training, self.placement
-        choice = placement.device if training.learner.uses_gpu else "cpu"
+        """`Runner.train` on a claimed device, with each record stamped with how it was made."""
+        learner, placement = self.training.learner, self.placement
+        choice = placement.device if learner.uses_gpu else "cpu"
         commit = fetched_commit(self.weights) if self.weights else None
-        exactness = {
-            "tf32": training.learner.allows_tf32(),
-            "deterministic": training.seeding == "fixed",
-        }
-        with (
-            placed(choice, placement.jobs_per_gpu, **exactness, warn=warn) as (
-                device,
-                model,
-                numerics,
-            ),
-            self.files.in_force(warn),
-        ):
-            weights = str(self.weights) if self.weights else None
-            learner = training.learner.build(
-                Machine(device, placement.cuda_graphs, weights, placement.jobs_per_gpu)
-            )
-            seeding = Seeding(training.seed, training.seeding)
-            runner = Runner(
-                self.experiment,
-                learner,
-                training.output,
-                seeding,
-                training.corrections.labels,
-                training.array_first,
-            )
+        tf32 = isinstance(learner, TrainerOptions) and learner.precision == "tf32"
+        place = placed(choice, placement.jobs_per_gpu, tf32, self.training.seeding == "fixed", warn)
+        with place as (device, model, numerics), self.files.in_force(warn):
+            runner = self.runner(device)
 
             def train(*arguments: Any) -> Iterator[np.ndarray]:
                 for records in runner.train(*arguments):
                     self.files.check_unchanged()
-                    details = vars(numerics) if numerics else {}
+                    details = runner.used | (vars(numerics) if numerics else {})
                     yield stamped(
                         records, model, details | ({"weights_commit": commit} if commit else {})
                     )
@@ -103,36 +127,54 @@ def placed(
 
 def train_block(job: Job, supersamples: Path, masks: Path, output: Path) -> None:
     """Progress goes to standard output once a minute, and a line for each run to standard error."""
-    draw, data = read_cache(masks), Supersamples.read(supersamples)
+    draw, data = read_cache(masks), read_supersamples([supersamples], inputs=True)
     numbers, runs = (range(draw[key][0], draw[key][-1] + 1) for key in ("supersample", "run"))
-    file = RunFile(output, numbers, runs, job.training.to_json())
-    left = sum(len(file.missing(number)) for number in numbers)
+    labelled = {k: replace(data, x=None).one(k - numbers.start) for k in numbers}
+    file, folder = RunFile(output, numbers, runs, job.training.to_json()), output.parents[1]
+    borrow(file, job.training, labelled.__getitem__)
+    missing = {number: file.missing(number) for number in numbers}
+    left = sum(map(len, missing.values()))
     print(f"{left} of {len(numbers) * len(runs)} runs are left to train", file=sys.stderr)
     if job.files.hashes:
-        claim_folder(output.parents[1], job.files.fingerprint)
+        claim_folder(folder, job.files.fingerprint)
     if not left:
         file.finish()
         return
     if job.weights:
-        check_same_commit(output.parents[1], fetched_commit(job.weights))
+        check_same_commit(folder, fetched_commit(job.weights))
+
+    def mask_of(number: int, run: int) -> np.ndarray:
+        return draw["mask"][number - numbers.start, run - runs.start]
+
+    order = list(missing.items())
+    each = ((k, run, labelled[k], mask_of(k, run)) for k in numbers for run in missing[k])
+    if first := poorest_run(each):
+        missing[first[0]].remove(first[1])
+        order.insert(0, (first[0], [first[1]]))
     with (
-        job.started(lambda text: print(f"warning: {text}")) as train,
+        replace(job, agreement=Agreement.within(folder)).started(_warn) as train,
         _progress_bar(f"{job.experiment} n={data.n} {output.stem}", left) as bar,
         file.saved_on_error(),
     ):
         limit = TimeLimit() if job.placement.requeue else None
-        for index, (number, coins) in enumerate(zip(numbers, draw["mask"], strict=True)):
-            missing = file.missing(number)
-            chosen = coins[[run - runs.start for run in missing]]
-            for records in train(data.one(index), chosen, number, missing, bar.update):
+        for number, wanted in order:
+            sample = data.one(number - numbers.start)
+            coins = np.array([mask_of(number, run) for run in wanted])
+            for records in train(sample, coins, number, wanted, bar.update):
                 file.add(records)
                 done, seconds = records["run"].tolist(), records["seconds"].sum()
                 print(f"supersample {number}, run {done}: {seconds:.2f} s", file=sys.stderr)
+                for remark in sorted(remarks_on(records)) if (number, done[0]) == (0, 0) else ():
+                    _warn(f"{job.experiment}: {remark}")
                 left -= len(done)
                 if left and limit and not limit.allows_another():
                     file.save()
                     limit.requeue()
     file.finish()
+
+
+def _warn(text: str) -> None:
+    print(f"warning: {text}")
 
 
 def _progress_bar(title: str, total: int) -> "tqdm[Any]":

@@ -19,5 +19,8 @@ class Description(Record):
     epochs: tuple[int, ...] = ()
     sgld: dict[str, int | str]
     """The attributes of `sgld_sum`."""
+    scores: bool = False
+    pool_size: int | None = None
+    """In examples. Generated data has none."""
     reading: str | None = None
     """How the user's data was read, as JSON."""

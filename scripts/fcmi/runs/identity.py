@@ -9,18 +9,21 @@ import hashlib
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from copyreg import dispatch_table
 from functools import cached_property
-from io import IOBase
+from io import BytesIO, IOBase, StringIO
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
+from weakref import ReferenceType
 
 import numpy as np
 
 from fcmi.data.rows import content_of, is_pandas, is_sparse
 from fcmi.errors import FcmiError, is_users
-from fcmi.runs.fingerprint import imported_files, sources_of
+from fcmi.runs.fingerprint import Source, imported_files, sources_of
+from fcmi.training.seeding import name_of_global
 
 PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes, range, slice)
 BOOKKEEPING = {
@@ -30,25 +33,33 @@ BOOKKEEPING = {
     "__firstlineno__",
     "__slotnames__",
     "_abc_impl",
+    "__annotations_cache__",
 }
 """Attributes of a class that decide nothing, some of which appear as it is used."""
+ATTRIBUTE_ACCESS = ("member_descriptor", "getset_descriptor", "_tuplegetter")
 READS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF")
 
 
 def identity(value: Any) -> str:
-    hasher = _Hasher()
-    try:
-        hasher.add(value)
-    except RecursionError:
-        raise FcmiError("cache: the learner is nested too deeply to be recognised") from None
-    return hasher.digest.hexdigest()[:16]
+    return Hasher(value).identity
 
 
-class _Hasher:
-    def __init__(self) -> None:
+class Hasher:
+    """Users' runs lie under its digests, so what it notes of a value must stay as it is."""
+
+    def __init__(self, value: Any) -> None:
         self.digest = hashlib.sha256()
         self.seen: dict[int, tuple[int, Any]] = {}
         """Each object is held, so that its id is not used again."""
+        self.modules: set[str] = set()
+        """The names of the user's modules whose code or values it met."""
+        self.imported: dict[Path, bytes] = {}
+        """The text of the user's files that this code imports as it runs."""
+        try:
+            self.add(value)
+        except RecursionError:
+            raise FcmiError("cache: the learner is nested too deeply to be recognised") from None
+        self.identity = self.digest.hexdigest()[:16]
 
     def note(self, *words: Any) -> None:
         self.digest.update(repr(words).encode(errors="backslashreplace"))
@@ -70,6 +81,9 @@ class _Hasher:
             self.add(self._parts(value))
 
     def _parts(self, value: Any) -> Any:
+        if isinstance(value, FunctionType | type | ModuleType):
+            home = value.__name__ if isinstance(value, ModuleType) else value.__module__
+            self.modules |= {home} if _is_users_module(home) else set()
         if type(value) in (list, dict):
             return tuple(value.items() if isinstance(value, dict) else value)
         if type(value) in (set, frozenset):
@@ -78,7 +92,7 @@ class _Hasher:
             constants = value.co_consts
             return value.co_code, value.co_names, value.co_varnames, value.co_argcount, constants
         if isinstance(value, FunctionType):
-            return tuple(_of_function(value))
+            return (*_of_function(value), *self._imports(value))
         if isinstance(value, type):
             return _of_class(value)
         if isinstance(value, ModuleType):
@@ -91,6 +105,21 @@ class _Hasher:
             return value.func
         return self._state(value)
 
+    def _imports(self, function: FunctionType) -> Iterator[Any]:
+        """Of the modules that it imports as it runs, which may not have been loaded yet."""
+        code = function.__code__
+        steps = list(_instructions(code)) if is_users(code.co_filename) else []
+        folders = [Path(code.co_filename).resolve().parent, Path.cwd()]
+        for index, step in enumerate(steps):
+            if step.opname == "IMPORT_NAME":
+                names = [
+                    step.argval,
+                    *(f"{step.argval}.{n}" for n in steps[index - 1].argval or ()),
+                ]
+                found = _sources(names, folders) or _sources(names, _users_path())
+                self.imported |= {file.resolve(): source.text for file, source in found.items()}
+                yield sorted((file.name, source.syntax) for file, source in found.items())
+
     def _state(self, value: Any) -> Any:
         if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
             if torch.nn.parameter.is_lazy(value):
@@ -102,9 +131,17 @@ class _Hasher:
             for content in content_of(value.tocsr() if is_sparse(value) else value):
                 self.digest.update(content)
             return None
+        if generator := name_of_global(value):
+            return generator
+        if isinstance(value, BytesIO | StringIO) and not value.closed:
+            return value.getvalue()
+        if isinstance(value, ContextVar):
+            return value.name, value.get(None)
+        if isinstance(value, ReferenceType):
+            return value()
         if isinstance(value, IOBase) or type(value).__module__ in ("_thread", "tqdm.std"):
             return None  # Open files, locks and progress bars.
-        if type(value).__name__ in ("mappingproxy", "member_descriptor", "_tuplegetter"):
+        if type(value).__name__ in ("mappingproxy", *ATTRIBUTE_ACCESS):
             return dict(value) if hasattr(value, "items") else None
         try:
             reduce = dispatch_table.get(type(value))
@@ -117,6 +154,15 @@ class _Hasher:
         if isinstance(reduced, str):  # It is known by its name, but may wrap a user's function.
             return reduced, getattr(value, "__wrapped__", None)
         return tuple(list(part) if isinstance(part, Iterator) else part for part in reduced)
+
+
+def _sources(names: list[str], folders: list[Path]) -> dict[Path, Source]:
+    return sources_of([file for name in names for file in imported_files(folders, name)], folders)
+
+
+def _users_path() -> list[Path]:
+    """The folders on Python's path that hold no installed package."""
+    return [Path(entry) for entry in sys.path if is_users(str(Path(entry, "module.py")))]
 
 
 def _is_users_module(name: str | None) -> bool:
@@ -139,7 +185,7 @@ def _of_class(kind: type) -> Any:
     members = {name: value for name, value in vars(kind).items() if name not in BOOKKEEPING}
     methods = [member for member in members.values() if isinstance(member, FunctionType)]
     steps = [step for method in methods for step in _instructions(method.__code__)]
-    # `self.count += 1` leaves the class's own value alone, and that value may be a setting.
+    # These are among the members as well. They stay, as users' keys hold them.
     on_self = {
         after.argval
         for step, _, after in zip(steps, steps[1:], steps[2:], strict=False)
@@ -150,7 +196,7 @@ def _of_class(kind: type) -> Any:
         for name in sorted(on_self & members.keys())
         if isinstance(members[name], int)
     }
-    return kind.__bases__, _without_logs(members, steps), settings
+    return kind.__bases__, dict(sorted(members.items())), settings
 
 
 def _of_function(function: FunctionType) -> Iterator[Any]:
@@ -164,16 +210,9 @@ def _of_function(function: FunctionType) -> Iterator[Any]:
     outer = {name: value for name, value in function.__globals__.items() if name in read}
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # The cell is still empty.
-            outer[name] = cell.cell_contents
-    yield _without_logs(outer, steps)
-    folders = [Path(code.co_filename).resolve().parent, Path.cwd()]
-    for index, step in enumerate(steps):
-        if step.opname == "IMPORT_NAME":  # Such a module may not have been loaded yet.
-            names = [step.argval, *(f"{step.argval}.{n}" for n in steps[index - 1].argval or ())]
-            files = [file for name in names for file in imported_files(folders, name)]
-            yield sorted(
-                (f.name, source.syntax) for f, source in sources_of(files, folders).items()
-            )
+            # From Python 3.14, annotations see the class's members here, bookkeeping and all.
+            outer[name] = None if name == "__classdict__" else cell.cell_contents
+    yield dict(sorted(outer.items()))
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
@@ -181,31 +220,3 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _instructions(constant)
-
-
-def _logs(steps: list[dis.Instruction]) -> set[str]:
-    """The names that the code appends to or counts in: `x.append(y)`, `x += 1`, `x["n"] += 1`."""
-    logs = set()
-    for step, after, last in zip(steps, steps[1:], steps[2:], strict=False):
-        is_counted_in = (after.opname, last.opname) == ("LOAD_CONST", "COPY")
-        if step.opname in (*READS, "LOAD_ATTR") and (after.argval == "append" or is_counted_in):
-            logs.add(step.argval)
-        if step.argrepr == "+=" and after.opname in ("STORE_GLOBAL", "STORE_DEREF"):
-            logs.add(after.argval)
-        if step.argrepr == "+=" and last.opname == "STORE_ATTR":
-            logs.add(last.argval)
-    return logs
-
-
-def _without_logs(variables: dict[str, Any], steps: list[dis.Instruction]) -> dict[str, Any]:
-    """A list or a count in which code records its calls changes with each, and is no setting."""
-    logs = _logs(steps)
-    return {
-        name: value
-        for name, value in sorted(variables.items())
-        if not (name in logs and (isinstance(value, list | int) or _is_tally(value)))
-    }
-
-
-def _is_tally(value: Any) -> bool:
-    return isinstance(value, dict) and all(type(count) is int for count in value.values())

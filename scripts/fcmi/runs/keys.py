@@ -13,19 +13,8 @@ from fcmi.data.settings import BuiltInData, Data, Embedding, GaussianData
 from fcmi.files import digest
 from fcmi.pretrained.weights import Weights
 from fcmi.revisions import raised
-from fcmi.runs.settings import Training
+from fcmi.runs.legacy.keys import FIRST_REVISION
 from fcmi.training.kinds.base import LearnerSettings
-
-FIRST_REVISION = {
-    "selection": "c7d9fe4226ca013c",
-    "draws": "e6aee6487c44b11c",
-    "network": "7e9a8312af65121f",
-    "module": "7e9a8312af65121f",
-    "estimator": "6d5f884c651e6e32",
-    "function": "403f998f44e2d78f",
-    "linear": "b4ddc81b38b0f5b5",
-}
-"""How the keys of fcmi 1.0 name each of its parts. A later part is named by its own name."""
 
 
 def built_in_key(data: BuiltInData, classes: Sequence[str], noise_seed: int | None) -> str:
@@ -63,10 +52,6 @@ def code_key(learner: LearnerSettings, own: Sequence[str | None], data: Data | N
     if learner.revision > 1:
         revisions.append(f"{learner.key} {learner.revision}")
     return digest([FIRST_REVISION.get(learner.key, learner.key), own, *revisions])
-
-
-def run_key(training: Training) -> str:
-    return digest(training.plain())
 
 
 def _parts(data: Data | None) -> list[str]:

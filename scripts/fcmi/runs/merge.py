@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable
-from functools import partial
 from importlib.metadata import version
 
 import numpy as np
@@ -12,36 +11,45 @@ from fcmi import __version__
 from fcmi.data.supersamples import Supersamples
 from fcmi.errors import FcmiError
 from fcmi.runs.description import Description
-from fcmi.runs.runfiles import environments_of, epochs_in, joined
+from fcmi.runs.runfiles import environments_of, epochs_in, joined, remarks_on
 from fcmi.runs.scoring import Scorer, numbered
 from fcmi.store import new_store
+from fcmi.training.forms import Form
 
 
 def build_store(
     parts: Iterable[np.ndarray], data: Supersamples, description: Description
 ) -> xr.Dataset:
     """`parts` are records. Each is scored as it comes, so that only one is held whole."""
-    scorer, is_grouped = Scorer(description.loss, description.labels), bool(data.most_rows)
-    has_classes = description.loss.needs != "values"
-    has_losses = description.loss.name != "zero_one" or is_grouped
-    samples = [data.one(index) for index in range(len(data.sizes))]
-    records = joined([*map(partial(scorer.scored, samples=samples, with_losses=has_losses), parts)])
+    scorer = Scorer(description.loss, description.labels, description.scores)
+    returns, samples = description.loss.returns, [*map(data.one, range(len(data.sizes)))]
+    records = joined([scorer.scored(part, samples) for part in parts])
     runs = _as_grid(records, len(samples), description.masks)
+    held = runs.dtype.names or ()
     store = new_store(
         mask=runs["mask"],
         seed=runs["seed"],
-        label=data.y.reshape(data.sizes.shape) if has_classes and not is_grouped else None,
-        prediction=np.stack([*map(numbered, runs["output"], samples)]) if has_classes else None,
-        loss=runs["loss"] if has_losses else None,
+        label=data.y.reshape(data.sizes.shape)
+        if data.classes > 1 and not data.is_grouped
+        else None,
+        prediction=np.stack([*map(numbered, runs["output"], samples)])
+        if returns.has_classes
+        else None,
+        loss=runs["loss"] if "loss" in held else None,
+        score=runs["score"] if "score" in held else None,
         example=data.example,
         group=data.group,
         sgld_sum=runs["sgld_sum"] if np.isfinite(runs["sgld_sum"]).any() else None,
     )
     if "label" in store:
         store["label"].attrs["classes"] = json.dumps([*map(str, description.labels)])
-    if description.loss.scale:
+    if "score" in store:
+        store["score"].attrs["signal"] = "logit" if returns.has_classes else "loss"
+    if description.loss.scale or description.loss.range:
         clipped, held_out = runs["clipped"].sum((0, 1))
         store["loss"].attrs["clipped"] = float(clipped / held_out)
+    if description.pool_size:
+        store.attrs["pool_size"] = description.pool_size
     if description.reading:
         store.attrs["reading"] = description.reading
     if "sgld_sum" in store:
@@ -73,6 +81,16 @@ def _provenance(
     commits = {environment.pop("weights_commit", None) for environment in environments} - {None}
     if len(commits) > 1:
         raise FcmiError(f"the runs began from different weights: commits {sorted(commits)}")
+    forms = {Form(**form) for e in environments if (form := e.pop("form", None))}
+    if len(forms) > 1:
+        found = "; ".join(sorted(map(str, forms)))
+        raise FcmiError(
+            f"the runs were given their data in different forms ({found}). Set the learner's "
+            "`inputs` and `labels`"
+        )
+    for environment in environments:
+        environment.pop("remarks", None)
+    remarks = sorted(remarks_on(records))
     # Runs on a GPU say how it computed. One run in TF32, or not deterministic, marks the store.
     numerics = {
         name: json.dumps(summary(e[name] for e in environments if name in e))
@@ -89,5 +107,7 @@ def _provenance(
         "device": ", ".join(devices),
         "threads": threads,
         **numerics,
+        **({"form": json.dumps(forms.pop().plain())} if forms else {}),
+        **({"remarks": json.dumps(remarks)} if remarks else {}),
         **({"weights_commit": commits.pop()} if commits else {}),
     }

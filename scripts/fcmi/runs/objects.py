@@ -32,13 +32,19 @@ def split_learner(learner: Any) -> tuple[Json, Json]:
     return _split(learner, KINDS[kind].code_fields if kind else ())
 
 
-def split_loss(loss: Any, learner: Any, y: np.ndarray) -> tuple[Any, Json]:
-    """A bare function takes real values if the learner is a regressor or `y` has fractions."""
+def split_loss(loss: Any, learner: Any, y: np.ndarray | None) -> tuple[Any, Json]:
+    """A bare function takes real values if the learner is a regressor or `y` holds no classes."""
     if callable(loss):
-        has_fractions = y.dtype.kind == "f" and (y % 1 > 0).any()
         is_regressor = any(kind.__name__ == "RegressorMixin" for kind in type(learner).__mro__)
-        loss = {"function": loss, "output": "values" if has_fractions or is_regressor else "labels"}
+        loss = {"function": loss, "output": "values" if is_regressor or is_real(y) else "labels"}
+    if isinstance(loss, dict) and "function" in loss and y is not None and y.ndim > 1:
+        loss = {"output": "values"} | loss
     return _split(loss, ("function",)) if isinstance(loss, dict) else (loss, {})
+
+
+def is_real(y: np.ndarray | None) -> bool:
+    """Whether it has fractions or several columns."""
+    return y is not None and (y.ndim > 1 or (y.dtype.kind == "f" and bool((y % 1 > 0).any())))
 
 
 def _split(given: Json, fields: tuple[str, ...]) -> tuple[Json, Json]:

@@ -19,20 +19,23 @@ from pathlib import Path
 import numpy as np
 
 from fcmi.errors import FcmiError
-from fcmi.files import as_records, atomic, read_arrays, write_arrays, write_text
+from fcmi.files import as_records, atomic, read_arrays, write_arrays
 from fcmi.records import Json
+from fcmi.training.forms import Form, Remark
 
 SAVE_EVERY_SECONDS = 1.0
 LIBRARIES = ("numpy", "torch", "torchvision", "sklearn")
 KEPT = ".kept"
-CLAIM = "code.txt"
 
 
 def read_runs(path: Path) -> np.ndarray:
     """Records with the fields of `Runner.train`, and `environment`, a JSON text."""
-    if "runs" not in (arrays := read_arrays(path, "runs")):
+    runs = read_arrays(path, "runs", verify=True).get("runs")
+    if not isinstance(runs, np.ndarray) or not {"supersample", "run"} <= set(
+        runs.dtype.names or ()
+    ):
         raise FcmiError(f"{path} is not a run file. Delete it and run the same command again.")
-    return arrays["runs"]
+    return runs
 
 
 def epochs_in(records: np.ndarray) -> list[int] | None:
@@ -74,15 +77,30 @@ def finished_runs(files: Iterable[Path]) -> dict[tuple[int, int], np.ndarray]:
 def stamped(records: np.ndarray, device: str, details: Json) -> np.ndarray:
     """The records with the device and library versions that made them."""
     versions = {name: sys.modules[name].__version__ for name in LIBRARIES if name in sys.modules}
-    about = {"device": device, "threads": 1, "machine": platform.machine()}
-    text = json.dumps(about | {"python": platform.python_version()} | versions | details)
+    machine = {"device": device, "threads": 1, "machine": platform.machine()}
+    text = json.dumps(machine | {"python": platform.python_version()} | versions | details)
     fields = {name: records[name] for name in records.dtype.names or ()}
-    return as_records(fields | {"environment": np.full(len(records), text.encode(), "S400")})
+    return as_records(fields | {"environment": np.full(len(records), text.encode())})
 
 
 def environments_of(records: np.ndarray) -> list[Json]:
     """Each distinct stamp among the records."""
     return [json.loads(text) for text in np.unique(records["environment"])]
+
+
+def remarks_on(records: np.ndarray) -> set[str]:
+    """What the user must be told of how these runs were trained."""
+    remarks: set[str] = set()
+    for environment in environments_of(records):
+        remarks |= {Remark[name].value for name in environment.get("remarks", ())}
+        if "form" not in environment:  # Earlier releases did not record what they inferred.
+            remarks |= {Remark.EPOCHS.value} if epochs_in(records) else set()
+        elif (form := Form(**environment["form"])).after:
+            remarks.add(
+                f"the learner raised {form.after} on the data as it was first given, so all runs "
+                f"get {form}. Set its `inputs` or `labels` to choose"
+            )
+    return remarks
 
 
 def check_same_commit(folder: Path, commit: str | None) -> None:
@@ -98,34 +116,12 @@ def check_same_commit(folder: Path, commit: str | None) -> None:
         )
 
 
-def keep_blocks(folder: Path) -> None:
-    """Give a second name to each block that lacks one, as those of fcmi 1.0 do."""
-    files = set(run_files_in(folder))
-    for file in files:
-        if file.suffix == ".npz" and file.with_suffix(KEPT) not in files:
-            with suppress(FcmiError, OSError):  # What cannot be written cannot be deleted either.
-                _link(file, file.with_suffix(KEPT))
-
-
-def _link(file: Path, name: Path) -> None:
+def link(file: Path, name: Path) -> None:
     with atomic(name) as temporary:
         try:
             os.link(file, temporary)
         except OSError:  # Some file systems have no hard links.
             shutil.copyfile(file, temporary)
-
-
-def claimed_by(folder: Path) -> str | None:
-    """The fingerprint of the user's files that the runs of a key belong to, if it is recorded."""
-    with suppress(OSError):
-        return (folder / CLAIM).read_text(errors="replace").strip() or None
-    return None
-
-
-def claim_folder(folder: Path, fingerprint: str) -> None:
-    if not claimed_by(folder):
-        with suppress(FcmiError, OSError):
-            write_text(folder / CLAIM, f"{fingerprint}\n")
 
 
 class RunFile:
@@ -137,9 +133,12 @@ class RunFile:
 
     def __init__(self, path: Path, supersamples: range, runs: range, settings: str) -> None:
         self.path, self.supersamples, self.runs, self.settings = path, supersamples, runs, settings
-        self.records = finished_runs(filter(self._overlaps, run_files_in(path.parent)))
+        self.records = self.found_in(path.parent)
         self.unsaved: list[np.ndarray] = []
         self.saved_at = 0.0
+
+    def found_in(self, folder: Path) -> dict[tuple[int, int], np.ndarray]:
+        return finished_runs(filter(self._overlaps, run_files_in(folder)))
 
     def missing(self, supersample: int) -> list[int]:
         return [run for run in self.runs if (supersample, run) not in self.records]
@@ -162,7 +161,7 @@ class RunFile:
     def finish(self) -> None:
         own = [self.records[key] for key in product(self.supersamples, self.runs)]
         self._write(self.path.with_suffix(KEPT), own, compress=True)
-        _link(self.path.with_suffix(KEPT), self.path)
+        link(self.path.with_suffix(KEPT), self.path)
         for partial in self.path.parent.glob(f"{self.path.stem}.*partial"):
             partial.unlink(missing_ok=True)
 

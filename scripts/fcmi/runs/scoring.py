@@ -1,4 +1,4 @@
-"""From the outputs of runs to each example's loss and prediction."""
+"""From the outputs of runs to each example's loss, score and prediction."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,9 +12,12 @@ from fcmi.data.supersamples import Supersamples
 from fcmi.errors import FcmiError, named_failures
 from fcmi.files import as_records
 from fcmi.losses import LOSSES, LossSettings
+from fcmi.outputs import LABELS, ROW_LOSSES, logits_of, true_class_logit
 from fcmi.training.usercode import load_object
 
 ROUNDING = 1e-6
+LARGEST_LOSS = float(np.finfo(np.float32).max)
+"""In a score, so that sums of them are finite."""
 
 
 @dataclass(frozen=True)
@@ -22,50 +25,65 @@ class Scorer:
     loss: LossSettings
     labels: Sequence[Label] = ()
     """The classes as the user's own loss is shown them."""
+    with_scores: bool = False
 
-    def scored(
-        self, records: np.ndarray, samples: Sequence[Supersamples], with_losses: bool
-    ) -> np.ndarray:
-        """The records with `loss`, and with predicted classes in place of any probabilities."""
+    def scored(self, records: np.ndarray, samples: Sequence[Supersamples]) -> np.ndarray:
+        """The records with the fields of `_of_run`, and with classes in place of probabilities."""
+        each = [self._of_run(run, samples[run["supersample"]]) for run in records]
         fields = {name: records[name] for name in records.dtype.names or ()}
-        if with_losses:
-            each = [self._losses(run, samples[run["supersample"]]) for run in records]
-            fields["loss"], fields["clipped"] = map(np.stack, zip(*each, strict=True))
-        if self.loss.needs == "probabilities":
+        fields |= {name: np.stack([run[name] for run in each]) for name in each[0]}
+        if self.loss.returns.per_class:
             fields["output"] = np.stack([run["output"].argmax(-1) for run in records])
         return as_records(fields)
 
-    def _losses(self, run: Any, data: Supersamples) -> tuple[np.ndarray, np.ndarray]:
-        """(epoch, pair, side), of one run, and how many held-out rows were cut off, of how many."""
-        outputs = run["output"]
-        by_row = (
-            outputs[:, : len(data.y)]
-            if data.most_rows
-            else outputs.reshape(len(outputs), -1, *outputs.shape[3:])
-        )
-        if self.loss.name:
-            losses = LOSSES[self.loss.name](by_row, data.y[None], self.loss.scale)
-        else:
-            losses = np.array([self._own(epoch, data.y) for epoch in by_row])
-        is_clipped = losses[-1, data.training_rows(1 - run["mask"])] > 1
-        losses = np.clip(losses, 0, 1)
-        if data.most_rows:
-            sizes = data.sizes.ravel()
-            losses = np.add.reduceat(losses, sizes.cumsum() - sizes, axis=-1) / sizes
-        return losses.reshape(len(losses), -1, 2), np.array([is_clipped.sum(), len(is_clipped)])
+    def _of_run(self, run: Any, data: Supersamples) -> dict[str, np.ndarray]:
+        """`loss` and `score` (epoch, pair, side), and `clipped`: so many held-out rows of all."""
+        returns, outputs, fields = self.loss.returns, data.by_row(run["output"]), {}
+        if self.with_scores and returns.has_classes:
+            is_held = "score" in run.dtype.names
+            scores = (
+                data.by_row(run["score"])
+                if is_held
+                else true_class_logit(logits_of(outputs), data.y)
+            )
+            fields["score"] = data.means(scores)
+        if self.loss.name == "zero_one" and not data.is_grouped:
+            return fields  # The store's labels and predictions say it all.
+        raw = self._raw(outputs, data.y)
+        if not returns.has_classes and (self.with_scores or returns is ROW_LOSSES):
+            fields["score"] = data.means(-np.minimum(raw, LARGEST_LOSS))
+        if self.loss.limits:
+            low, high = self.loss.limits
+            held_out = raw[-1, data.training_rows(1 - run["mask"])]
+            is_clipped = (held_out > high) | (held_out < low - ROUNDING)
+            fields["clipped"] = np.array([is_clipped.sum(), len(held_out)])
+            fields["loss"] = data.means(np.clip((raw - low) / (high - low), 0, 1))
+        return fields
+
+    def _raw(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """(epoch, row), before any scaling."""
+        if not self.loss.name:
+            return np.array([self._own(epoch, y) for epoch in outputs])
+        raw = LOSSES[self.loss.name].raw(outputs, y[None])
+        if self.loss.returns is ROW_LOSSES and self.loss.scale and raw.min() < -ROUNDING:
+            raise FcmiError(
+                f"the learner returned the loss {raw.min():g}, but a `scale` is for losses from 0. "
+                "Give `range`, the losses that count as 0 and as 1, in its place"
+            )
+        return raw
 
     @cached_property
     def _function(self) -> Callable[..., Any]:
         return load_object(self.loss.function)
 
     def _own(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
-        if self.loss.needs == "labels":
+        if self.loss.returns is LABELS:
             outputs, y = (np.array(self.labels)[indices] for indices in (outputs, y))
         with named_failures("the loss"):
             losses = np.asarray(
                 self._function(outputs.copy(), y.copy(), **self.loss.params or {}), float
             )
-        if losses.shape != y.shape:
+        if losses.shape != y.shape[:1]:
             raise FcmiError(
                 f"the loss returned shape {losses.shape}, not one for each of {len(y)} rows"
             )
@@ -75,7 +93,7 @@ class Scorer:
                 f"the loss returned {outside[0]:g}. It must be from 0 to 1, or be 0 or more and "
                 "have a `scale`, the loss that counts as 1"
             )
-        return losses / (self.loss.scale or 1)
+        return losses
 
 
 def numbered(classes: np.ndarray, data: Supersamples) -> np.ndarray:
@@ -83,7 +101,7 @@ def numbered(classes: np.ndarray, data: Supersamples) -> np.ndarray:
 
     For a group, it is a number for each distinct list of its rows' classes.
     """
-    if not data.most_rows:
+    if not data.is_grouped:
         return classes
     rows = classes[..., : len(data.y)].reshape(-1, len(data.y))
     groups = np.split(rows, data.sizes.cumsum()[:-1], axis=1)

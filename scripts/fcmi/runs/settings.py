@@ -2,17 +2,22 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from fcmi.data.pool import Label
 from fcmi.data.settings import Data
-from fcmi.losses import AnyLoss, LossSettings, Output
+from fcmi.files import digest
+from fcmi.losses import AnyLoss, LossSettings
+from fcmi.outputs import OUTPUTS, OutputName
 from fcmi.records import Count, Limits, Record, added
 from fcmi.runs.description import Description
+from fcmi.runs.keys import with_weights_key
 from fcmi.runs.userfiles import UserFiles
 from fcmi.training.kinds import AnyLearner
-from fcmi.training.kinds.base import Corrections, LearnerSettings
+from fcmi.training.kinds.base import LearnerSettings
+from fcmi.training.options import TrainerOptions
+from fcmi.training.repairs import Repairs
 from fcmi.training.seeding import SeedingMode
 
 Masks = Annotated[int, Limits(ge=2, le=10_000)]
@@ -28,6 +33,20 @@ class ProtocolSettings(Record):
     seed: Seed = 0
     seeding: SeedingMode = "per_run"
     loss: AnyLoss = LossSettings()
+    scores: bool = added(default=False)
+
+    def training(
+        self, learner: LearnerSettings, draw: str, code: str, repairs: Repairs
+    ) -> "Training":
+        return Training(
+            draw=draw,
+            learner=with_weights_key(learner),
+            output=self.loss.returns.name,
+            seed=self.seed,
+            seeding=self.seeding,
+            code=code,
+            corrections=repairs,
+        ).scored(self.scores)
 
     def described(
         self,
@@ -37,7 +56,9 @@ class ProtocolSettings(Record):
         labels: Sequence[Label],
         data: Data | None = None,
     ) -> Description:
-        protocol = {f.name: self.plain()[f.name] for f in fields(ProtocolSettings)}
+        protocol = {
+            k: v for k, v in self.plain().items() if k in ProtocolSettings.__dataclass_fields__
+        }
         source = {"data": data.plain()} if data else {}
         return Description(
             settings=json.dumps(source | {"learner": learner.plain()} | protocol),
@@ -50,7 +71,8 @@ class ProtocolSettings(Record):
             if self.loss.function
             else None,
             epochs=tuple(learner.predicted_epochs() or ()),
-            sgld=learner.sgld_attributes(n),
+            sgld=learner.sgld_attributes(n) if isinstance(learner, TrainerOptions) else {},
+            scores=self.scores,
         )
 
 
@@ -63,21 +85,42 @@ class Training(Record):
     draw: str
     """The key of the supersamples and masks."""
     learner: AnyLearner
-    output: Output
+    output: OutputName
     seed: int
     seeding: SeedingMode
     code: str
     """From `fcmi.runs.keys.code_key`."""
-    corrections: Corrections = added(default=Corrections())
+    corrections: Repairs = added(default=Repairs())
     array_first: bool = added(default=False)
+    scores: bool = added(default=False)
+    """Whether the runs hold scores beside their outputs. Set it through `scored`."""
+
+    @property
+    def key(self) -> str:
+        return digest(self.plain())
+
+    def scored(self, scores: bool) -> "Training":
+        """Runs hold scores of their own only where their outputs do not give them."""
+        output = OUTPUTS[self.output]
+        suffice = not output.has_classes or (output.per_class and not self.learner.has_logits)
+        return replace(self, scores=scores and not suffice)
+
+    def siblings(self) -> list["Training"]:
+        """The same training with other things kept, whose runs may hold all that this needs."""
+        output, others = OUTPUTS[self.output], [self.scored(True)]
+        if output.per_class or (output.has_classes and self.learner.predicts_likeliest):
+            others += [replace(self, output="probabilities").scored(s) for s in (True, False)]
+        return [*{other.key: other for other in others if other.key != self.key}.values()]
 
 
 class BlockSettings(Record):
     training: Training
     user_files: str
     """Their fingerprint when the jobs were planned."""
-    labels_to_inspect: tuple[Label, ...] | None = None
-    """The pool's labels, if the planner could only guess the learner's corrections."""
+    labels: tuple[Label, ...] = ()
+    """The pool's."""
+    is_inspected: bool = True
+    """False if the planner could only guess the learner's repairs."""
 
 
 class Placement(Record):

@@ -1,7 +1,7 @@
 """The user's files behind a learner, read once: its code, and what it lists in `depends_on`."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cache
@@ -10,7 +10,8 @@ from typing import Protocol
 
 from fcmi.errors import FcmiError, is_users
 from fcmi.files import digest, file_checksum, file_stamp, users_path
-from fcmi.runs.fingerprint import Source, imported_files, sources_of
+from fcmi.runs.fingerprint import imported_files, sources_of
+from fcmi.runs.legacy.keys import FirstReading
 from fcmi.training.usercode import pinned, split_reference
 
 MOST_FILES = 100_000
@@ -79,22 +80,17 @@ class UserFiles:
             if not Path(source).is_file():
                 raise FcmiError(f"{source} does not exist (paths start from the working folder)")
             root = Path(source).resolve().parent
-            entries = first_entries = [Path(source).resolve()]
+            entries = [Path(source).resolve()]
         else:
             root = Path.cwd()
-            entries, first_entries = imported_files([root], source), _first_files([root], source)
+            entries = imported_files([root], source)
         found = sources_of(entries, [root, Path.cwd()])
-        first = sources_of(first_entries, [root], _first_files)
         self.texts |= {file.resolve(): code.text for file, code in found.items()}
-        missed = {file for file, code in found.items() if not (file in first or code.is_empty)}
-        self.first_missed |= missed
-        self.first_hashes.append(_first_hash(first))
-        # That hash leaves out the files' names, which is safe only with a single helper.
-        if missed or len(first) > 2:
-            named = {os.path.relpath(f, root): c.syntax for f, c in found.items() if not c.is_empty}
-            self.hashes.append(digest(named))
-        else:
-            self.hashes.append(_first_hash(first))
+        first = FirstReading(source, root, found)
+        self.first_missed |= first.missed
+        self.first_hashes.append(first.hash)
+        named = {os.path.relpath(f, root): c.syntax for f, c in found.items() if not c.is_empty}
+        self.hashes.append(first.hash if first.is_safe else digest(named))
 
     def _add_data(self, path: Path) -> None:
         if not path.exists():
@@ -127,14 +123,3 @@ def _files_within(path: Path) -> list[Path]:
 @cache
 def _checksum(file: Path, stamp: tuple[int, int, int]) -> str:
     return file_checksum(file)
-
-
-def _first_files(folders: Sequence[Path], module: str) -> list[Path]:
-    """As fcmi 1.0 resolved an import: to one file at most, and any folder hid a module."""
-    paths = [folder.joinpath(*module.split(".")) for folder in folders]
-    files = [path / "__init__.py" if path.is_dir() else path.with_suffix(".py") for path in paths]
-    return list(filter(Path.is_file, files))
-
-
-def _first_hash(sources: dict[Path, Source]) -> str | None:
-    return digest(sorted(source.syntax for source in sources.values())) if sources else None

@@ -1,7 +1,6 @@
 """Build an estimator from a config, in which all is text, numbers, lists and mappings."""
 
 import inspect
-from collections.abc import Iterator
 from typing import Any
 
 from fcmi.data.pool import typed_labels
@@ -49,23 +48,8 @@ def _with_ranges(key: str, choices: Any) -> Any:
 
 
 def _takes_a_tuple(maker: Any, key: str) -> bool:
+    """scikit-learn has no public list of a parameter's types."""
     parameter = inspect.signature(maker).parameters.get(key)
     allowed = getattr(maker, "_parameter_constraints", {}).get(key, ())
     declared = isinstance(allowed, list) and any(kind is tuple for kind in allowed)
     return declared or isinstance(parameter and parameter.default, tuple) or key.endswith("_range")
-
-
-def within(value: Any) -> Iterator[Any]:
-    """An estimator and, at any depth, all that its settings hold."""
-    yield value
-    if hasattr(value, "get_params") and not isinstance(value, type):
-        value = value.get_params(deep=False)
-    if isinstance(value, dict):
-        value = [*value, *value.values()]
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from within(item)
-
-
-def comes_from(library: str, value: Any) -> bool:
-    return any(kind.__module__.partition(".")[0] == library for kind in type(value).__mro__)

@@ -11,7 +11,7 @@ CROP_PADDING = 4
 
 
 class Inputs:
-    """Bytes are scaled to [0, 1]. `mean` and `std` hold one number, or one a channel.
+    """Pixels are scaled to [0, 1]. `mean` and `std` hold one number, or one a channel.
 
     With an integer `dtype`, such as token ids need, the values are left as they are.
     """
@@ -21,6 +21,7 @@ class Inputs:
         x: np.ndarray,
         device: str,
         dtype: torch.dtype,
+        are_pixels: bool,
         mean: Sequence[float] = (0.0,),
         std: Sequence[float] = (1.0,),
         augment: bool = False,
@@ -34,7 +35,7 @@ class Inputs:
         shape = (-1,) + (1,) * (x.ndim - 2)
         centre = torch.tensor(mean, device=device, dtype=dtype).view(shape)
         spread = torch.tensor(std, device=device, dtype=dtype).view(shape)
-        self.x.div_(255 if x.dtype == np.uint8 else 1).sub_(centre).div_(spread)
+        self.x.div_(255 if are_pixels else 1).sub_(centre).div_(spread)
         self.black = -centre / spread
 
     def batch(self, rows: Tensor, training: bool = False) -> Tensor:

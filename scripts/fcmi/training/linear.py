@@ -21,10 +21,10 @@ class LinearSoftmax:
     def __call__(self, task: Task) -> Outcome:
         logits = self.fit(task) @ _with_ones(task.x).T
         task.progress(len(task.seeds))
-        outputs = logits.argmax(1) if task.output == "labels" else logits.softmax(1).mT
+        outputs = logits.softmax(1).mT if task.returns.per_class else logits.argmax(1)
         if not logits.isfinite().all():
             raise FloatingPointError("gradient descent diverged")
-        return Outcome(outputs.numpy()[:, None])
+        return Outcome(outputs.numpy()[:, None], logits=logits.mT.numpy()[:, None])
 
     def fit(self, task: Task) -> Tensor:
         """The weights (run, class, feature + 1), with the bias last.

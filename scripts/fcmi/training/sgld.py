@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call, grad, vmap
 
-from fcmi.training.kinds.neural import SgldSettings
+from fcmi.training.options import SgldSettings
 
 GRADIENT_NUMBERS_AT_ONCE = {"cpu": 2**23, "cuda": 2**28}
 FEWEST_EXAMPLES_AT_ONCE = 4

@@ -8,7 +8,19 @@ import numpy as np
 
 from fcmi.data.pool import Label
 from fcmi.data.rows import Rows, shape_of
-from fcmi.losses import Output
+from fcmi.outputs import OUTPUTS, Output, OutputName
+from fcmi.training.forms import Form, Remark
+
+
+@dataclass(frozen=True)
+class Machine:
+    """Where a learner is built."""
+
+    device: str = "cpu"
+    cuda_graphs: bool = False
+    weights: str | None = None
+    """The file that holds the learner's pretrained weights."""
+    jobs_per_gpu: int = 1
 
 
 @dataclass(frozen=True)
@@ -23,48 +35,67 @@ class Task:
     rows: np.ndarray
     """(run, n): the rows of `x` that each run trains on."""
     y: np.ndarray
-    """(run, n): their class indices, or real targets."""
+    """(run, n, ...): their class indices or real targets, as in a `Pool`."""
     seeds: Sequence[int]
     runs: Sequence[int]
     """Each run's number within its supersample."""
     classes: int
-    """The number of classes in the pool; 1 for real targets."""
-    output: Output = "labels"
+    """The number of classes in the pool; 1 if it has none."""
+    output: OutputName = "labels"
     progress: Callable[[float], object] = lambda runs: None
     """Takes the work done since the last call, in runs."""
-    labels: tuple[Label, ...] | None = None
-    """The classes' own labels, if the learner is to be fitted on them."""
+    scores: bool = False
+    """Whether the outcome must have `logits`."""
+    labels: Sequence[Label] = ()
+    """The user's own label for each class."""
+    sample_weight: np.ndarray | None = None
+    """(run, n): the weights of `rows`."""
+    groups: np.ndarray | None = None
+    """The name of the group of each row of `x`."""
+    pool_rows: np.ndarray | None = None
+    """Where each row of `x` lies in the pool."""
+    rows_in_pool: int | None = None
+    """How many rows the pool has."""
     array_first: bool = False
     """Whether a function should first be given `x`, a DataFrame of numbers, as an array."""
-    form: str = ""
-    """One of the learner's `forms`."""
+    form: Form | None = None
+    """One of the learner's `forms`; None for the first."""
 
     @property
     def size(self) -> int:
         """How many inputs there are to predict on."""
         return shape_of(self.x)[0]
 
+    @property
+    def returns(self) -> Output:
+        return OUTPUTS[self.output]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of the outputs of one run after one epoch."""
+        return self.returns.shape(self.size, self.classes, self.y.shape[2:])
+
     def part(self, runs: slice) -> "Task":
-        return replace(
-            self, rows=self.rows[runs], y=self.y[runs], seeds=self.seeds[runs], runs=self.runs[runs]
-        )
+        names = ("rows", "y", "seeds", "runs", "sample_weight")
+        given = {name: getattr(self, name) for name in names}
+        return replace(self, **{k: v[runs] for k, v in given.items() if v is not None})
 
 
 @dataclass(frozen=True)
 class Outcome:
     outputs: Any
-    """(run, epoch, 2n), with a last axis of classes for probabilities."""
+    """(run, epoch, *task.shape)."""
     sgld_sum: np.ndarray | None = None
     """(run, epoch): the sum under the root of the SGLD bound, if the runs were tracked."""
     epochs: Sequence[int] | None = None
     """Their numbers, unless the learner's settings say them."""
+    logits: np.ndarray | None = None
+    """(run, epoch, row, class) in float64, if the task asks for scores."""
+    remarks: tuple[Remark, ...] = ()
 
 
 class Learner(Protocol):
-    """It may also have `forms(task)`: the names of several ways to hand over the inputs.
-
-    Its first run tries them in order, and all later runs take the one that worked.
-    """
+    """It may also have `forms(task)`: the ways to hand it the data, in the order to try them."""
 
     @property
     def together(self) -> int:

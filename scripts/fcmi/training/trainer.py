@@ -1,6 +1,7 @@
 """The built-in trainer for torch modules: data on the device, batches by index."""
 
 import gc
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -14,20 +15,17 @@ from torch.nn import functional
 
 from fcmi.errors import FcmiError
 from fcmi.training.fast_cnn import FastCnn
+from fcmi.training.forms import Form
 from fcmi.training.freezing import freeze
 from fcmi.training.inputs import Inputs
 from fcmi.training.isolation import left_as_found
-from fcmi.training.kinds.base import Machine
-from fcmi.training.kinds.neural import ModuleSettings, NetworkSettings, TorchSettings
-from fcmi.training.logits import Logits
-from fcmi.training.networks import from_factory, resnet, small_cnn
+from fcmi.training.logits import BytesAreIds, Logits, refuse_probabilities
+from fcmi.training.options import TrainerOptions
 from fcmi.training.seeding import batch_order, probe_order, seeded
 from fcmi.training.sgld import Sgld, gradient_variance
 from fcmi.training.stacked import Graphed, Stacked, Step, copies_that_fit
-from fcmi.training.task import Outcome, Task
+from fcmi.training.task import Machine, Outcome, Task
 from fcmi.training.usercode import load_object
-
-AS_FLOATS, AS_INTEGERS = "the inputs as floats", "the inputs as integers"
 
 
 class Plain(nn.Module):
@@ -56,7 +54,7 @@ Model = Plain | FastCnn | Stacked
 class Trainer:
     """The learner behind the kinds `network` and `module`."""
 
-    settings: TorchSettings
+    settings: TrainerOptions
     machine: Machine = field(default_factory=Machine)
     _largest_stack: int | None = field(default=None, init=False)
 
@@ -66,32 +64,33 @@ class Trainer:
 
     @property
     def together(self) -> int:
-        stackable = self._is_stock_cnn and not self.settings.sgld and not self.settings.augment
-        if not stackable or self.device == "cpu":
+        s = self.settings
+        if not s.stock_cnn_width or s.sgld or s.augment or self.device == "cpu":
             return 1
         if self._largest_stack is None:
-            assert isinstance(self.settings, NetworkSettings)
             free, total = torch.cuda.mem_get_info(self.device)
             share = min(free, total // self.machine.jobs_per_gpu)
-            self._largest_stack = copies_that_fit(
-                share, self.settings.width, self.settings.batch_size
-            )
+            self._largest_stack = copies_that_fit(share, s.stock_cnn_width, s.batch_size)
         return self._largest_stack
 
-    @property
-    def _is_stock_cnn(self) -> bool:
-        s = self.settings
-        return (
-            isinstance(s, NetworkSettings) and s.network == "cnn" and not (s.freeze or s.transform)
-        )
+    def forms(self, task: Task) -> list[Form]:
+        """Only the module knows whether integers are ids, measurements or, as bytes, pixels."""
+        s, are_bytes = self.settings, task.x.dtype == np.uint8
+        is_prepared = s.augment or s.resize or (tuple(s.mean), tuple(s.std)) != ((0,), (1,))
+        inputs = ["pixels", "integers", "floats"] if are_bytes else ["integers", "floats"]
+        if task.x.dtype.kind not in "iu" or is_prepared or not s.is_users_module:
+            inputs = ["pixels" if are_bytes else "floats"]
+        labels = "indices" if task.returns.has_classes else "own"
+        return [Form(name, labels) for name in ([s.inputs] if s.inputs else inputs)]
 
-    def forms(self, task: Task) -> list[str]:
-        """Only the module knows whether integers are ids or measurements. Bytes are pixels."""
-        s = self.settings
-        is_prepared = s.augment or s.resize or (s.mean, s.std) != ((0,), (1,))
-        if task.x.dtype.kind not in "iu" or is_prepared or not isinstance(s, ModuleSettings):
-            return [AS_FLOATS]
-        return [AS_FLOATS, AS_INTEGERS] if task.x.dtype == np.uint8 else [AS_INTEGERS, AS_FLOATS]
+    def takes_bytes_as_ids(self, task: Task) -> bool:
+        """From one forward pass, with no training."""
+        with seeded(0, self.device), self.model(task) as model, torch.no_grad():
+            try:
+                model.eval()(torch.as_tensor(task.rows[:, : self.settings.batch_size]))
+            except Exception as error:
+                return isinstance(error, BytesAreIds)
+        return False
 
     def __call__(self, task: Task) -> Outcome:
         """A stack that runs out of memory is split in two, and later stacks are no larger."""
@@ -108,66 +107,69 @@ class Trainer:
             gc.collect()  # Outside the handler, which held the stack's tensors.
             torch.cuda.empty_cache()
         halves = [self(task.part(half)) for half in (slice(copies // 2), slice(copies // 2, None))]
-        sums = [np.asarray(half.sgld_sum) for half in halves]
-        return Outcome(np.concatenate([half.outputs for half in halves]), np.concatenate(sums))
+        names = ("outputs", "sgld_sum", *(["logits"] if task.scores else []))
+        joined: Any = {name: np.concatenate([getattr(h, name) for h in halves]) for name in names}
+        return Outcome(**joined)
 
     def _outcome(self, task: Task) -> Outcome:
         epochs = self.settings.epochs
         wanted = self.settings.predicted_epochs() or [epochs]
-        outputs, sums = [], []
+        outputs, scored, sums = [], [], []
         with _one_thread(), seeded(task.seeds[0], self.device), self.model(task) as model:
             for epoch, sgld_sum in enumerate(self.fit(model, task), start=1):
                 if epoch in wanted:
-                    outputs.append(self.predict(model, task))
+                    logits = self._checked_logits(model, task)
+                    outputs.append(_as_output(logits, task))
+                    scored += [logits.numpy()] if task.scores else []
                     sums.append(sgld_sum)
                 task.progress(len(task.seeds) / epochs)
-        return Outcome(np.stack(outputs, axis=1), np.tile(sums, (len(task.seeds), 1)))
+        return Outcome(
+            np.stack(outputs, axis=1),
+            np.tile(sums, (len(task.seeds), 1)),
+            logits=np.stack(scored, axis=1) if scored else None,
+        )
 
     @contextmanager
     def model(self, task: Task) -> Iterator[Model]:
         """New networks for the task's seeds, behind the fastest forward pass that fits them."""
         s = self.settings
         dtype = torch.float64 if str(s.precision) == "float64" else torch.float32  # For tests.
-        input_type = torch.int64 if task.form == AS_INTEGERS else dtype
+        forms = self.forms(task)
+        form = task.form or forms[0]
+        input_type, are_pixels = (
+            torch.int64 if form.inputs == "integers" else dtype,
+            form.inputs == "pixels",
+        )
         preparation = s.mean, s.std, s.augment, s.resize, load_object(s.transform)
-        inputs = Inputs(task.x, self.device, input_type, *preparation)
-        networks = [self._network(task.classes, seed) for seed in task.seeds]
+        inputs = Inputs(task.x, self.device, input_type, are_pixels, *preparation)
+        width = task.classes * math.prod(task.y.shape[2:])
+        networks = [s.new_network(width, seed, self.machine.weights) for seed in task.seeds]
         with ExitStack() as stack:
-            if isinstance(s, ModuleSettings):
+            if s.is_users_module:
                 stack.enter_context(left_as_found(networks[0]))
             networks = [network.to(self.device, dtype) for network in networks]
-            as_in_paper = self._is_stock_cnn and not (s.augment or s.resize or s.weight_decay)
+            as_in_paper = s.stock_cnn_width and not (s.augment or s.resize or s.weight_decay)
             if len(networks) > 1:
                 yield Stacked(networks, inputs)
             elif as_in_paper and self.device == "cpu":
                 yield FastCnn(networks[0], inputs)
             else:
                 frozen = freeze(networks[0], s.freeze or ())
-                yield Plain(Logits(networks[0], task.classes), inputs, frozen)
-
-    def _network(self, classes: int, seed: int) -> nn.Module:
-        settings = self.settings
-        if isinstance(settings, ModuleSettings):
-            with seeded(0):  # Layers that are built on import are then the same in every job.
-                factory = load_object(settings.module)
-            torch.manual_seed(seed)
-            return from_factory(factory, settings.params, classes)
-        assert isinstance(settings, NetworkSettings)
-        torch.manual_seed(seed)  # Also drives dropout, augmentation and SGLD's noise.
-        if settings.network == "cnn":
-            return small_cnn(classes, settings.width)
-        network: Any = resnet(settings.network, self.machine.weights, classes)
-        return network.to(memory_format=torch.channels_last)
+                may_be_ids = are_pixels and len(forms) > 1
+                logits = Logits(networks[0], task.classes, s.returns, may_be_ids)
+                yield Plain(logits, inputs, frozen)
 
     def fit(self, model: Model, task: Task) -> Iterator[float]:
         """Train. After each epoch, yield the SGLD bound's sum so far: NaN if it is not tracked."""
         settings, sgld = self.settings, self.settings.sgld
         rows = torch.as_tensor(task.rows, device=self.device)
-        y = torch.as_tensor(task.y, device=self.device)
-        tracked = sgld if sgld and task.runs[0] < sgld.track_runs else None
-        step = self._step(
-            model, settings.epochs * len(_batch_starts(rows.shape[1], settings.batch_size))
+        y = torch.as_tensor(
+            task.y.astype(float) if task.returns.is_real else task.y, device=self.device
         )
+        tracked = sgld if sgld and task.runs[0] < sgld.track_runs else None
+        steps_an_epoch = len(_batch_starts(rows.shape[1], settings.batch_size))
+        step = self._step(model, settings.epochs * steps_an_epoch, self._weights_by_row(task))
+        copies = torch.arange(len(rows), device=self.device)[:, None]
         orders, probes = [batch_order(seed) for seed in task.seeds], probe_order(task.seeds[0])
         steps, variance, sgld_sum = 0, 0.0, 0.0 if tracked else np.nan
         for _ in range(settings.epochs):
@@ -180,7 +182,7 @@ class Trainer:
                         variance = gradient_variance(model.network, x, y[0, probe], self._loss)
                     rate = tracked.rate(settings.lr, steps)
                     sgld_sum += rate * tracked.beta(steps) * variance / 4
-                step(rows.gather(1, batch), y.gather(1, batch))
+                step(rows.gather(1, batch), y[copies, batch])
                 steps += 1
             yield sgld_sum
 
@@ -196,18 +198,29 @@ class Trainer:
 
     def predict(self, model: Model, task: Task) -> np.ndarray:
         """The task's kind of output: (run, row, ...)."""
+        return _as_output(self._checked_logits(model, task), task)
+
+    def _checked_logits(self, model: Model, task: Task) -> Tensor:
         logits = self.logits(model, task).double().cpu()
         if not logits.isfinite().all():
             raise FcmiError("returned NaN or infinity: its training diverged")
-        if task.output == "values":
-            return logits.flatten(1).numpy()
-        return (logits.argmax(2) if task.output == "labels" else logits.softmax(2)).numpy()
+        if task.returns.has_classes and not self.settings.returns:
+            refuse_probabilities(logits)
+        return logits
 
     @property
-    def _loss(self) -> Callable[[Tensor, Tensor], Tensor]:
+    def _loss(self) -> Callable[..., Tensor]:
         return partial(training_loss, smoothing=self.settings.label_smoothing)
 
-    def _step(self, model: Model, steps: int) -> Step:
+    def _weights_by_row(self, task: Task) -> Tensor | None:
+        """(copy, row of `x`)."""
+        if task.sample_weight is None:
+            return None
+        weights = np.zeros((len(task.rows), task.size))
+        np.put_along_axis(weights, task.rows, task.sample_weight, axis=1)
+        return torch.as_tensor(weights, device=self.device)
+
+    def _step(self, model: Model, steps: int, weights: Tensor | None) -> Step:
         s = self.settings
         graphed = self.machine.cuda_graphs and self.device != "cpu" and isinstance(model, Stacked)
         is_scheduled = s.schedule != "constant" or bool(s.warmup)
@@ -228,8 +241,11 @@ class Trainer:
                 optimizer.param_groups[0]["lr"] = next(rates)
             optimizer.zero_grad()
             with self._autocast():
+                each = None if weights is None else weights.gather(1, rows).flatten()
                 # The sum over copies of each copy's mean loss.
-                loss = self._loss(model(rows).flatten(0, 1), y.flatten()) * len(rows)
+                loss = self._loss(model(rows).flatten(0, 1), y.flatten(0, 1), weights=each) * len(
+                    rows
+                )
             loss.backward()
             optimizer.step()
 
@@ -240,11 +256,22 @@ class Trainer:
         return torch.autocast(kind, torch.bfloat16, enabled=enabled, cache_enabled=False)
 
 
-def training_loss(outputs: Tensor, y: Tensor, smoothing: float = 0.0) -> Tensor:
-    """Cross-entropy for class indices, squared error for real targets."""
+def _as_output(logits: Tensor, task: Task) -> np.ndarray:
+    if task.returns.is_real:
+        return (logits if task.y.ndim > 2 else logits.flatten(1)).numpy()
+    return (logits.softmax(2) if task.returns.per_class else logits.argmax(2)).numpy()
+
+
+def training_loss(
+    outputs: Tensor, y: Tensor, smoothing: float = 0.0, weights: Tensor | None = None
+) -> Tensor:
+    """The mean of each row's weighted cross-entropy or, for real targets, squared error."""
+    reduction = "mean" if weights is None else "none"
     if y.is_floating_point():
-        return functional.mse_loss(outputs.view_as(y), y.to(outputs.dtype))
-    return functional.cross_entropy(outputs, y, label_smoothing=smoothing)
+        loss = functional.mse_loss(outputs.view_as(y), y.to(outputs.dtype), reduction=reduction)
+    else:
+        loss = functional.cross_entropy(outputs, y, label_smoothing=smoothing, reduction=reduction)
+    return loss if weights is None else (loss.view(len(y), -1) * weights[:, None]).mean()
 
 
 def batches(orders: list[np.random.Generator], n: int, size: int, device: str) -> list[Tensor]:

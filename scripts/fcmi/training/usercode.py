@@ -7,14 +7,17 @@ works, nor old bytecode, can put other code under its key.
 import importlib
 import importlib.util
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any
 
 from fcmi.errors import FcmiError, described, with_users_frames
+
+PREFIX = "fcmi_user_"
+"""Of the module that a named file becomes."""
 
 
 def split_reference(reference: str) -> tuple[str, str]:
@@ -60,6 +63,36 @@ def pinned(texts: Mapping[Path, bytes], unpinned: Callable[[Path], None]) -> Ite
             sys.modules.pop(name, None)
 
 
+def loaded_from(files: Collection[Path]) -> dict[str, ModuleType]:
+    """The imported modules that came from these files, by name."""
+    names = {file.name for file in files}
+    return {
+        name: module
+        for name, module in list(sys.modules.items() if files else ())
+        if isinstance(place := getattr(module, "__dict__", {}).get("__file__"), str)
+        and not name.startswith((PREFIX, "__main__", "__mp_main__"))
+        and Path(place).name in names
+        and Path(place).resolve() in files
+    }
+
+
+@contextmanager
+def with_modules(modules: Mapping[str, ModuleType | None]) -> Iterator[None]:
+    """Within this, an import finds these. One that is None is imported anew."""
+
+    def put(modules: Mapping[str, ModuleType | None]) -> None:
+        for name, module in modules.items():
+            sys.modules.pop(name, None)
+            sys.modules.update({name: module} if module else {})
+
+    before = {name: sys.modules.get(name) for name in modules}
+    put(modules)
+    try:
+        yield
+    finally:
+        put(before)
+
+
 class _TextLoader(SourceFileLoader):
     """Compiles the text that it is given. Cached bytecode can miss an edit, so it uses none."""
 
@@ -95,7 +128,7 @@ class _PinnedFinder:
 def _run_file(path: Path) -> Any:
     finders = (finder for finder in sys.meta_path if isinstance(finder, _PinnedFinder))
     texts = {file: text for finder in finders for file, text in finder.texts.items()}
-    name = f"fcmi_user_{path.stem}"
+    name = PREFIX + path.stem
     loader = _TextLoader(name, path, texts.get(path.resolve()) or path.read_bytes())
     spec = importlib.util.spec_from_file_location(name, path, loader=loader)
     assert spec is not None

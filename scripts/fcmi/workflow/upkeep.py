@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fcmi.errors import FcmiError
 from fcmi.pretrained.weights import fetched_commit
-from fcmi.runs.runfiles import claim_folder, keep_blocks
+from fcmi.runs.legacy.files import claim_folder, keep_blocks
 from fcmi.workflow import paths
 from fcmi.workflow.planning.points import Point, Variant
 

@@ -14,7 +14,7 @@ from fcmi.workflow.planning.findings import Findings
 from fcmi.workflow.planning.pools import PoolSummary, embedding_in_keys
 
 EMBEDDING = Embedding(model="hf:lab/net")
-TEXTS = PoolSummary(key="texts", shape=(), classes=2, form=Container.OBJECTS)
+TEXTS = PoolSummary(key="texts", shape=(), classes=2, container=Container.OBJECTS)
 COPY = Path("results/models/eab28c5ed043c501")
 """Where 1.1 put this model."""
 

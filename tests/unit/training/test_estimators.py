@@ -39,7 +39,9 @@ def weighted(weights):
         ([1, 2, 2], FixedThresholdClassifier(weighted(None), threshold=0.1, pos_label=1)),
         (
             [1, 2, 3],
-            LGBMClassifier(class_weight={1: 30}, min_child_samples=2, n_estimators=3, verbose=-1),
+            LGBMClassifier(
+                class_weight={1: 30}, min_child_samples=2, n_estimators=3, verbose=-1, n_jobs=1
+            ),
         ),
     ],
 )
@@ -90,7 +92,7 @@ def test_only_the_runs_that_are_corrected_get_new_keys(plan, project, learner, l
     (project / "named.py").write_text(FACTORY.format(weights={1: 5}))
     (project / "balanced.py").write_text(FACTORY.format(weights="'balanced'"))
     variant = plan(experiments={"toy": TOY | {"learner": learner}}).points["toy"][0].variant
-    assert variant.corrections is not None
+    assert variant.repairs is not None
     assert ("corrections" in variant.training.plain()) == corrected
 
 

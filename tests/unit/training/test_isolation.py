@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 import xarray as xr
+from joblib import parallel_config
 from torch import nn
 
 import fcmi
@@ -81,5 +82,6 @@ def test_a_layer_built_on_import_is_the_same_in_every_job(tmp_path):
     (tmp_path / "net.py").write_text(
         "from torch import nn\nlayer = nn.Linear(40, 2)\ndef build():\n    return layer\n"
     )
-    first, second = (measure(f"{tmp_path}/net.py:build", jobs=jobs) for jobs in (1, 2))
+    with parallel_config("sequential"):  # Each task of ten runs imports the file anew.
+        first, second = (measure(f"{tmp_path}/net.py:build", jobs=jobs) for jobs in (1, 2))
     xr.testing.assert_equal(first, second)

@@ -9,8 +9,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import fcmi
 from fcmi.estimation import formulas
-from fcmi.training.kinds.neural import SgldSettings
 from fcmi.training.networks import small_cnn
+from fcmi.training.options import SgldSettings
 from fcmi.training.sgld import GRADIENT_NUMBERS_AT_ONCE, Sgld, gradient_variance
 from fcmi.training.trainer import training_loss
 from samples import values

@@ -1,16 +1,16 @@
 """All that the rest of fcmi asks of a kind of learner."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import prod
 from typing import Any, ClassVar
 
-from fcmi.data.pool import Label
+from fcmi.data.rows import Container, missing_values
 from fcmi.errors import FcmiError
+from fcmi.outputs import LABELS, PROBABILITIES, VALUES, Output
 from fcmi.pretrained.weights import Weights
-from fcmi.records import Record, Texts, added
-from fcmi.training.runner import missing_values
-from fcmi.training.task import Learner
+from fcmi.records import Record, Texts
+from fcmi.training.task import Learner, Machine
 
 NESTED = ("module", "estimator", "function")
 """The keys that name code at any depth of a learner's settings."""
@@ -23,32 +23,23 @@ class Problem:
     shape: tuple[int, ...]
     """Of one example."""
     classes: int
-    real: bool = False
-    """Whether the labels are real targets."""
-    form: str = "numbers"
-    """From `fcmi.data.rows.form_of`."""
+    output: Output = LABELS
+    """What the loss needs."""
+    container: Container = Container.NUMBERS
     gaps: tuple[str, ...] = ()
     """The columns that have missing values."""
-
-
-class Corrections(Record):
-    """Where a learner is trained otherwise than fcmi 1.0 would have, which its key must show."""
-
-    labels: tuple[Label, ...] | None = None
-    """Its settings name labels, so it is fitted on these and not on class indices."""
-    own_seeds: bool = added(default=False)
-    """It has a seed that is no `random_state`."""
+    is_weighted: bool = False
 
 
 @dataclass(frozen=True)
-class Machine:
-    """Where a learner is built."""
+class Cost:
+    """A guess for one run, for the plan and for cluster requests."""
 
-    device: str = "cpu"
-    cuda_graphs: bool = False
-    weights: str | None = None
-    """The file that holds the learner's pretrained weights."""
-    jobs_per_gpu: int = 1
+    seconds: float
+    megabytes: float = 0
+    """Beside the libraries and the data."""
+    is_instant: bool = False
+    """Whether it is sure to take milliseconds, so that starting a job costs more."""
 
 
 class LearnerSettings(Record):
@@ -58,6 +49,13 @@ class LearnerSettings(Record):
     """The config key that selects this kind. It is one of its fields."""
     revision: ClassVar[int] = 1
     """Raised when the same settings come to give other results. See `fcmi.revisions`."""
+    outputs: ClassVar[tuple[Output, ...]] = (LABELS, PROBABILITIES, VALUES)
+    """What it can return."""
+    predicts_likeliest: ClassVar[bool] = False
+    """Whether its label is always the class of the highest probability."""
+    has_logits: ClassVar[bool] = False
+    """Whether its probabilities come from logits, which say more than their rounding does."""
+    takes_weights: ClassVar[bool] = False
     uses_gpu: ClassVar[bool] = False
     needs_numbers: ClassVar[bool] = True
     """Whether it takes only a dense array of numbers, with none missing."""
@@ -69,42 +67,21 @@ class LearnerSettings(Record):
 
     def check(self, problem: Problem) -> None:
         """Raise FcmiError, before any training, if this learner cannot take such data."""
-        if self.needs_numbers and problem.form != "numbers":
-            raise FcmiError(f"a `{self.key}` needs a dense array of numbers, not {problem.form}")
+        if problem.output not in self.outputs:
+            raise FcmiError(
+                f"a `{self.key}` cannot return {problem.output.name}, which the loss needs. "
+                "A `function` can"
+            )
+        if problem.is_weighted and not self.takes_weights:
+            raise FcmiError(f"a `{self.key}` takes no `sample_weight`")
+        if self.needs_numbers and problem.container != Container.NUMBERS:
+            found = problem.container
+            raise FcmiError(f"a `{self.key}` needs a dense array of numbers, not {found}")
         if self.needs_numbers and problem.gaps:
             raise FcmiError(f"a `{self.key}` needs every value, but {missing_values(problem.gaps)}")
 
-    def corrections(self, labels: Sequence[Label]) -> Corrections:
-        """It may build the learner."""
-        return Corrections()
-
-    def needs_inspection(self, labels: Sequence[Label]) -> bool:
-        """Whether it may have corrections. It must not build the learner."""
-        return False
-
-    def guessed_corrections(self, labels: Sequence[Label]) -> Corrections:
-        """From the settings alone, where the learner cannot be built."""
-        return Corrections()
-
-    def is_pairwise(self) -> bool:
-        """Whether its inputs are a kernel or distances between examples."""
-        return False
-
-    def seconds_per_run(self, problem: Problem, n: int, gpu: bool) -> float:
-        """A guess, for the plan and for cluster requests."""
-        return 1 + 1e-5 * n * prod(problem.shape)
-
-    def is_instant(self, problem: Problem, n: int) -> bool:
-        """Whether a run is sure to take milliseconds, so that starting a job costs more."""
-        return False
-
-    def megabytes(self, gpu: bool) -> float:
-        """The memory that it needs beside the libraries and the data."""
-        return 0
-
-    def allows_tf32(self) -> bool:
-        """Whether a GPU may round the factors of float32 products to 10 bits."""
-        return False
+    def cost(self, problem: Problem, n: int, gpu: bool) -> Cost:
+        return Cost(1 + 1e-5 * n * prod(problem.shape))
 
     def predicted_epochs(self) -> list[int] | None:
         """The epochs of its store, if the store has that dimension."""
@@ -112,10 +89,6 @@ class LearnerSettings(Record):
 
     def may_have_epochs(self) -> bool:
         return bool(self.predicted_epochs())
-
-    def sgld_attributes(self, n: int) -> dict[str, int | str]:
-        """What the SGLD bound needs to know, if the learner tracks its sum."""
-        return {}
 
     def pretrained(self) -> Weights | None:
         """The weights to fetch before any run."""

@@ -1,33 +1,38 @@
 """Any Python function as a learner."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from fcmi.data.rows import as_numbers, is_numbers, take
 from fcmi.errors import FcmiError
+from fcmi.outputs import LABELS, OUTPUTS, ROW_LOSSES, logits_of
 from fcmi.records import Params, Reference
+from fcmi.training.forms import Form, Remark, class_indices
 from fcmi.training.kinds.base import CodeSettings, Machine
-from fcmi.training.seeding import seeded
+from fcmi.training.seeding import reproducible
 from fcmi.training.task import Outcome, Task
 from fcmi.training.usercode import load_object
-
-AS_GIVEN = "the inputs as they are"
-AS_ARRAY = "the inputs as an array of numbers"
 
 
 class FunctionSettings(CodeSettings):
     key = "function"
     revision = 1
+    outputs = tuple(OUTPUTS.values())
     needs_numbers = False
+    takes_weights = True
+    predicts_likeliest = True
     code_fields = ("function",)
 
     function: Reference
     params: Params = field(default_factory=dict)
+    inputs: Literal["given", "array"] | None = None
+    labels: Literal["own", "indices"] | None = None
+    by_epoch: bool | None = None
+    """Whether the first axis of what it returns is one of epochs."""
 
     def build(self, machine: Machine) -> "Function":
         return Function(self)
@@ -47,43 +52,96 @@ class Function:
     def _loaded(self) -> Callable[..., Any]:
         return load_object(self.settings.function)
 
-    def forms(self, task: Task) -> list[str]:
-        if is_numbers(task.x) or as_numbers(task.x) is None:
-            return [AS_GIVEN]
-        return [AS_ARRAY, AS_GIVEN] if task.array_first else [AS_GIVEN, AS_ARRAY]
+    def forms(self, task: Task) -> list[Form]:
+        if self.settings.inputs:
+            inputs: list[str] = [self.settings.inputs]
+        elif is_numbers(task.x) or as_numbers(task.x) is None:
+            inputs = ["given"]
+        else:
+            inputs = ["array", "given"] if task.array_first else ["given", "array"]
+        labels = self.settings.labels or ("indices" if task.returns.has_classes else "own")
+        return [Form(name, labels if task.classes > 1 else "own") for name in inputs]
 
     def __call__(self, task: Task) -> Outcome:
-        function, seed = self._loaded, task.seeds[0]
-        x = as_numbers(task.x) if task.form == AS_ARRAY else task.x
+        function, seed, form = self._loaded, task.seeds[0], task.form or self.forms(task)[0]
+        x = as_numbers(task.x) if form.inputs == "array" else task.x
+        if x is None:
+            raise FcmiError("has `inputs: array`, but some inputs are not numbers")
+        weights = (
+            {} if task.sample_weight is None else {"sample_weight": task.sample_weight[0].copy()}
+        )
         with reproducible(seed):
             # Copies, so that a learner that edits its arguments cannot affect the next run.
-            arguments = take(x, task.rows[0]), task.y[0].copy(), take(x), seed
-            outcome = _outcome(function(*arguments, **self.settings.params), task)
+            arguments = take(x, task.rows[0]), _training_labels(task, form), take(x), seed
+            returned = function(*arguments, **self.settings.params, **weights)
+            outputs, epochs, remarks = self._by_epoch(returned, task)
         task.progress(1)
-        return outcome
+        if task.array_first and form.inputs == "array" and not self.settings.inputs:
+            remarks += (Remark.ARRAY,)
+        outputs, logits = outputs[None], None
+        if task.returns.has_classes and outputs.shape[2:] == (task.size, task.classes):
+            logits = logits_of(outputs)
+            outputs = outputs if task.returns.per_class else outputs.argmax(-1)
+        elif task.returns is LABELS:
+            outputs = _as_indices(outputs, task, form)
+        return Outcome(outputs, epochs=epochs, logits=logits, remarks=remarks)
+
+    def _by_epoch(
+        self, returned: Any, task: Task
+    ) -> tuple[np.ndarray, list[int] | None, tuple[Remark, ...]]:
+        """The outputs (epoch, ...), the epochs' numbers if there are any, and what was inferred."""
+        by_epoch = self.settings.by_epoch
+        if isinstance(returned, Mapping):
+            if not returned or not all(isinstance(epoch, int | np.integer) for epoch in returned):
+                raise FcmiError("returned a mapping whose keys are not the numbers of epochs")
+            epochs = sorted(returned)
+            return np.asarray([_as_array(returned[epoch]) for epoch in epochs]), epochs, ()
+        if isinstance(returned, Iterator):
+            returned, by_epoch = [_as_array(each).copy() for each in returned], True
+        outputs = _as_array(returned)
+        shapes = {task.shape, (*task.shape, 1)}
+        shapes |= {(task.size, task.classes)} if task.returns.has_classes else set()
+        is_one_set = by_epoch is False or (by_epoch is None and outputs.shape in shapes)
+        if is_one_set or outputs.shape[1:] not in shapes or not len(outputs):
+            return outputs[None], None, ()
+        if not by_epoch:
+            _refuse_what_is_no_epochs(returned, outputs, task)
+        return outputs, list(range(1, len(outputs) + 1)), () if by_epoch else (Remark.EPOCHS,)
 
 
-def _outcome(returned: Any, task: Task) -> Outcome:
-    """Predictions, or a set for each epoch: a list, a generator, or a mapping from the epoch."""
-    epochs = None
-    if isinstance(returned, Mapping):
-        if not returned or not all(isinstance(epoch, int | np.integer) for epoch in returned):
-            raise FcmiError("returned a mapping whose keys are not the numbers of epochs")
-        epochs = sorted(returned)
-        returned = [returned[epoch] for epoch in epochs]
-    elif isinstance(returned, Iterator):
-        returned = [np.asarray(predictions).copy() for predictions in returned]
-    outputs = np.asarray(returned)
-    one = (task.size, task.classes) if task.output == "probabilities" else (task.size,)
-    if epochs is None and outputs.shape[1:] in (one, (*one, 1)) and len(outputs):
-        epochs = list(range(1, len(outputs) + 1))
-    return Outcome(outputs[None] if epochs else outputs[None, None], epochs=epochs)
+def _as_array(returned: Any) -> np.ndarray:
+    return np.asarray(returned.detach().cpu() if hasattr(returned, "detach") else returned)
 
 
-@contextmanager
-def reproducible(seed: int) -> Iterator[None]:
-    """Seeded, and on one thread, as the count of threads can change a result."""
-    from threadpoolctl import threadpool_limits
+def _training_labels(task: Task, form: Form) -> np.ndarray | None:
+    y = task.y[0]
+    if task.returns is ROW_LOSSES and not y.size:
+        return None
+    return np.array(task.labels)[y] if form.labels == "own" and task.labels else y.copy()
 
-    with threadpool_limits(1), seeded(seed):
-        yield
+
+def _as_indices(predicted: np.ndarray, task: Task, form: Form) -> np.ndarray:
+    if form.labels == "own":
+        return class_indices(predicted, task.labels or range(task.classes))
+    try:
+        return LABELS.checked(predicted, task.classes)
+    except FcmiError as error:
+        if predicted.size and set(predicted.ravel().tolist()) <= set(task.labels):
+            raise FcmiError(f"{error}. To work on your own labels, set `labels: own`") from None
+        return predicted  # The runner says what is wrong with it, beginning with its shape.
+
+
+def _refuse_what_is_no_epochs(returned: Any, outputs: np.ndarray, task: Task) -> None:
+    remedy = "or, if these are epochs, yield them or set `by_epoch` to true"
+    if len(outputs) in (task.size, task.rows.shape[1]) and not isinstance(returned, list):
+        raise FcmiError(
+            f"returned shape {outputs.shape}, as a slip in broadcasting would. "
+            f"Return shape {task.shape} {remedy}"
+        )
+    if len(outputs) == task.size:
+        raise FcmiError(f"returned a list for each row. Return shape {task.shape} {remedy}")
+    if isinstance(returned, tuple) and not task.returns.has_classes:
+        raise FcmiError(
+            f"returned a tuple of {len(outputs)} arrays, such as means and deviations. "
+            f"Return the {task.output} alone {remedy}"
+        )

@@ -2,7 +2,7 @@
 
 from fcmi.errors import FcmiError
 from fcmi.records import Count, Positive, Record
-from fcmi.training.kinds.base import LearnerSettings, Machine, Problem
+from fcmi.training.kinds.base import Cost, LearnerSettings, Machine, Problem
 from fcmi.training.task import Learner
 
 
@@ -15,6 +15,7 @@ class Descent(Record):
 class LinearSettings(LearnerSettings):
     key = "linear"
     revision = 1
+    predicts_likeliest = has_logits = True
 
     linear: Descent
 
@@ -25,8 +26,8 @@ class LinearSettings(LearnerSettings):
 
     def check(self, problem: Problem) -> None:
         super().check(problem)
-        if problem.real:
+        if problem.output.is_real:
             raise FcmiError("`linear` predicts classes, but the loss needs real targets")
 
-    def seconds_per_run(self, problem: Problem, n: int, gpu: bool) -> float:
-        return 6e-9 * n * self.linear.steps * problem.classes
+    def cost(self, problem: Problem, n: int, gpu: bool) -> Cost:
+        return Cost(6e-9 * n * self.linear.steps * problem.classes)

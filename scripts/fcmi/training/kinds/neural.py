@@ -2,32 +2,19 @@
 
 import math
 from dataclasses import field
-from typing import Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from fcmi.errors import FcmiError
 from fcmi.pretrained.weights import Weights
-from fcmi.records import (
-    ONE_OR_MORE,
-    Count,
-    Limits,
-    NonNegative,
-    Params,
-    Pixels,
-    Positive,
-    Record,
-    Reference,
-    Size,
-    Texts,
-    added,
-)
-from fcmi.training.kinds.base import (
-    CodeSettings,
-    Machine,
-    Problem,
-)
+from fcmi.records import Limits, Params, Reference
+from fcmi.training.kinds.base import CodeSettings, Cost, Machine, Problem
+from fcmi.training.options import TrainerOptions
+from fcmi.training.seeding import seeded
 from fcmi.training.task import Learner
+from fcmi.training.usercode import load_object
 
-Precision = Literal["float32", "tf32", "bfloat16"]
+if TYPE_CHECKING:
+    from torch import nn
 
 # Multiply-adds for one example's forward pass: the ResNets at 224 x 224, the CNN at width 1.
 MULTIPLY_ADDS = {"cnn": 1.25e6, "resnet18": 1.8e9, "resnet50": 4.1e9}
@@ -35,69 +22,11 @@ CPU_MULTIPLY_ADDS_A_SECOND = 1e10
 GPU_MULTIPLY_ADDS_A_SECOND = 1e12
 """Of forward passes, with the backward pass included. The GPU's is a guess for an older card."""
 GPU_SECONDS_A_STEP = 0.003
-FOREIGN_OPTIONS = {
-    "adam": ["momentum", "sgld"],
-    "adamw": ["momentum", "sgld"],
-    "sgd": ["sgld"],
-    "sgld": ["momentum", "weight_decay", "schedule", "warmup", "transform"],
-}
 
 
-class SgldSettings(Record):
-    noise: Literal["published", "langevin"] = "langevin"
-    decay: Annotated[float, Limits(gt=0, le=1)] = 0.9
-    period: Count = 100
-    beta_min: Positive = 100.0
-    beta_max: Positive = 4000.0
-    track_runs: Annotated[int, Limits(ge=0)] = 4
-    track_every: Count = 20
-    track_examples: Size = 100
-
-    def rate(self, initial: float, step: int) -> float:
-        return initial * self.decay ** (step // self.period)
-
-    def beta(self, step: int) -> float:
-        """The inverse temperature, 10 exp(step / period) between its limits."""
-        growth = math.exp(min(step / self.period, math.log(self.beta_max)))
-        return min(self.beta_max, max(self.beta_min, 10 * growth))
-
-    def deviation(self, initial: float, step: int) -> float:
-        """Of the noise. The published runs have a further 1 / beta, which voids the bound."""
-        langevin = math.sqrt(2 * self.rate(initial, step) / self.beta(step))
-        return langevin / self.beta(step) if self.noise == "published" else langevin
-
-
-class TorchSettings(CodeSettings):
-    """The trainer's settings."""
-
-    uses_gpu = True
+class TorchSettings(TrainerOptions, CodeSettings):
+    uses_gpu = takes_weights = predicts_likeliest = has_logits = True
     code_fields: ClassVar[tuple[str, ...]] = ("transform",)
-
-    optimizer: Literal["adam", "adamw", "sgd", "sgld"] = "adam"
-    lr: Positive = 1e-3
-    momentum: Annotated[float, Limits(ge=0, lt=1)] = 0.0
-    weight_decay: NonNegative = 0.0
-    batch_size: Size = 128
-    epochs: Count = 20
-    predict_every: Count | None = None
-    mean: Annotated[tuple[float, ...], *ONE_OR_MORE] = (0.0,)
-    std: Annotated[tuple[Positive, ...], *ONE_OR_MORE] = (1.0,)
-    augment: bool = False
-    resize: Pixels | None = None
-    sgld: SgldSettings | None = None
-    precision: Precision = "float32"
-    schedule: Literal["constant", "linear", "cosine"] = added(default="constant")
-    warmup: NonNegative = added(default=0.0)
-    label_smoothing: Annotated[float, Limits(ge=0, lt=1)] = added(default=0.0)
-    transform: Reference | None = None
-    freeze: Texts | None = None
-
-    def __post_init__(self) -> None:
-        for key in FOREIGN_OPTIONS[self.optimizer]:
-            if getattr(self, key) not in (None, 0, "constant"):
-                raise ValueError(f"`{key}` does not apply to the optimizer {self.optimizer}")
-        if self.optimizer == "sgld" and not self.sgld:
-            object.__setattr__(self, "sgld", SgldSettings())
 
     def build(self, machine: Machine) -> Learner:
         from fcmi.training.trainer import Trainer
@@ -106,7 +35,9 @@ class TorchSettings(CodeSettings):
 
     def check(self, problem: Problem) -> None:
         super().check(problem)
-        if problem.real and self.label_smoothing:
+        if problem.is_weighted and self.sgld:
+            raise FcmiError("the optimizer sgld takes no `sample_weight`")
+        if problem.output.is_real and self.label_smoothing:
             raise FcmiError("`label_smoothing` is for classes, but the loss needs real targets")
         if self.resize or self.augment:
             _check_images(problem)
@@ -115,36 +46,15 @@ class TorchSettings(CodeSettings):
             if len(numbers) not in (1, channels):
                 raise FcmiError(f"`{key}` has {len(numbers)} numbers, for {channels} channels")
 
-    def rate(self, step: int, steps: int) -> float:
-        """The learning rate of a step, counted from 0, in a run of so many steps."""
-        warmup = math.ceil(self.warmup * steps if self.warmup < 1 else self.warmup)
-        if step < warmup:
-            return self.lr * (step + 1) / warmup
-        done = (step - warmup) / (steps - warmup)
-        shares = {"constant": 1, "linear": 1 - done, "cosine": (1 + math.cos(math.pi * done)) / 2}
-        return self.lr * shares[self.schedule]
-
-    def allows_tf32(self) -> bool:
-        return self.precision == "tf32"
-
-    def predicted_epochs(self) -> list[int] | None:
-        """The last is always among them."""
-        every = self.predict_every
-        return [*range(every, self.epochs, every), self.epochs] if every else None
-
-    def sgld_attributes(self, n: int) -> dict[str, int | str]:
-        return (
-            {"batch_size": min(self.batch_size, n), "noise": self.sgld.noise} if self.sgld else {}
-        )
-
     def multiply_adds(self, problem: Problem) -> float:
         return 1e4 * math.prod(problem.shape)
 
-    def seconds_per_run(self, problem: Problem, n: int, gpu: bool) -> float:
+    def cost(self, problem: Problem, n: int, gpu: bool) -> Cost:
         passes, work = n * self.epochs * (1.5 if self.sgld else 1), self.multiply_adds(problem)
         if not gpu:
-            return passes * work / CPU_MULTIPLY_ADDS_A_SECOND
-        return passes * (work / GPU_MULTIPLY_ADDS_A_SECOND + GPU_SECONDS_A_STEP / self.batch_size)
+            return Cost(passes * work / CPU_MULTIPLY_ADDS_A_SECOND)
+        each = work / GPU_MULTIPLY_ADDS_A_SECOND + GPU_SECONDS_A_STEP / self.batch_size
+        return Cost(passes * each)
 
 
 class NetworkSettings(TorchSettings):
@@ -161,6 +71,8 @@ class NetworkSettings(TorchSettings):
             raise ValueError("`weights` is for a ResNet only")
         if self.network != "cnn" and self.width != 1:
             raise ValueError("`width` is for the cnn only")
+        if self.returns or self.inputs == "integers":
+            raise ValueError("`returns` and `inputs: integers` are for a `module` only")
 
     def check(self, problem: Problem) -> None:
         super().check(problem)
@@ -180,20 +92,47 @@ class NetworkSettings(TorchSettings):
             return MULTIPLY_ADDS["cnn"] * self.width**2
         return MULTIPLY_ADDS[self.network] * ((self.resize or problem.shape[-1]) / 224) ** 2
 
-    def megabytes(self, gpu: bool) -> float:
-        """A ResNet's activations, unless they lie on a GPU."""
+    def cost(self, problem: Problem, n: int, gpu: bool) -> Cost:
+        """With a ResNet's activations, unless they lie on a GPU."""
+        cost = super().cost(problem, n, gpu)
         if gpu or self.network == "cnn":
-            return 0
-        return 150 * self.batch_size * ((self.resize or 224) / 224) ** 2
+            return cost
+        return Cost(cost.seconds, 150 * self.batch_size * ((self.resize or 224) / 224) ** 2)
+
+    def new_network(self, classes: int, seed: int, weights: str | None) -> "nn.Module":
+        import torch
+
+        from fcmi.training.networks import resnet, small_cnn
+
+        torch.manual_seed(seed)
+        if self.network == "cnn":
+            return small_cnn(classes, self.width)
+        network: Any = resnet(self.network, weights, classes)
+        return network.to(memory_format=torch.channels_last)
+
+    @property
+    def stock_cnn_width(self) -> int | None:
+        return self.width if self.network == "cnn" and not (self.freeze or self.transform) else None
 
 
 class ModuleSettings(TorchSettings):
     key = "module"
     revision = 1
+    is_users_module = True
     code_fields = ("module", "transform")
 
     module: Reference
     params: Params = field(default_factory=dict)
+
+    def new_network(self, classes: int, seed: int, weights: str | None) -> "nn.Module":
+        import torch
+
+        from fcmi.training.networks import from_factory
+
+        with seeded(0):  # Layers that are built on import are then the same in every job.
+            factory = load_object(self.module)
+        torch.manual_seed(seed)
+        return from_factory(factory, self.params, classes)
 
 
 def _check_images(problem: Problem) -> None:

@@ -23,7 +23,7 @@ from fcmi.records import (
 )
 from fcmi.runs.settings import Device, Masks, Placement, ProtocolSettings, Seed, SupersampleCount
 from fcmi.training.kinds import AnyLearner
-from fcmi.training.kinds.neural import Precision
+from fcmi.training.options import Precision
 from fcmi.validation import json_schema
 from fcmi.workflow.config.sweeps import Sweeps, with_swept_parts
 
@@ -55,7 +55,7 @@ class Experiment(ProtocolSettings):
             raise ValueError("`supersamples` must be one number, or one for each n")
         data = self.data
         has_classes = not isinstance(data, OwnData) or data.classes or data.label_noise
-        if self.loss.needs == "values" and has_classes:
+        if self.loss.returns.is_real and has_classes:
             raise ValueError(
                 "a loss for regression needs real targets from `path`, so `name`, "
                 "`gaussian`, `classes` and `label_noise` do not apply"

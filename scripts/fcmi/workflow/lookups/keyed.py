@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 
-from fcmi.data.settings import GaussianData, PoolSettings
+from fcmi.data.settings import GaussianData
 from fcmi.runs.settings import BlockSettings
 from fcmi.workflow import paths
 from fcmi.workflow.engine import Wildcards
@@ -11,6 +11,7 @@ from fcmi.workflow.jobs.entry import span
 from fcmi.workflow.planning import cost
 from fcmi.workflow.planning.plan import Plan
 from fcmi.workflow.planning.points import Variant
+from fcmi.workflow.planning.pools import pool_settings
 
 
 class KeyedJobs:
@@ -27,8 +28,8 @@ class KeyedJobs:
         variant = self.variant(wildcards)
         data, seed = variant.source, variant.settings.seed
         assert not isinstance(data, GaussianData)
-        checksum = variant.pool.checksum
-        return PoolSettings(data=data, real=variant.real, seed=seed, checksum=checksum).to_json()
+        settings = pool_settings(data, variant.settings.loss.returns, seed)
+        return replace(settings, checksum=variant.pool.checksum).to_json()
 
     def pool_files(self, wildcards: Wildcards) -> list[str]:
         return self.variant(wildcards).pool_files()
@@ -71,7 +72,8 @@ class KeyedJobs:
         return BlockSettings(
             training=variant.training,
             user_files=variant.files.fingerprint,
-            labels_to_inspect=None if variant.corrections else variant.pool.labels,
+            labels=variant.pool.labels,
+            is_inspected=variant.repairs is not None,
         ).to_json()
 
     def placement(self, wildcards: Wildcards) -> str:

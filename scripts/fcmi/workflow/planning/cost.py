@@ -11,7 +11,7 @@ EMBEDDING_SECONDS_A_ROW = {"cpu": 0.1, "gpu": 0.005}
 
 
 def seconds_per_run(variant: Variant, n: int, gpu: bool) -> float:
-    return variant.settings.learner.seconds_per_run(variant.problem, n, gpu)
+    return variant.settings.learner.cost(variant.problem, n, gpu).seconds
 
 
 def training_minutes(variant: Variant, n: int, runs: int, gpu: bool) -> int:
@@ -21,7 +21,8 @@ def training_minutes(variant: Variant, n: int, runs: int, gpu: bool) -> int:
 def training_megabytes(variant: Variant, n: int, gpu: bool) -> int:
     """The libraries, a few float copies of the supersample, and what the learner needs."""
     data = 2 * n * prod(variant.problem.shape) * 16 / 1e6
-    return int((4000 if gpu else 2000) + data + variant.settings.learner.megabytes(gpu))
+    own = variant.settings.learner.cost(variant.problem, n, gpu).megabytes
+    return int((4000 if gpu else 2000) + data + own)
 
 
 def on_attempt(attempt: int, first: float) -> int:

@@ -1,4 +1,4 @@
-"""Learn a learner's corrections by building it, in another process: the planner must stay light."""
+"""Learn a learner's repairs by building it, in another process: the planner must stay light."""
 
 import json
 import subprocess
@@ -11,7 +11,8 @@ from fcmi.data.pool import Label
 from fcmi.records import Json, Record
 from fcmi.runs.userfiles import UserFiles
 from fcmi.training.kinds import AnyLearner
-from fcmi.training.kinds.base import Corrections, LearnerSettings
+from fcmi.training.kinds.base import LearnerSettings
+from fcmi.training.repairs import Repairs, needs_inspection
 from fcmi.workflow.code import SCRIPTS
 from fcmi.workflow.planning.findings import Findings
 
@@ -23,13 +24,13 @@ class Question(Record):
 
 def inspected(
     learner: LearnerSettings, labels: Sequence[Label], files: UserFiles, findings: Findings
-) -> Corrections | None:
+) -> Repairs | None:
     """None if the learner cannot be built here: it may load only in the training environment."""
-    if not learner.needs_inspection(labels):
-        return Corrections()
+    if not needs_inspection(learner, labels):
+        return Repairs()
     question = Question(learner=learner, labels=tuple(labels))
     answer = findings.answer(["learner", question.plain(), files.hashes], lambda: _asked(question))
-    return None if answer is None else Corrections.of(answer)
+    return None if answer is None else Repairs.of(answer)
 
 
 def _asked(question: Question) -> Json | None:

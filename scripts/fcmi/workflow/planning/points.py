@@ -17,12 +17,13 @@ from fcmi.files import digest
 from fcmi.pretrained.embedding import check_embeddable
 from fcmi.pretrained.hub import HUB_PREFIX
 from fcmi.runs import keys
-from fcmi.runs.adoption import Adoption
 from fcmi.runs.description import Description
 from fcmi.runs.division import Division
+from fcmi.runs.legacy.adoption import Adoption
 from fcmi.runs.settings import Training
 from fcmi.runs.userfiles import UserFiles
-from fcmi.training.kinds.base import Corrections, Problem
+from fcmi.training.kinds.base import Problem
+from fcmi.training.repairs import Repairs, guessed_repairs
 from fcmi.validation import validated
 from fcmi.workflow import paths
 from fcmi.workflow.config.loading import with_precision
@@ -47,13 +48,9 @@ class Variant:
     findings: Findings
     swept: tuple[Choice, ...] = ()
 
-    @property
-    def real(self) -> bool:
-        return self.settings.loss.needs == "values"
-
     @cached_property
     def pool(self) -> PoolSummary:
-        return summarise(self.source, self.real, self.settings.seed, self.findings)
+        return summarise(self.source, self.settings.loss.returns, self.settings.seed, self.findings)
 
     @property
     def embedding(self) -> Embedding | None:
@@ -90,10 +87,10 @@ class Variant:
 
     @property
     def problem(self) -> Problem:
-        pool = self.pool
+        pool, returns = self.pool, self.settings.loss.returns
         if self.embedding:
-            return Problem((GUESSED_FEATURES,), pool.classes, self.real)
-        return Problem(pool.shape, pool.classes, self.real, pool.form, pool.gaps)
+            return Problem((GUESSED_FEATURES,), pool.classes, returns)
+        return Problem(pool.shape, pool.classes, returns, pool.container, pool.gaps)
 
     @property
     def draw(self) -> DrawSettings:
@@ -116,7 +113,7 @@ class Variant:
         return UserFiles.of(self.settings.learner)
 
     @cached_property
-    def corrections(self) -> Corrections | None:
+    def repairs(self) -> Repairs | None:
         """None if the learner cannot be built here."""
         return inspected(self.settings.learner, self.pool.labels, self.files, self.findings)
 
@@ -131,20 +128,14 @@ class Variant:
         return self.adoption.training
 
     def _training(self, own_files: list[str | None]) -> Training:
-        settings = self.settings
-        return Training(
-            draw=self.draw_key,
-            learner=keys.with_weights_key(settings.learner),
-            output=settings.loss.needs,
-            seed=settings.seed,
-            seeding=settings.seeding,
-            code=keys.code_key(settings.learner, own_files, settings.data),
-            corrections=self.corrections or settings.learner.guessed_corrections(self.pool.labels),
-        )
+        learner = self.settings.learner
+        code = keys.code_key(learner, own_files, self.settings.data)
+        repairs = self.repairs or guessed_repairs(learner, self.pool.labels)
+        return self.settings.training(learner, self.draw_key, code, repairs)
 
     @cached_property
     def run_key(self) -> str:
-        return keys.run_key(self.training)
+        return self.training.key
 
     def pool_files(self) -> list[str]:
         """None for generated data, and otherwise one."""
@@ -199,7 +190,9 @@ class Point:
             self.variant.pool.labels,
             settings.data,
         )
-        return replace(described, reading=self.variant.pool.reading)
+        return replace(
+            described, reading=self.variant.pool.reading, pool_size=self.variant.pool.size
+        )
 
     @cached_property
     def supersamples_per_job(self) -> int:
@@ -207,7 +200,8 @@ class Point:
         variant = self.variant
         if variant.settings.supersamples_per_job:
             return variant.settings.supersamples_per_job
-        if variant.pool.grouped or not variant.settings.learner.is_instant(variant.problem, self.n):
+        cost = variant.settings.learner.cost(variant.problem, self.n, gpu=False)
+        if variant.pool.grouped or not cost.is_instant:
             return 1
         return 1 if any(Path(self.run_folder).glob("s0-0_r*")) else INSTANT_SUPERSAMPLES_PER_JOB
 
@@ -282,7 +276,7 @@ def _check(point: Point) -> None:
         raise FcmiError(f"{where}.n: {point.n} pairs need {needed}, but the pool has {pool.size}")
     if variant.embedding:
         with about(f"{where}.data.embed"):
-            check_embeddable(pool.shape, pool.form, pool.gaps)
+            check_embeddable(pool.shape, pool.container, pool.gaps)
             variant.features_key  # noqa: B018 - computing it checks a model's folder
     with about(f"{where}.learner"):
         variant.settings.learner.check(variant.problem)

@@ -12,6 +12,7 @@ from fcmi.data.sources import files_of, load_pool
 from fcmi.data.supersamples import GAUSSIAN_FEATURES
 from fcmi.errors import FcmiError
 from fcmi.files import digest, file_stamp
+from fcmi.outputs import Output
 from fcmi.pretrained import miscomputed
 from fcmi.pretrained.models import by_content
 from fcmi.records import Record
@@ -27,7 +28,7 @@ class PoolSummary(Record):
     shape: tuple[int, ...]
     classes: int
     labels: tuple[Label, ...] = ()
-    form: str = "numbers"
+    container: Container = Container.NUMBERS
     gaps: tuple[str, ...] = ()
     grouped: bool = False
     checksum: str | None = None
@@ -36,7 +37,7 @@ class PoolSummary(Record):
     """How a user's file was read, as JSON."""
 
 
-def summarise(data: Data, real: bool, seed: int, findings: Findings) -> PoolSummary:
+def summarise(data: Data, returns: Output, seed: int, findings: Findings) -> PoolSummary:
     if isinstance(data, GaussianData):
         key, classes = keys.gaussian_key(data), data.gaussian.classes
         return PoolSummary(
@@ -45,7 +46,11 @@ def summarise(data: Data, real: bool, seed: int, findings: Findings) -> PoolSumm
     noise_seed = seed if data.label_noise else None
     if isinstance(data, BuiltInData):
         return _built_in(data, noise_seed)
-    return _own(data, PoolSettings(data=data, real=real, seed=noise_seed or 0), findings)
+    return _own(data, pool_settings(data, returns, noise_seed or 0), findings)
+
+
+def pool_settings(data: BuiltInData | OwnData, returns: Output, seed: int) -> PoolSettings:
+    return PoolSettings(data=data, real=returns.is_real, needs_label=returns.needs_label, seed=seed)
 
 
 def _built_in(data: BuiltInData, noise_seed: int | None) -> PoolSummary:
@@ -78,7 +83,7 @@ def _read(settings: PoolSettings) -> PoolSummary:
         size=len(pool.sizes),
         shape=shape_of(pool.x)[1:],
         labels=pool.labels,
-        form=container_of(pool.x),
+        container=container_of(pool.x),
         gaps=pool.gaps,
         grouped=pool.groups is not None,
         classes=pool.classes,
@@ -99,7 +104,7 @@ def embedding_in_keys(embedding: Embedding, pool: PoolSummary, findings: Finding
     copy = Path(paths.MODEL.format(key=digest(usual.model)))
     if not (commit := miscomputed.commit_left_by_1_1(copy, features(usual))):
         return usual
-    is_text = pool.form != Container.NUMBERS
+    is_text = pool.container != Container.NUMBERS
 
     def find_out() -> list[bool] | None:
         was_wrong = miscomputed.was_wrong(usual.model, commit, copy, is_text)

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from os.path import relpath
 from pathlib import Path
 
-from fcmi.runs.keys import run_key
-from fcmi.runs.runfiles import claimed_by
+from fcmi.runs.legacy.files import claimed_by
 from fcmi.runs.settings import Training
 from fcmi.runs.userfiles import UserFiles
 
@@ -28,7 +27,7 @@ class Adoption:
         """`first` is `present` as fcmi 1.0 keyed it, and `runs` holds every key's folder."""
         if not files.hashes:
             return cls(present)
-        new, old = runs / run_key(present), runs / run_key(first)
+        new, old = runs / present.key, runs / first.key
         if new.is_dir():
             return cls(present, unclaimed=None if claimed_by(new) else new)
         if owner := claimed_by(old):
