@@ -247,3 +247,26 @@ def test_json_lines_keep_their_types_and_a_lacking_key_is_a_gap():
 def test_another_format_or_faulty_json_is_named(path, content, cause):
     with pytest.raises(FcmiError, match=f"{path}: .*{cause}"):
         read(path, content)
+
+
+def test_a_table_or_an_archive_may_have_no_label_where_none_is_needed():
+    options = {"label": None, "real": True, "needs_label": False}
+    np.savez("a.npz", x=X)
+    for pool in (read("a.npz", **options), read("a.csv", "a;b\n1,25;4\n-999;5\n3;6\n", **options)):
+        assert pool.x.tolist() == X and not pool.y.size
+    texts = 'text\n"one, two"\nthree; four\n'
+    assert read("a.csv", texts, text="text", **options).x == ["one, two", "three; four"]
+    with pytest.raises(FcmiError, match="line 1 reads as data"):
+        read("a.csv", "1.5,4\n2.5,5\n", **options)
+    with pytest.raises(FcmiError, match="`label_noise` need a label"):
+        read("a.npz", label_noise=0.1, **options)
+    with pytest.raises(FcmiError, match="`label` must name"):
+        read("a.csv", label=None)
+
+
+def test_a_label_may_have_several_columns():
+    FRAME.assign(y=[True, False, True]).to_csv("a.csv", index=False)
+    np.savez("a.npz", x=FRAME["a"], b=FRAME["b"], y=[1, 0, 1])
+    for path in ("a.csv", "a.npz"):
+        pool = read(path, label=["y", "b"], real=True)
+        assert pool.y.tolist() == [[1, 4], [0, 5], [1, 6]] and pool.x.shape == (3, 1)
