@@ -8,6 +8,7 @@ import numpy as np
 from fcmi.data.arrays import folded, one_for_each, pool_from_arrays
 from fcmi.data.pool import Pool
 from fcmi.data.rows import Rows, as_numbers, shape_of
+from fcmi.data.selection import are_no_classes
 from fcmi.data.settings import OwnData
 from fcmi.errors import FcmiError, about
 from fcmi.files import read_arrays, users_path
@@ -23,6 +24,7 @@ def read_npz(data: OwnData, real: bool, needs_label: bool) -> Pool:
             if needs_label or data.labels or "y" in map(folded, arrays)
             else None
         )
+        real = real or (not needs_label and are_no_classes(y))
         return pool_from_arrays(_inputs(data, arrays), y, real, _groups(data, arrays))
 
 

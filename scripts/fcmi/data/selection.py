@@ -1,5 +1,6 @@
 """Narrow a pool to some classes, and corrupt some of its labels."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,9 +8,20 @@ import numpy as np
 
 from fcmi.data.arrays import composed
 from fcmi.data.pool import Pool
-from fcmi.data.rows import gaps_in
+from fcmi.data.rows import gaps_in, is_numbers
 from fcmi.data.sampling import Purpose, uniform
 from fcmi.errors import FcmiError
+
+
+def are_no_classes(y: np.ndarray | None) -> bool:
+    """Whether labels are numbers with fractions, in several columns, or all the same.
+
+    Where the loss needs no label, such are handed on as real targets.
+    """
+    if y is None or not is_numbers(y):
+        return False
+    has_fractions = y.dtype.kind == "f" and (y != np.round(y)).any()
+    return bool(has_fractions or math.prod(y.shape[1:]) > 1 or len(np.unique(y)) == 1)
 
 
 def keep_classes(pool: Pool, classes: Sequence[str]) -> Pool:

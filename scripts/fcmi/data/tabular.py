@@ -10,6 +10,7 @@ from fcmi.data.arrays import folded, pool_from_arrays
 from fcmi.data.columns import Column, decimal_mark
 from fcmi.data.pool import Pool
 from fcmi.data.rows import Rows
+from fcmi.data.selection import are_no_classes
 from fcmi.data.settings import OwnData
 from fcmi.data.tablefiles import read_columns
 from fcmi.errors import FcmiError, about
@@ -71,6 +72,7 @@ def read_table(data: OwnData, real: bool, needs_label: bool) -> Pool:
         x, gaps = _frame(features, order, mark) if data.as_frame else _bare(features, mark)
         labels = [_labels(column, mark, are_real) for column in targets]
         y = np.column_stack(labels) if len(labels) > 1 else next(iter(labels), None)
+        real = real or (not needs_label and are_no_classes(y))
         pool = pool_from_arrays(x, y, real, _groups(group[0], mark) if group else None)
         reading |= {"decimal": mark, "rows": len(pool.origin), "features": len(features.all)}
         return replace(pool, gaps=tuple(map(repr, gaps)), reading=reading)

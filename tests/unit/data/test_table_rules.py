@@ -264,6 +264,16 @@ def test_a_table_or_an_archive_may_have_no_label_where_none_is_needed():
         read("a.csv", label=None)
 
 
+@pytest.mark.parametrize("path", ["a.csv", "a.npz"])
+def test_a_label_that_the_loss_does_not_need_may_be_of_any_kind(path):
+    FRAME.to_csv("a.csv", index=False)
+    np.savez("a.npz", x=X, **FRAME.to_dict("list"))
+    assert read(path, needs_label=False).labels == ("p", "q")
+    for label in ("a", ["a", "b"]):
+        pool = read(path, label=label, one_hot="y" if "csv" in path else None, needs_label=False)
+        np.testing.assert_array_equal(pool.y, FRAME[label])
+
+
 def test_a_label_may_have_several_columns():
     FRAME.assign(y=[True, False, True]).to_csv("a.csv", index=False)
     np.savez("a.npz", x=FRAME["a"], b=FRAME["b"], y=[1, 0, 1])
