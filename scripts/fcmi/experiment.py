@@ -36,7 +36,7 @@ from fcmi.store import new_store
 from fcmi.training.kinds import AnyLearner
 from fcmi.training.kinds.base import LearnerSettings, Problem
 from fcmi.training.repairs import repairs_of
-from fcmi.training.seeding import Seeding
+from fcmi.training.seeding import Seeding, seeded
 from fcmi.validation import validated
 
 LARGEST_POOL = 10**8
@@ -110,7 +110,8 @@ def measure(
         progress: Whether to show a progress bar.
     """
     named, objects = split_learner(learner)
-    x, y = inputs_and_labels(x, y)
+    with seeded(0):  # A Dataset's random transform is drawn once, and the same in every call.
+        x, y = inputs_and_labels(x, y)
     y = None if y is None else labels_in(y)
     named_loss, loss_objects = split_loss(loss, learner, y)
     given: Json = {"n": n, "supersamples": supersamples, "masks": masks, "seed": seed}

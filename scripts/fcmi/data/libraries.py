@@ -49,15 +49,11 @@ def _of_hugging_face(table: Any, label: str | None) -> tuple[Any, Any]:
 
 
 def _of_torch(dataset: Any, y: Any) -> tuple[Any, Any]:
-    """Each item is read once, so a random transform is drawn once, and with a fixed seed."""
-    import torch
-
     if _is_of(dataset, "torch.utils.data", "IterableDataset") or not hasattr(dataset, "__len__"):
         raise FcmiError(f"x is a Dataset whose items cannot be taken by number. {PASS_ARRAYS}")
     if not len(dataset):
         raise FcmiError("x is an empty Dataset")
-    with named_failures("the Dataset"), torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(0)
+    with named_failures("the Dataset"):
         if sum(part.nbytes for part in _parts(dataset[0])) * len(dataset) > LARGEST_BYTES:
             raise FcmiError(f"holds over {LARGEST_BYTES / 1e9:g} GB. Pass a Subset of it")
         columns = list(zip(*(_parts(dataset[i]) for i in range(len(dataset))), strict=True))

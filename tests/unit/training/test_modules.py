@@ -10,6 +10,7 @@ from torch import nn
 from torch.nn import functional
 
 from fcmi.errors import FcmiError
+from fcmi.training.logits import RESHAPES, SIGMOID, SOFTMAX
 from loops import by_hand, measure
 
 RNG = np.random.default_rng(0)
@@ -38,9 +39,10 @@ def stock(factory, x=X, logits=lambda out: out, optimizer=torch.optim.Adam, **ex
                 if out.ndim == 1:
                     functional.binary_cross_entropy_with_logits(out, y[rows].float()).backward()
                 else:
-                    functional.cross_entropy(
-                        out, y[rows], label_smoothing=extras.get("smoothing", 0)
-                    ).backward()
+                    each = functional.cross_entropy(
+                        out, y[rows], label_smoothing=extras.get("smoothing", 0), reduction="none"
+                    )
+                    (each * extras.get("weights", torch.ones(40))[rows]).mean().backward()
                 descent.step()
                 schedule.step()
         out = logits(network.eval()(inputs[everything])).detach()
@@ -63,13 +65,80 @@ def bag():
     return nn.Sequential(nn.EmbeddingBag(20, 3), nn.Linear(3, 2))
 
 
+class Casting(nn.Sequential):
+    def __init__(self, cast):
+        super().__init__(*bag())
+        self.__dict__["cast"] = cast
+
+    def forward(self, x):
+        return super().forward(self.cast(x))
+
+
+@pytest.mark.parametrize("cast", [torch.Tensor.long, lambda x: x[:, :4].clone().to(torch.int32)])
+def test_bytes_that_a_module_casts_to_integers_are_ids(cast):
+    def factory():
+        return Casting(cast)
+
+    with pytest.warns(UserWarning, match="get the inputs as integers"):
+        assert_as_stock({"module": factory}, stock(factory, TOKENS), TOKENS.astype(np.uint8))
+
+
+@pytest.mark.parametrize(("inputs", "divisor"), [(None, 255), ("pixels", 255), ("floats", 1)])
+def test_other_bytes_are_pixels_unless_inputs_says_otherwise(inputs, divisor):
+    def factory():
+        return nn.Linear(5, 2)
+
+    by_hand = stock(factory, (TOKENS / divisor).astype(np.float32))
+    assert_as_stock({"module": factory, "inputs": inputs}, by_hand, TOKENS.astype(np.uint8))
+
+
+@pytest.mark.parametrize(("width", "last"), [(2, nn.Softmax(1)), (1, nn.Sigmoid())])
+def test_a_module_that_says_that_it_returns_probabilities(width, last):
+    settings = {
+        "module": lambda: nn.Sequential(nn.Linear(5, width), last),
+        "returns": "probabilities",
+    }
+    assert_as_stock(settings, stock(lambda: nn.Linear(5, width), logits=lambda out: out.squeeze(1)))
+
+
+def test_the_names_of_autograds_steps_that_fcmi_reads():
+    x = torch.ones(2, 2, requires_grad=True)
+    assert x.sigmoid().grad_fn.name().startswith(SIGMOID)
+    assert x.softmax(1).grad_fn.name().startswith(SOFTMAX)
+    for reshaped in (
+        x.view(-1),
+        x[None],
+        x[None].squeeze(),
+        x[0],
+        x.double(),
+        x.clone(),
+        x.T.reshape(-1),
+    ):
+        assert reshaped.grad_fn.name().startswith(RESHAPES)
+
+
+def test_weights_multiply_each_rows_loss():
+    weights = RNG.random(40) * 3
+    store = measure(BASE | {"module": layers}, X, Y, loss="brier", masks=2, sample_weight=weights)
+    for position, expected in by_hand(store, stock(layers, weights=torch.tensor(weights))):
+        np.testing.assert_allclose(store["loss"][position].values.ravel(), expected, atol=2e-4)
+
+
+class OwnSoftmax(nn.Linear):
+    def forward(self, x):
+        powers = super().forward(x).exp()
+        return powers / powers.sum(1, keepdim=True)
+
+
+@pytest.mark.filterwarnings("ignore:fcmi")
 @pytest.mark.parametrize("dtype", [np.int64, np.int16, np.uint8])
 def test_token_ids_stay_integers(dtype):
     assert_as_stock({"module": bag}, stock(bag, TOKENS), TOKENS.astype(dtype))
 
 
 def test_integer_measurements_still_reach_a_linear_layer_as_floats():
-    assert_as_stock({"module": layers}, stock(layers, TOKENS.astype(np.float32)), TOKENS)
+    with pytest.warns(UserWarning, match="get the inputs as floats"):
+        assert_as_stock({"module": layers}, stock(layers, TOKENS.astype(np.float32)), TOKENS)
 
 
 @pytest.mark.parametrize(
@@ -126,6 +195,11 @@ def test_the_trainers_options(settings, extras):
             {"module": lambda: nn.Sequential(nn.Linear(5, 1), nn.Sigmoid(), nn.Flatten(0))},
             "ends in a sigmoid",
         ),
+        (
+            {"module": lambda: nn.Sequential(*layers(), nn.Softmax(1))},
+            "ends in a softmax.*`returns`",
+        ),
+        ({"module": lambda: OwnSoftmax(5, 2)}, "as after a softmax.*`returns`"),
         ({"module": lambda: nn.Linear(5, 3)}, r"returned shape \(3,\) an example, for 2 classes"),
         (
             {"module": layers, "freeze": "head"},
