@@ -20,6 +20,8 @@ OTHER_BUILD = (
     "Install a build of torch for this GPU and driver, from pytorch.org/get-started: one for "
     "CUDA 12 serves older ones. Or set device to cpu"
 )
+FULL_OR_BUSY = (2, 46)
+"""CUDA's codes for a GPU with no memory left, and for one that another process holds alone."""
 
 
 @contextmanager
@@ -32,11 +34,14 @@ def claim_device(choice: str, jobs_per_gpu: int) -> Iterator[tuple[str, str]]:
         return
     import torch
 
+    # Deterministic products need it, and some versions of torch read it only at their first one.
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     locks = Path(tempfile.gettempdir()) / f"fcmi-gpus-{getpass.getuser()}"
-    with claim_slot(gpus, jobs_per_gpu, locks) as index, torch.cuda.device(index):
+    with claim_slot(gpus, jobs_per_gpu, locks) as index:
         model = torch.cuda.get_device_name(index)
         prove(f"cuda:{index}", model)
-        yield f"cuda:{index}", model
+        with torch.cuda.device(index):
+            yield f"cuda:{index}", model
 
 
 def drivers_gpus() -> list[str]:
@@ -86,9 +91,13 @@ def prove(device: str, model: str) -> None:
     try:
         ones = torch.ones(1, 1, 4, 4, device=device)
         total = (torch.nn.functional.conv2d(ones, ones) * (ones @ ones)).sum().item()
-    except torch.OutOfMemoryError as error:
-        raise FcmiError(f"the {model} has no free memory. Lower jobs_per_gpu") from error
     except RuntimeError as error:
+        code = getattr(error, "error_code", None)
+        if isinstance(error, torch.OutOfMemoryError) or code in FULL_OR_BUSY:
+            raise FcmiError(
+                f"the {model} is full, or takes one process at a time and has one. Lower "
+                "jobs_per_gpu, or choose another GPU with CUDA_VISIBLE_DEVICES"
+            ) from None
         cause = str(error).partition("\n")[0]
         raise FcmiError(f"{_build()} cannot run on the {model}: {cause}. {OTHER_BUILD}") from None
     if total != 16 * 4 * 16:

@@ -86,7 +86,8 @@ class Graphed:
             return
         if rows.shape not in self.graphs:
             self.graphs[rows.shape] = torch.cuda.CUDAGraph(), rows.clone(), y.clone()
-            with torch.cuda.graph(self.graphs[rows.shape][0]):  # Records the step; runs nothing.
+            # It records the step, and runs nothing. The default stream may be another GPU's.
+            with torch.cuda.graph(self.graphs[rows.shape][0], stream=self.stream):
                 self.step(*self.graphs[rows.shape][1:])
         graph, static_rows, static_y = self.graphs[rows.shape]
         static_rows.copy_(rows)
