@@ -1,35 +1,38 @@
-"""How often fcmi.compare finds a difference between two seeds: python benchmarks/comparison.py
+"""How often fcmi.compare finds a difference: python benchmarks/comparison.py
 
-The learner is a randomised tree on scikit-learn's breast cancer data, with 5 x 30 runs at n = 100.
+Each trial draws a new pool of 250 rows, and trains randomised trees on it: 5 x 30 runs at n = 100.
 """
+
+import sys
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import xarray as xr
-from sklearn.datasets import load_breast_cancer
-from sklearn.tree import ExtraTreeClassifier
 
 import fcmi
 
-TRIALS = 60
-X, Y = load_breast_cancer(return_X_y=True)
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from populations import new_pool, trained, tree
 
-
-def trained(draw: int, offset: int) -> xr.Dataset:
-    def tree(x_train: np.ndarray, y_train: np.ndarray, x: np.ndarray, seed: int) -> np.ndarray:
-        model = ExtraTreeClassifier(max_depth=5, random_state=seed + offset)
-        return model.fit(x_train, y_train).predict(x)
-
-    return fcmi.measure(tree, X, Y, n=100, seed=draw, progress=False)
-
+TRIALS = 100
+SHALLOW, UNLIMITED = (partial(tree, depth=depth, features=3) for depth in (3, None))
 
 if __name__ == "__main__":
-    tables = []
+    rng, tables = np.random.default_rng(0), []
     for trial in range(TRIALS):
-        first = trained(trial, 0)
-        for second in (trained(trial, 1), trained(TRIALS + trial, 0)):
-            tables.append(fcmi.compare(first, second, only=["gap", "loss_difference", "fast_rate"]))
-    table = pd.concat(tables).query("scope == 'conditional'")
+        study = partial(trained, n=100, supersamples=5, masks=30, rng=rng)
+        pool = new_pool(250, rng)
+        first = study(SHALLOW, *pool)
+        others = {
+            "another seed, the same draws": study(SHALLOW, *pool, like=first),
+            "another seed, other draws": study(SHALLOW, *pool),
+        }
+        if trial < TRIALS // 5:
+            others["an unlimited tree"] = study(UNLIMITED, *pool, like=first)
+        for name, second in others.items():
+            table = fcmi.compare(first, second, only=["gap", "loss_difference", "fast_rate"])
+            tables.append(table.query("scope == 'conditional'").assign(second=name))
+    table = pd.concat(tables)
     excludes_zero = (table["low"] > 0) | (table["high"] < 0)
-    print(f"Of {TRIALS} trials, the interval excluded 0 in:")
-    print(excludes_zero.groupby([table["paired"], table["bound"]]).sum().to_string())
+    print(excludes_zero.groupby([table["second"], table["bound"]]).agg(["sum", "count"]))

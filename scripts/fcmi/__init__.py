@@ -14,7 +14,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 
 # HDF5's locks fail on NFS, and every file here has one writer.
 os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")
@@ -25,11 +25,13 @@ if TYPE_CHECKING:
     from fcmi.estimation.comparison import compare
     from fcmi.estimation.pairs import leaks, pair_information
     from fcmi.estimation.statistics import Statistics
+    from fcmi.estimation.subgroups import subgroups
     from fcmi.estimation.table import bounds, convergence
     from fcmi.experiment import draw, measure
     from fcmi.features import embed
     from fcmi.plotting.curves import plot
     from fcmi.plotting.latex import latex
+    from fcmi.plotting.tradeoff import trade_off
     from fcmi.store import read_store, write_store
 
 __all__ = [
@@ -46,7 +48,9 @@ __all__ = [
     "pair_information",
     "plot",
     "read_store",
+    "subgroups",
     "summary",
+    "trade_off",
     "write_store",
 ]
 
@@ -65,7 +69,9 @@ _HOMES = {
     "pair_information": "estimation.pairs",
     "plot": "plotting.curves",
     "read_store": "store",
+    "subgroups": "estimation.subgroups",
     "summary": "estimation.answer",
+    "trade_off": "plotting.tradeoff",
     "write_store": "store",
 }
 

@@ -4,15 +4,20 @@ import argparse
 import json
 import os
 import sys
-from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import fcmi
 from fcmi.errors import FcmiError, about, exit_on_error
 
+if TYPE_CHECKING:
+    from fcmi.data.settings import OwnData
+
 
 def main() -> None:
     if sys.argv[1:2] == ["run"]:  # Its arguments are Snakemake's, --help among them.
+        with exit_on_error():
+            import snakemake  # noqa: F401 - a light install lacks it
         command = snakemake_command(sys.argv[2:])
         os.execv(command[0], command)
     arguments = _parser().parse_args()
@@ -51,7 +56,21 @@ def _parser() -> argparse.ArgumentParser:
     compare.add_argument("stores", type=Path, nargs=2, metavar="STORE.nc")
     compare.add_argument("--only", nargs="+", metavar="BOUND", help="only these rows")
     compare.add_argument("--plug-in", action="store_true", help="compare uncorrected estimates")
+    compare.add_argument(
+        "--same-rows",
+        action=argparse.BooleanOptionalAction,
+        help="whether both are of the same rows; by default, as they record it",
+    )
     compare.set_defaults(action=_compare)
+
+    subgroups = commands.add_parser("subgroups", help="print the gap and bound of each subgroup")
+    subgroups.add_argument("store", type=Path, metavar="STORE.nc")
+    subgroups.add_argument("--by", default="label", metavar="NAME", help="default: label")
+    subgroups.add_argument("--data", help="the table or NPZ file that holds --by")
+    subgroups.add_argument("--group", help="its column that names each row's group")
+    subgroups.add_argument("--header", metavar="LINE", help="its header's line, or false")
+    subgroups.add_argument("--csv", action="store_true", help="print CSV")
+    subgroups.set_defaults(action=_subgroups)
 
     bounds = commands.add_parser("bounds", help="print the bounds table of a store")
     bounds.add_argument("store", type=Path, metavar="STORE.nc")
@@ -71,6 +90,7 @@ def _parser() -> argparse.ArgumentParser:
     pool.add_argument("--size", type=int, help="the number of examples, if you add the labels")
     draw.add_argument("--label", help="the label column or array")
     draw.add_argument("--group", help="the column or array that names each row's group")
+    draw.add_argument("--header", metavar="LINE", help="the line of a table's header, or false")
     draw.add_argument("--n", type=int, required=True, help="the size of a training set")
     for flag, default in (("--supersamples", 5), ("--masks", 30), ("--seed", 0)):
         draw.add_argument(flag, type=int, default=default, help=f"default: {default}")
@@ -84,8 +104,36 @@ def _summary(arguments: argparse.Namespace) -> None:
 
 def _compare(arguments: argparse.Namespace) -> None:
     first, second = map(fcmi.read_store, arguments.stores)
-    table = fcmi.compare(first, second, only=arguments.only, corrected=not arguments.plug_in)
+    options = {"only": arguments.only, "same_rows": arguments.same_rows}
+    table = fcmi.compare(first, second, corrected=not arguments.plug_in, **options)
     print(table.to_string(index=False, na_rep="", float_format="{:.4f}".format))
+
+
+def _subgroups(arguments: argparse.Namespace) -> None:
+    from fcmi.csvfiles import as_csv
+    from fcmi.data.known import values_of_examples
+    from fcmi.estimation.origin import settings_of
+    from fcmi.estimation.readable import readable_subgroups
+    from fcmi.estimation.subgroups import with_known
+
+    store, by = fcmi.read_store(arguments.store), arguments.by
+    if arguments.data is not None:
+        recorded = settings_of(store).get("data", {})  # How the workflow read it, if it did.
+        data = _own_data(arguments, recorded if "path" in recorded else {})
+        if "group" in store and not data.group:
+            raise FcmiError("--group: this store's examples are groups, so name their column")
+        store, by = with_known(store, values_of_examples(data, by))
+    table = fcmi.subgroups(store, by)
+    print(as_csv(table) if arguments.csv else readable_subgroups(table), end="")
+
+
+def _own_data(arguments: argparse.Namespace, defaults: dict[str, Any]) -> "OwnData":
+    from fcmi.data.settings import OwnData
+    from fcmi.validation import validated
+
+    flags = {key: getattr(arguments, key, None) for key in ("label", "group", "header")}
+    given = {key: value for key, value in flags.items() if value is not None}
+    return validated(OwnData, defaults | given | {"path": arguments.data})
 
 
 def _bounds(arguments: argparse.Namespace) -> None:
@@ -108,8 +156,7 @@ def _bounds(arguments: argparse.Namespace) -> None:
 
 
 def _draw(arguments: argparse.Namespace) -> None:
-    from fcmi.data.settings import OwnData, PoolSettings
-    from fcmi.data.sources import load_pool
+    from fcmi.data.known import labels_and_groups
     from fcmi.experiment import draw
     from fcmi.store import write_store
 
@@ -117,9 +164,7 @@ def _draw(arguments: argparse.Namespace) -> None:
         raise FcmiError(f"{arguments.output} exists, and may hold predictions: choose another name")
     sizes = {key: getattr(arguments, key) for key in ("n", "supersamples", "masks", "seed")}
     if arguments.data is not None:
-        data = OwnData(path=arguments.data, label=arguments.label, group=arguments.group)
-        is_table = data.file.is_file() and data.file.suffix.lower() != ".npz"
-        pool = load_pool(PoolSettings(data=replace(data, as_frame=is_table)))
+        pool = labels_and_groups(_own_data(arguments, {}))
         store = draw(pool.y, groups=pool.groups, **sizes)
         if "label" in store:
             store["label"].attrs["classes"] = json.dumps(pool.names.tolist())

@@ -27,8 +27,10 @@ class Bound:
     scopes: tuple[str, ...]
     conditions: tuple[Condition, ...]
     remark: str = ""
-    across_supersamples: bool = False
-    """If so, the formula gives one value, and then one for each supersample left out."""
+    across_supersamples: Formula | None = None
+    """For a formula that gives one value, and then one for each supersample left out: what it is on
+    a single supersample."""
+    least: float = 0.0
 
     def objection(self, runs: Runs) -> str | None:
         return next(filter(None, (condition(runs) for condition in self.conditions)), None)
@@ -38,10 +40,10 @@ BOUNDS: dict[str, Bound] = {}
 
 
 def bound(
-    *conditions: Condition, scopes: tuple[str, ...] = SCOPES, **about: Any
+    *conditions: Condition, scopes: tuple[str, ...] = SCOPES, **details: Any
 ) -> Callable[[Formula], Formula]:
     def register(formula: Formula) -> Formula:
-        BOUNDS[formula.__name__] = Bound(formula, scopes, conditions, **about)
+        BOUNDS[formula.__name__] = Bound(formula, scopes, conditions, **details)
         return formula
 
     return register
@@ -52,7 +54,7 @@ def has_predictions(runs: Runs) -> str | None:
 
 
 def zero_one_loss(runs: Runs) -> str | None:
-    return None if runs.loss.dtype == bool else "needs a loss that is 0 or 1"
+    return None if runs.is_zero_one else "needs a loss that is 0 or 1"
 
 
 def interpolates(runs: Runs) -> str | None:
@@ -77,7 +79,7 @@ def loss_difference(s: Statistics) -> np.ndarray:
     return np.sqrt(2 * s.difference_information).mean(1)
 
 
-@bound(scopes=("conditional",), across_supersamples=True)
+@bound(scopes=("conditional",), across_supersamples=loss_difference)
 def loss_difference_cmi(s: Statistics) -> np.ndarray:
     """WM23 (1), right-hand form, with the mean over supersamples inside the root."""
     each = s.difference_information
@@ -189,7 +191,11 @@ def sgld_published(sums: np.ndarray, n: int, batch_size: int) -> np.ndarray:
     return sgld(sums, n, 2 * batch_size)
 
 
-MEASURED = ("gap", "train_error", "test_error")
+MEASURED: dict[str, Formula] = {
+    "gap": lambda s: s.test_error - s.train_error,
+    "train_error": lambda s: s.train_error,
+    "test_error": lambda s: s.test_error,
+}
 ROWS: dict[str, tuple[str, ...]] = dict.fromkeys(MEASURED, SCOPES[:1])
 """The name of every row of a bounds table, and its scopes."""
 ROWS |= {name: entry.scopes for name, entry in BOUNDS.items()}

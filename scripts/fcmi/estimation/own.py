@@ -28,7 +28,7 @@ def own_bounds(own: Any) -> dict[str, Bound]:
             raise FcmiError(f"own must hold functions of fcmi.Statistics, not {function!r:.60}")
         if name in ROWS or name in bounds or ":" in name:
             raise FcmiError(f"own: the name {name!r} is taken, or has a colon")
-        bounds[name] = Bound(_checked(name, function), SCOPES, ())
+        bounds[name] = Bound(_checked(name, function), SCOPES, (), least=-np.inf)
     return bounds
 
 

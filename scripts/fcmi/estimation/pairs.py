@@ -1,4 +1,6 @@
-"""Information pair by pair, and the examples that leak the most."""
+"""Information pair by pair, and the examples whose losses reveal the most."""
+
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
@@ -6,13 +8,15 @@ import xarray as xr
 
 from fcmi.arguments import type_checked
 from fcmi.errors import FcmiError
-from fcmi.estimation.corrected import Corrected
+from fcmi.estimation.bayes import Posterior
+from fcmi.estimation.corrected import Method, method_for
 from fcmi.estimation.counts import information as information_in
+from fcmi.estimation.floors import shuffled_masks
+from fcmi.estimation.jackknife import Jackknife
 from fcmi.estimation.plugin import PlugIn
 from fcmi.estimation.scopes import Runs
 from fcmi.estimation.statistics import Statistics
 from fcmi.estimation.table import SHUFFLES, epochs_of, last_epoch
-from fcmi.estimation.uncertainty import shuffled_masks
 from fcmi.store import checked
 
 STATISTICS = {
@@ -36,7 +40,7 @@ def pair_information(
 
     `statistic` is predictions, losses, loss_difference or single_loss, which adds a `side`
     dimension. With `floor`, the mean of the same over shuffled masks. With `corrected`, its
-    posterior mean in place of the plug-in.
+    posterior mean for a 0-1 loss, and otherwise its jackknife, which can be negative.
     """
     if statistic not in STATISTICS:
         raise FcmiError(f"statistic must be one of {', '.join(STATISTICS)}, not {statistic!r}")
@@ -47,7 +51,7 @@ def pair_information(
             raise FcmiError("no predicted classes determine this store's loss: ask for `losses`")
         if corrected and statistic == "predictions" and not runs.has_two_classes:
             raise FcmiError("predictions are corrected only with two classes: ask for `losses`")
-        method = Corrected(runs) if corrected else PlugIn(runs, 1)
+        method = method_for(runs, corrected)
         masks = (
             shuffled_masks(runs, min(SHUFFLES, method.most_shuffles), 0) if floor else [runs.mask]
         )
@@ -61,18 +65,21 @@ def pair_information(
 
 @type_checked
 def leaks(dataset: xr.Dataset, *, corrected: bool = False) -> pd.DataFrame:
-    """One row for each example of each supersample at the last epoch, the leakiest first.
+    """One row for each example of each supersample at the last epoch, the most revealing first.
 
     `information` is I(the example's loss; whether it was trained on), `floor` is the same with
     shuffled masks, and the rows are ranked by `excess`, their difference. With `corrected`, both
-    are posterior means, and the rows are ranked by `information`, which then needs no floor.
+    are corrected, and the rows are ranked by `information`, which then needs no floor.
+
+    This is about the mean loss, which makes the gap. An example can rank low here and still be
+    exposed to an attacker: see `fcmi.audit(store).examples`.
     """
     store = last_epoch(checked(dataset)).drop_vars("epoch", errors="ignore")
-    trained = store["mask"] == xr.DataArray([0, 1], dims="side")
-    loss = store["loss"] if "loss" in store else store["prediction"] != store["label"]
     information, floor = (
         pair_information(store, "single_loss", floor=f, corrected=corrected) for f in (False, True)
     )
+    trained = store["mask"] == xr.DataArray([0, 1], dims="side")
+    loss = store["loss"] if "loss" in store else store["prediction"] != store["label"]
     table = store[[name for name in ("example", "group", "label") if name in store]].assign(
         information=information,
         floor=floor,
@@ -86,10 +93,18 @@ def leaks(dataset: xr.Dataset, *, corrected: bool = False) -> pd.DataFrame:
     )
 
 
-def _information(method: PlugIn | Corrected, mask: np.ndarray, statistic: str) -> np.ndarray:
+def _information(method: Method, mask: np.ndarray, statistic: str) -> np.ndarray:
+    of = attrgetter(STATISTICS[statistic])
     if isinstance(method, PlugIn):
-        return getattr(method.statistics(mask), STATISTICS[statistic])
-    posterior, (supersamples, _, pairs) = method.posterior(mask), mask.shape
+        return of(method.statistics(mask))
+    if isinstance(method, Jackknife):
+        whole = method.statistics(mask)
+        return method.extrapolated(of(whole), map(of, method.parts(whole, mask)), method.reach)
+    return _posterior_mean(method.posterior(mask), statistic)
+
+
+def _posterior_mean(posterior: Posterior, statistic: str) -> np.ndarray:
+    supersamples, _, pairs = posterior.mask.shape
     likelihood = posterior.likelihood
     if statistic == "single_loss":  # It depends on one example alone, so its mean is a plain sum.
         rates = np.stack(

@@ -6,10 +6,10 @@ from itertools import islice
 
 import numpy as np
 
+from fcmi.estimation.estimate import Estimate
 from fcmi.estimation.formulas import Bound
 from fcmi.estimation.scopes import Runs, combined, stacked
 from fcmi.estimation.statistics import Statistics
-from fcmi.estimation.uncertainty import Estimate
 
 Key = tuple[str, str]
 """A bound's name and a scope."""
@@ -27,6 +27,10 @@ class PlugIn:
     def statistics(self, mask: np.ndarray) -> Statistics:
         """As if the runs had trained on `mask`."""
         return self.runs.conditional(mask, self.gamma)
+
+    def values(self, masks: Iterable[np.ndarray], wanted: Wanted) -> dict[Key, np.ndarray]:
+        """Each key's value, had the runs trained on each of `masks`."""
+        return mean_values(map(self.statistics, masks), wanted)
 
     def estimates(self, each: Statistics, wanted: Wanted) -> dict[Key, Estimate]:
         """`each` is `statistics` of the true masks."""

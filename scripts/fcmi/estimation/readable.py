@@ -1,10 +1,10 @@
-"""The bounds table as text for people."""
+"""Tables as text for people."""
 
 import pandas as pd
 import xarray as xr
 from tabulate import tabulate
 
-NO_INTERVAL = "No std or interval: they need two or more supersamples."
+NO_STD = "No std: it needs two or more supersamples."
 MEANINGS = {
     "at floor": "cannot be told from its value with shuffled masks. More masks lower the floor.",
     "vacuous": "allows a test error of 1.",
@@ -41,8 +41,25 @@ def readable(table: pd.DataFrame, store: xr.Dataset, corrected: bool = False) ->
         if table["note"].str.contains(mark).any()
     ]
     if sizes["supersample"] == 1:
-        legend.append(NO_INTERVAL)
+        legend.append(NO_STD)
     return "\n\n".join([*parts, "\n".join(legend)]).rstrip() + "\n"
+
+
+def readable_subgroups(table: pd.DataFrame) -> str:
+    """`table` is from `subgroups`."""
+    names = "train_error", "test_error", "gap", "bound"
+    cells = [
+        [str(row[table.columns[0]]), str(row["examples"])]
+        + [_with_ends(*(row[name + end] for end in ("", "_low", "_high"))) for name in names]
+        + [row["note"]]
+        for row in table.to_dict("records")
+    ]
+    text = tabulate(cells, [table.columns[0], "examples", *names, "note"], disable_numparse=True)
+    return f"{text}\n\nEach interval is a 95% one for new data, taken by itself.\n"
+
+
+def _with_ends(value: float, low: float, high: float) -> str:
+    return _number(value) if pd.isna(low) else f"{value:.4f} ({_interval(low, high)})"
 
 
 def caveats(table: pd.DataFrame, store: xr.Dataset) -> list[str]:
@@ -50,7 +67,7 @@ def caveats(table: pd.DataFrame, store: xr.Dataset) -> list[str]:
     empty = table[table["value"].isna()]
     reasons = list(dict.fromkeys(empty["bound"] + " is " + empty["note"]))
     if store.sizes["supersample"] == 1:
-        reasons.append(NO_INTERVAL)
+        reasons.append(NO_STD)
     return reasons
 
 

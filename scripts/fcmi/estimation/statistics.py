@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -35,6 +36,10 @@ class Statistics:
     gamma: float = 1.0
     prediction_counts: np.ndarray | None = None
     n: int = 0
+    chosen: np.ndarray | None = None
+    """(estimate, pair, side): the examples of a subgroup. Ln, Lmu and I1 are then of those."""
+
+    BY_PAIR: ClassVar = ("counts", "prediction_counts", "chosen")
 
     @property
     def run_moment(self) -> np.ndarray:
@@ -48,15 +53,24 @@ class Statistics:
         cells = self.counts.reshape(*self.counts.shape[:2], 8)
         return cells @ values.ravel() / (cells @ np.ones(8))
 
+    def _mean_loss(self, sides: slice) -> np.ndarray:
+        """Of the side that each bit picks, in this order."""
+        if self.chosen is None:
+            return self._per_pair(TRAINING_LOSS[sides]).mean(-1)
+        counted = (
+            self.counts / self.counts.sum((2, 3), keepdims=True) * self.chosen[..., sides, None]
+        )
+        return (counted * TRAINING_LOSS[sides]).mean((1, 2, 3)) / counted.mean((1, 2, 3))
+
     @cached_property
     def train_error(self) -> np.ndarray:
         """Ln."""
-        return self._per_pair(TRAINING_LOSS).mean(-1)
+        return self._mean_loss(np.s_[:])
 
     @cached_property
     def test_error(self) -> np.ndarray:
         """Lmu."""
-        return self._per_pair(TRAINING_LOSS[::-1]).mean(-1)
+        return self._mean_loss(np.s_[::-1])
 
     @cached_property
     def pair_gap(self) -> np.ndarray:
@@ -99,7 +113,13 @@ class Statistics:
     @property
     def mean_side_information(self) -> np.ndarray:
         """I1: the mean of I(L; U) over pairs and sides."""
-        return self.side_information.mean((1, 2))
+        return self.over_examples(self.side_information)
+
+    def over_examples(self, values: np.ndarray) -> np.ndarray:
+        """The mean of values (estimate, pair, side)."""
+        if self.chosen is None:
+            return values.mean((1, 2))
+        return (values * self.chosen).mean((1, 2)) / self.chosen.mean((1, 2))
 
     @property
     def mean_loss_information(self) -> np.ndarray:

@@ -11,7 +11,8 @@ from fcmi.arguments import type_checked
 from fcmi.errors import FcmiError
 from fcmi.estimation.formulas import ROWS
 from fcmi.estimation.own import own_bounds
-from fcmi.estimation.rows import Request, Row, rows_of
+from fcmi.estimation.rows import Request, Row, Rows
+from fcmi.estimation.scopes import Runs
 from fcmi.store import checked
 
 COLUMNS = ["bound", "scope", "epoch", "value", "std", "low", "high", "floor"]
@@ -40,20 +41,24 @@ def bounds(
         gamma: Of `variance` and `sharpness`, in (0, 1]. The default is their optimum.
         notes: Add a column that says which values are vacuous, at their floor, or not
             applicable and why.
-        corrected: Estimate by empirical Bayes, which removes most of the bias of few masks.
-            Otherwise by the plug-in, as the papers do.
+        corrected: Remove most of the bias of few masks. Otherwise estimate by the plug-in, as
+            the papers do.
         own: Your own bounds, as further rows: a function of `fcmi.Statistics`, a list of them, or
             a mapping from names to them.
 
     Returns:
-        The columns bound, scope, epoch, value, std, low, high and floor. A bound whose
-        conditions fail has no value.
+        The columns bound, scope, epoch, value, std, low, high and floor. `low` and `high` are a
+        95% interval for new data. A bound whose conditions fail has no value.
     """
     if not 0 < gamma <= 1 or not 0 <= shuffles <= 10_000 or seed < 0:
         raise FcmiError("gamma must be in (0, 1], shuffles from 0 to 10,000, and seed 0 or more")
     request = requested(only, own, corrected, shuffles, seed, gamma)
     layers = epochs_of(checked(dataset))
-    rows = [_cells(row, epoch) for epoch, store in layers for row in rows_of(store, request)]
+    rows = [
+        _cells(row, epoch)
+        for epoch, store in layers
+        for row in Rows(Runs.of(store), request).of(store)
+    ]
     table = pd.DataFrame(rows, columns=[*COLUMNS, "note"])
     table = table.astype(dict.fromkeys(COLUMNS[3:], float))
     table["epoch"] = table["epoch"].convert_dtypes() if "epoch" in dataset.dims else np.nan
@@ -107,6 +112,5 @@ def last_epoch(store: xr.Dataset) -> xr.Dataset:
 
 
 def _cells(row: Row, epoch: Any) -> tuple[Any, ...]:
-    found = row.estimate
-    numbers = (found.value, found.std, *found.interval) if found else (np.nan,) * 4
-    return row.bound, row.scope, epoch, *numbers, row.floor, row.note
+    std = row.estimate.std if row.estimate else np.nan
+    return row.bound, row.scope, epoch, row.value, std, row.low, row.high, row.floor, row.note

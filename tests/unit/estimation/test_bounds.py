@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 from sklearn.metrics import mutual_info_score
 
 import fcmi
@@ -114,27 +113,22 @@ def test_fcmi_needs_predictions_that_determine_the_loss():
     assert found[0] == found[1] and np.isnan(found[2])
 
 
-def test_intervals_are_t_intervals_over_supersamples(mnist):
-    table = fcmi.bounds(mnist, only=["fcmi", "weighted"]).set_index(["bound", "scope"])
+def test_std_is_that_over_supersamples(mnist):
     each = [fcmi.bounds(mnist.isel(supersample=[s]), only="fcmi")["value"].item() for s in range(5)]
-    row = table.loc["fcmi", "conditional"]
-    np.testing.assert_allclose(
-        row[["low", "high"]], stats.ttest_1samp(each, 0).confidence_interval()
-    )
-    assert row["std"] == pytest.approx(np.std(each, ddof=1))
+    assert fcmi.bounds(mnist, only="fcmi")["std"].item() == pytest.approx(np.std(each, ddof=1))
 
 
 @pytest.mark.parametrize(
     "key",
     [("weighted", "pooled"), ("ecmi", "unconditional"), ("loss_difference_cmi", "conditional")],
 )
-def test_estimates_from_all_supersamples_have_jackknife_intervals(mnist, key):
+def test_estimates_from_all_supersamples_have_the_jackknifes_std(mnist, key):
     without = [
         values(fcmi.bounds(mnist.drop_isel(supersample=s), only=key[0]))[key] for s in range(5)
     ]
     error = np.sqrt(4 * np.var(without))
     row = fcmi.bounds(mnist, only=key[0]).set_index(["bound", "scope"]).loc[key]
-    np.testing.assert_allclose(row[["low", "high"]], stats.t.interval(0.95, 4, row["value"], error))
+    assert row["std"] == pytest.approx(error * np.sqrt(5))
 
 
 def test_a_learner_that_ignores_its_data_is_at_its_floor_and_the_memoriser_is_not():

@@ -7,7 +7,7 @@ from scipy.stats import binom
 
 import fcmi
 from fcmi.errors import FcmiError
-from fcmi.estimation.corrected import Corrected
+from fcmi.estimation.corrected import method_for
 from fcmi.estimation.formulas import BOUNDS
 from fcmi.estimation.prior import Counts, Likelihood
 from fcmi.estimation.scopes import Runs
@@ -28,8 +28,8 @@ def corrected(store, **options):
 def point_values(store, names):
     """Conditional, from one fit, without those behind the interval."""
     runs = Runs.of(checked(store))
-    statistics = Corrected(runs).statistics(runs.mask)
-    return np.array([BOUNDS[name].formula(statistics).mean() for name in names])
+    wanted = {(name, "conditional"): BOUNDS[name] for name in names}
+    return np.concatenate([*method_for(runs, True).values([runs.mask], wanted).values()])
 
 
 def test_the_fit_and_the_posterior_equal_a_plain_computation():
@@ -75,7 +75,11 @@ def test_a_learner_that_guesses_reveals_next_to_nothing():
     [
         ("errs more in training", 30, False, 0.15),
         ("fits well", 30, True, 0.1),
-        *((name, 1000, False, 0.03) for name in POPULATIONS if name != "guesses"),
+        *(
+            pytest.param(name, 1000, False, 0.03, marks=pytest.mark.slow)
+            for name in POPULATIONS
+            if name != "guesses"
+        ),
     ],
 )
 def test_simulations_with_a_known_truth(population, masks, soft, tolerance):
@@ -119,13 +123,14 @@ def test_one_supersample_a_side_never_trained_on_and_no_errors():
     store = simulated(rates, RNG(1))
     store["mask"].values[0, :, 0] = 0
     row = corrected(store, only="ecmi").iloc[0]
-    assert row["value"] == pytest.approx(true_value("ecmi", rates), rel=0.1) and np.isnan(
-        row["low"]
-    )
+    assert row["value"] == pytest.approx(true_value("ecmi", rates), rel=0.1)
+    assert row["low"] < true_value("ecmi", rates) < row["high"] and np.isnan(row["std"])
     perfect = corrected(
         make_store(RNG(0).integers(2, size=(2, 5, 4)), loss=np.zeros((2, 5, 4, 2))), shuffles=2
     )
-    assert (perfect.dropna(subset="value")[["value", "low", "high"]] == 0).all(axis=None)
+    assert (perfect.dropna(subset="value")[["value", "low"]] == 0).all(axis=None)
+    # A test error of 17% would show no error in 16 examples one time in twenty.
+    np.testing.assert_allclose((1 - perfect["high"].dropna()) ** 16, 0.05)
 
 
 def test_with_many_supersamples_the_jackknife_takes_them_in_ten_folds():
@@ -152,6 +157,7 @@ def test_examples_and_pairs_are_nearer_their_truth_than_by_the_plug_in():
     )
 
 
+@pytest.mark.slow
 def test_convergence_is_flat_where_the_plug_in_drifts():
     store = simulated(POPULATIONS["noisy"](RNG(0), (1, 1500, 2)), RNG(1), masks=40)
     ranges = []
