@@ -57,6 +57,9 @@ def valid_arguments(name):
         **{"first": STORE, "second": STORE, "corrected": False},
         "progress": False,
     }
+    if name == "trade_off":
+        table = pd.DataFrame({"n": [2, 3], "test_error": [0.2, 0.1], "bound": [0.1, 0.2]})
+        return {"table": table, "ax": shared["ax"]}
     return shared | ({"x": X[:9], "y": Y[:9], "learner": GaussianNB()} if name == "measure" else {})
 
 
@@ -90,6 +93,7 @@ MEANINGFUL_ARGUMENTS = {
     **dict.fromkeys(("only", "own", "curves", "names"), EMPTY),
     **dict.fromkeys(("seed", "shuffles"), "0 true"),
     **dict.fromkeys(("supersamples", "seeds", "trials", "gamma", "n", "d", "m"), "true"),
+    **{"same_rows": FLAG, "trade_off.label": "[]", "trade_off.hue": "blank"},
     **{"as_frame": FLAG, "jobs": "none true", "digits": "-1 0 true", "loss": "{}"},
     **{"cache": "word blank tilde dot", "plot.x": "blank", "latex.x": "blank"},
     **{
