@@ -1,5 +1,5 @@
 #!/bin/bash
-# one_node_slurm.sh FOLDER COMMAND...: run COMMAND beside a one-node SLURM with two declared GPUs.
+# one_node_slurm.sh FOLDER COMMAND...: run COMMAND beside a one-node SLURM with four declared GPUs.
 # Start it as root in new network, mount and process namespaces. It changes nothing outside them
 # but FOLDER, and its daemons end with it. FCMI_TEST_SLURM_ROOT may hold unpacked Debian packages.
 set -euo pipefail
@@ -15,10 +15,10 @@ fi
 ip link set lo up
 ip address add 127.0.0.2/8 dev lo # Without a second address, look-ups fail.
 mount -t tmpfs tmpfs "$dir/dev"
-for gpu in 0 1; do mknod "$dir/dev/gpu$gpu" c 1 3; done
+for gpu in 0 1 2 3; do mknod "$dir/dev/gpu$gpu" c 1 3; done
 
 echo "127.0.0.1 localhost $host" > "$dir/etc/hosts"
-echo "Name=gpu Type=fake File=$dir/dev/gpu[0-1]" > "$dir/etc/slurm/gres.conf"
+echo "Name=gpu Type=fake File=$dir/dev/gpu[0-3]" > "$dir/etc/slurm/gres.conf"
 cat > "$dir/etc/slurm/slurm.conf" << END
 ClusterName=test
 SlurmctldHost=$host(127.0.0.1)
@@ -41,7 +41,7 @@ SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 ReturnToService=2
 GresTypes=gpu
-NodeName=$host NodeAddr=127.0.0.1 CPUs=4 RealMemory=16000 Gres=gpu:fake:2
+NodeName=$host NodeAddr=127.0.0.1 CPUs=8 RealMemory=64000 Gres=gpu:fake:4
 PartitionName=main Nodes=ALL Default=YES MaxTime=INFINITE State=UP
 PartitionName=gpus Nodes=ALL MaxTime=1 State=UP
 PartitionName=cpus Nodes=ALL MaxTime=1 State=UP

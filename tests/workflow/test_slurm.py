@@ -16,16 +16,21 @@ from project import ROOT, TOY, Project, run
 pytestmark = pytest.mark.xdist_group("slurm")
 NAMESPACES = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
 STORE = "results/stores/mnist/n10.nc"
-# Runs Snakemake, cancels the first GPU job that starts, and lists what every job asked for.
+# Runs a Snakemake in each folder, all at once. It cancels the first training job that starts in
+# `figure`, and lists what every job asked for.
 SESSION = """
-"$@" & snakemake=$!
-while kill -0 $snakemake 2> /dev/null; do
-    job=$(squeue -h -t running -o '%i %k' | awk '/rule_train/ {print $1; exit}')
-    [ -n "$job" ] && scancel "$job" && break
-    sleep 0.2
+for folder in model gres figure; do
+    (cd $folder && fcmi run $(cat targets) "$@" --configfile config.json) & snakemakes+=($!)
 done
-wait $snakemake && scontrol --oneliner show jobs > jobs.txt
+while kill -0 $! 2> /dev/null; do
+    job=$(squeue -h -t running -o '%i %k %Z' | awk '/rule_train.*figure$/ {print $1; exit}')
+    [ -n "$job" ] && scancel "$job" && break
+    sleep 0.5
+done
+for snakemake in "${snakemakes[@]}"; do wait $snakemake || exit; done
+scontrol --oneliner show jobs > jobs.txt
 """
+STORES = [f"results/stores/{name}/n8.nc" for name in ("slow", "net")]
 SLOW_ESTIMATOR = """
 import time
 from sklearn.naive_bayes import GaussianNB
@@ -40,56 +45,8 @@ class Slow(GaussianNB):
 """
 
 
-@pytest.fixture
-def short_folder():
-    """A socket's path has a length limit, which pytest's folders can pass."""
-    if os.geteuid() != 0:
-        pytest.skip("starting a SLURM needs root")
-    if not (os.environ.get("FCMI_TEST_SLURM_ROOT") or shutil.which("slurmctld")):
-        pytest.skip("SLURM is not installed, and FCMI_TEST_SLURM_ROOT is not set")
-    if " " in f"{sys.executable}{ROOT}":
-        pytest.skip("Snakemake cannot submit jobs from a Python whose path has a space")
-    with tempfile.TemporaryDirectory() as folder:
-        yield Path(folder)
-
-
-def on_slurm(project, session, *targets):
-    """What SLURM says of each job afterwards."""
-    project.command()
-    snakemake = ["fcmi", "run", *targets]
-    snakemake += ["--profile", ROOT / "profiles/slurm", "--configfile", "config.json"]
-    snakemake += [
-        "--slurm-init-seconds-before-status-checks=1",
-        "--seconds-between-status-checks=1",
-    ]
-    slurm = [
-        "bash",
-        Path(__file__).with_name("one_node_slurm.sh"),
-        project.folder.with_name("slurm"),
-    ]
-    if forked.VARIABLE in os.environ:
-        slurm += [sys.executable, forked.__file__, "beside", project.folder.parent]
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "scripts"), "CUDA_VISIBLE_DEVICES": ""}
-    environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    run(
-        [*NAMESPACES, *slurm, "bash", "-c", session, "session", *snakemake],
-        project.folder,
-        env=environment,
-    )
-    lines = (project / "jobs.txt").read_text().splitlines()
-    return [dict(field.split("=", 1) for field in line.split() if "=" in field) for line in lines]
-
-
-@pytest.mark.parametrize(
-    ("gpu", "field", "asked", "seconds"),
-    [
-        ({"model": "fake"}, "TresPerJob", "gres:gpu:fake:1", 20),
-        ({"gres": "gpu:1"}, "TresPerNode", "gres:gpu:1", 0),
-    ],
-    ids=["gpu, and a block longer than the cap", "gres"],
-)
-def test_gpu_and_cpu_jobs_have_their_own_partitions(short_folder, gpu, field, asked, seconds):
-    project = Project(short_folder / "cluster")
+def with_two_partitions(folder, gpu, seconds):
+    project = Project(folder)
     (project / "learner.py").write_text(SLOW_ESTIMATOR.replace("SECONDS", str(seconds)))
     toy = TOY | {"masks": 6, "masks_per_job": 6}
     linear = {"module": "torch.nn.Linear", "params": {"in_features": 3, "out_features": 2}}
@@ -104,8 +61,68 @@ def test_gpu_and_cpu_jobs_have_their_own_partitions(short_folder, gpu, field, as
             "net": toy | {"learner": linear | {"epochs": 1}},
         },
     }
-    stores = [f"results/stores/{name}/n8.nc" for name in ("slow", "net")]
-    jobs = on_slurm(project, '"$@" && scontrol --oneliner show jobs > jobs.txt', *stores)
+    (project / "targets").write_text(" ".join(STORES))
+    return project
+
+
+def with_a_figure(folder):
+    project, learner = Project(folder), {"epochs": 2, "predict_every": 1}
+    tiny = {"n": 10, "supersamples": 1, "masks": 4, "masks_per_job": 2, "learner": learner}
+    project.config = {"experiments": {"mnist": tiny}}
+    (project / "targets").write_text("figures/fig1a.pdf")
+    return project
+
+
+def jobs_on_slurm(folder):
+    """What SLURM says of each job after the session."""
+    slurm = ["bash", Path(__file__).with_name("one_node_slurm.sh"), folder / "slurm"]
+    if forked.VARIABLE in os.environ:
+        slurm += [sys.executable, forked.__file__, "beside", folder]
+    flags = ["--profile", ROOT / "profiles/slurm"]
+    flags += ["--slurm-init-seconds-before-status-checks=2", "--seconds-between-status-checks=2"]
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    changed = {"PATH": path, "PYTHONPATH": str(ROOT / "scripts"), "CUDA_VISIBLE_DEVICES": ""}
+    command = [*NAMESPACES, *slurm, "bash", "-c", SESSION, "session", *flags]
+    run(command, folder, env=os.environ | changed)
+    lines = (folder / "jobs.txt").read_text().splitlines()
+    return [dict(field.split("=", 1) for field in line.split() if "=" in field) for line in lines]
+
+
+@pytest.fixture(scope="module")
+def finished():
+    """Each project with its jobs. They share one SLURM, as they mostly wait."""
+    if os.geteuid() != 0:
+        pytest.skip("starting a SLURM needs root")
+    if not (os.environ.get("FCMI_TEST_SLURM_ROOT") or shutil.which("slurmctld")):
+        pytest.skip("SLURM is not installed, and FCMI_TEST_SLURM_ROOT is not set")
+    if " " in f"{sys.executable}{ROOT}":
+        pytest.skip("Snakemake cannot submit jobs from a Python whose path has a space")
+    with tempfile.TemporaryDirectory() as name:  # pytest's folders are too long for a socket.
+        folder = Path(name)
+        projects = [
+            with_two_partitions(folder / "model", {"model": "fake"}, seconds=20),
+            with_two_partitions(folder / "gres", {"gres": "gpu:1"}, seconds=0),
+            with_a_figure(folder / "figure"),
+        ]
+        for project in projects:
+            project.arguments()  # Writes its config.
+        jobs = jobs_on_slurm(folder)
+        yield {
+            project.folder.name: (project, [j for j in jobs if j["WorkDir"] == str(project.folder)])
+            for project in projects
+        }
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "asked", "is_requeued"),
+    [
+        ("model", "TresPerJob", "gres:gpu:fake:1", True),
+        ("gres", "TresPerNode", "gres:gpu:1", False),
+    ],
+    ids=["gpu, and a block too slow for the cap", "gres"],
+)
+def test_gpu_and_cpu_jobs_have_their_own_partitions(finished, name, field, asked, is_requeued):
+    project, jobs = finished[name]
     assert {(job["JobState"], job["TimeLimit"]) for job in jobs} == {("COMPLETED", "00:01:00")}
     (on_gpu,) = (job for job in jobs if job["Partition"] == "gpus")
     assert "rule_train" in on_gpu["Comment"] and on_gpu[field] == asked
@@ -113,8 +130,8 @@ def test_gpu_and_cpu_jobs_have_their_own_partitions(short_folder, gpu, field, as
     assert len(others) == 4 and all(
         job["Partition"] == "cpus" and "gres" not in str(job) for job in others
     )
-    assert any(job["Restarts"] != "0" for job in others) == bool(seconds)
-    assert project.trained() == project.store(stores[0]).sizes["run"] == 6
+    assert any(job["Restarts"] != "0" for job in others) == is_requeued
+    assert project.trained() == project.store(STORES[0]).sizes["run"] == 6
 
 
 def test_what_the_config_leaves_out_comes_from_the_released_flags(project):
@@ -136,12 +153,8 @@ def test_the_time_left_is_read_as_slurm_writes_it(text, seconds):
     assert seconds_in(text) == seconds
 
 
-def test_a_figure_on_slurm_survives_a_cancelled_job(short_folder):
-    learner = {"epochs": 2, "predict_every": 1}
-    tiny = {"n": 10, "supersamples": 1, "masks": 4, "masks_per_job": 2, "learner": learner}
-    cluster, local = Project(short_folder / "cluster"), Project(short_folder / "local")
-    cluster.config = local.config = {"experiments": {"mnist": tiny}}
-    jobs = on_slurm(cluster, SESSION, "figures/fig1a.pdf")
+def test_a_figure_on_slurm_survives_a_cancelled_job(finished, tmp_path):
+    cluster, jobs = finished["figure"]
     rules = [job["Comment"].split("_")[1] for job in jobs]
     assert sorted(rules) == ["bounds", "store", "supersamples", "train", "train", "train"]
     for rule, job in zip(rules, jobs, strict=True):
@@ -153,6 +166,7 @@ def test_a_figure_on_slurm_survives_a_cancelled_job(short_folder):
     assert (retried["MinMemoryNode"], retried["TimeLimit"]) == ("8000M", "00:20:00")
 
     assert (cluster / "figures/fig1a.pdf").exists()
+    local = with_a_figure(tmp_path / "local")
     local.run(STORE, "--config", "device=cpu")
     xr.testing.assert_equal(cluster.store(STORE), local.store(STORE))
 
