@@ -26,6 +26,13 @@ experiments:
     <<: *mnist
     seeding: per_run
 
+  # Not from the papers: the same CNN, with the scores that a membership audit needs.
+  mnist_audit:
+    <<: *mnist
+    learner: { <<: *cnn, predict_every: null }
+    seeding: per_run
+    scores: true
+
   mnist_sgld: &mnist_sgld
     <<: *mnist
     learner: &cnn_sgld

@@ -11,6 +11,8 @@ experiments:
 
   mnist_reseeded: { <<: *mnist, supersamples: 2 }
 
+  mnist_audit: { <<: *mnist, learner: { epochs: 40 }, supersamples: 2 }
+
   mnist_wide:
     data: *digits
     learner: { epochs: 30, predict_every: 30 }
