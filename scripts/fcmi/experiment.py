@@ -18,6 +18,7 @@ from fcmi.data.libraries import inputs_and_labels
 from fcmi.data.pool import Label, Pool, checksum_of
 from fcmi.data.rows import as_numbers, container_of, is_frame, is_numbers, is_pandas, shape_of
 from fcmi.data.sampling import draw_masks
+from fcmi.data.selection import are_no_classes
 from fcmi.data.supersamples import Supersamples, from_pool
 from fcmi.errors import PACKAGE, FcmiError, about, named_failures, naming_missing_packages
 from fcmi.records import Json, Size
@@ -27,7 +28,7 @@ from fcmi.runs.cache import LiveCode
 from fcmi.runs.legacy.bytes import clear_of_truncated_runs
 from fcmi.runs.measuring import measured_runs, prepared
 from fcmi.runs.merge import build_store
-from fcmi.runs.objects import is_real, shown_loss, shown_params, split_learner, split_loss
+from fcmi.runs.objects import shown_loss, shown_params, split_learner, split_loss
 from fcmi.runs.runfiles import remarks_on
 from fcmi.runs.scoring import Scorer
 from fcmi.runs.settings import Device, Placement, ProtocolSettings, SupersampleCount, Training
@@ -228,8 +229,7 @@ def _pool(x: Any, y: np.ndarray | None, groups: Any, weights: Any, settings: Mea
             'loss="returned" needs none'
         )
     # Labels that the loss does not need are only handed on, so they may be of any kind.
-    is_constant = y is not None and is_numbers(y) and bool((y == y[:1]).all())
-    real = returns.is_real or (not returns.needs_label and (is_real(y) or is_constant))
+    real = returns.is_real or (not returns.needs_label and are_no_classes(y))
     pool = pool_from_arrays(x, y, real, groups)
     return (
         pool if weights is None else replace(pool, sample_weight=weights_in(weights, len(pool.y)))

@@ -1,5 +1,6 @@
 """Files that are either whole or absent, NumPy archives without pickles, and checksums."""
 
+import encodings.cp437  # noqa: F401 - zipfile loads it late, when a process may have lost the right
 import hashlib
 import json
 import os

@@ -48,6 +48,8 @@ class Job:
     weights: Path | None = None
     labels: Sequence[Label] = ()
     agreement: Agreement = field(default_factory=Agreement)
+    is_keyed: bool = True
+    """Whether its runs are kept, so that code which their key misses is worth a warning."""
 
     @classmethod
     def planned(
@@ -93,7 +95,8 @@ class Job:
         commit = fetched_commit(self.weights) if self.weights else None
         tf32 = isinstance(learner, TrainerOptions) and learner.precision == "tf32"
         place = placed(choice, placement.jobs_per_gpu, tf32, self.training.seeding == "fixed", warn)
-        with place as (device, model, numerics), self.files.in_force(warn):
+        unwatched = warn if self.is_keyed else lambda text: None
+        with place as (device, model, numerics), self.files.in_force(unwatched):
             runner = self.runner(device)
 
             def train(*arguments: Any) -> Iterator[np.ndarray]:

@@ -11,10 +11,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from contextvars import ContextVar
 from copyreg import dispatch_table
-from functools import cached_property
+from functools import cache, cached_property
+from importlib.metadata import PathDistribution
 from io import BytesIO, IOBase, StringIO
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 from weakref import ReferenceType
 
@@ -108,7 +109,7 @@ class Hasher:
     def _imports(self, function: FunctionType) -> Iterator[Any]:
         """Of the modules that it imports as it runs, which may not have been loaded yet."""
         code = function.__code__
-        steps = list(_instructions(code)) if is_users(code.co_filename) else []
+        steps = list(_instructions(code)) if _is_own(code.co_filename) else []
         folders = [Path(code.co_filename).resolve().parent, Path.cwd()]
         for index, step in enumerate(steps):
             if step.opname == "IMPORT_NAME":
@@ -137,6 +138,10 @@ class Hasher:
             return value.getvalue()
         if isinstance(value, ContextVar):
             return value.name, value.get(None)
+        if isinstance(value, CellType):
+            with suppress(ValueError):  # It is still empty.
+                return value.cell_contents
+            return None
         if isinstance(value, ReferenceType):
             return value()
         if isinstance(value, IOBase) or type(value).__module__ in ("_thread", "tqdm.std"):
@@ -157,7 +162,8 @@ class Hasher:
 
 
 def _sources(names: list[str], folders: list[Path]) -> dict[Path, Source]:
-    return sources_of([file for name in names for file in imported_files(folders, name)], folders)
+    files = [file for name in names for file in imported_files(folders, name)]
+    return sources_of([file for file in files if _is_own(str(file))], folders)
 
 
 def _users_path() -> list[Path]:
@@ -165,12 +171,29 @@ def _users_path() -> list[Path]:
     return [Path(entry) for entry in sys.path if is_users(str(Path(entry, "module.py")))]
 
 
+def _is_own(place: str) -> bool:
+    """Whether a file or folder is the user's, and not one that `pip install --target` put there."""
+    path = Path(place)
+    return is_users(place) and not any(
+        path.relative_to(folder).parts[0] in _installed_in(folder)
+        for folder in path.parents
+        if str(folder) in sys.path
+    )
+
+
+@cache
+def _installed_in(folder: Path) -> set[str]:
+    """The top-level names. An editable package has no dist-info beside its source."""
+    records = (PathDistribution(info).files or () for info in folder.glob("*.dist-info"))
+    return {file.parts[0] for files in records for file in files}
+
+
 def _is_users_module(name: str | None) -> bool:
     module = sys.modules.get(name or "")
     if name == "__main__" or module is None:
         return name is not None
     places = [getattr(module, "__file__", None), *getattr(module, "__path__", ())]
-    return any(place and is_users(place) for place in places)
+    return any(place and _is_own(place) for place in places)
 
 
 def _of_module(module: ModuleType) -> Any:
@@ -200,7 +223,7 @@ def _of_class(kind: type) -> Any:
 
 
 def _of_function(function: FunctionType) -> Iterator[Any]:
-    code, own = function.__code__, is_users(function.__code__.co_filename)
+    code, own = function.__code__, _is_own(function.__code__.co_filename)
     yield code if own else (function.__module__, function.__qualname__, code.co_name)
     if not (own or function.__closure__):
         return

@@ -62,7 +62,8 @@ class Block:
 def prepared(job: Job, cache: Cache | None) -> Iterator[Job]:
     """With its weights, and a file for its form. Downloads go where torch keeps its own."""
     with TemporaryDirectory() as temporary:
-        job = replace(job, agreement=Agreement.within(cache.folder if cache else Path(temporary)))
+        agreement = Agreement.within(cache.folder if cache else Path(temporary))
+        job = replace(job, agreement=agreement, is_keyed=cache is not None)
         if weights := job.training.learner.pretrained():
             from torch.hub import get_dir
 

@@ -159,6 +159,15 @@ def test_a_helper_that_the_learner_imports_as_it_runs_is_run_as_it_is_keyed(help
     assert predicted()[0] == 0
 
 
+def test_a_library_that_pip_put_in_a_folder_of_its_own_is_known_by_name(helper, tmp_path):
+    text = "rows = (row for row in 'ab')\nclass Base:\n    def f(self): return rows\n"
+    (tmp_path / "helper.py").write_text(text)
+    (tmp_path / "helper-1.dist-info").mkdir()
+    (tmp_path / "helper-1.dist-info/RECORD").write_text("helper.py,,\n")
+    code = "from helper import Base\nclass A(Base): k = {}\nlearner = A"
+    assert len({identity(defined(code.format(k))) for k in (1, 1, 2)}) == 2
+
+
 def test_other_processes_run_the_code_that_is_keyed(helper):
     helper(0)
     loaded = importlib.import_module("helper")
