@@ -1,7 +1,7 @@
 """One training job: fill a run file with the runs that it lacks."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,12 +12,13 @@ import numpy as np
 from tqdm import tqdm
 
 from fcmi.data.pool import Label
+from fcmi.data.supersamples import Supersamples
 from fcmi.errors import FcmiError, named_failures
 from fcmi.files import read_cache
 from fcmi.pretrained.weights import fetched_commit
 from fcmi.runs.borrowing import borrow
 from fcmi.runs.devices import claim_device
-from fcmi.runs.draws import poorest_run, read_supersamples
+from fcmi.runs.draws import read_supersamples
 from fcmi.runs.legacy.files import claim_folder
 from fcmi.runs.requeue import TimeLimit
 from fcmi.runs.runfiles import RunFile, check_same_commit, remarks_on, stamped
@@ -87,6 +88,25 @@ class Job:
             self.agreement,
         )
 
+    def poorest_run(
+        self, runs: Iterable[tuple[int, int, Supersamples, np.ndarray]]
+    ) -> tuple[int, int] | None:
+        """The run that is likeliest to fail for rare classes, if any may. It is trained first.
+
+        Each is given by its supersample's number, its own, its supersample and its mask.
+        """
+        poor = []
+        with self.files.in_force(lambda warning: None), named_failures():
+            may_fail_on = getattr(self.runner().learner, "may_fail_on", lambda counts: False)
+            for number, run, sample, mask in runs:
+                if sample.classes > 1:
+                    counts = np.bincount(sample.y[sample.training_rows(mask)], None, sample.classes)
+                    if may_fail_on(counts):
+                        poor.append(
+                            (np.count_nonzero(counts), counts[counts > 0].min(), number, run)
+                        )
+        return min(poor)[2:] if poor else None
+
     @contextmanager
     def started(self, warn: Callable[[str], object] = warn) -> Iterator[Train]:
         """`Runner.train` on a claimed device, with each record stamped with how it was made."""
@@ -151,7 +171,7 @@ def train_block(job: Job, supersamples: Path, masks: Path, output: Path) -> None
 
     order = list(missing.items())
     each = ((k, run, labelled[k], mask_of(k, run)) for k in numbers for run in missing[k])
-    if first := poorest_run(each):
+    if first := job.poorest_run(each):
         missing[first[0]].remove(first[1])
         order.insert(0, (first[0], [first[1]]))
     with (

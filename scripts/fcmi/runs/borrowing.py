@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ def borrow(file: RunFile, training: Training, sample_of: Callable[[int], Supersa
 def _as_wanted(
     record: np.ndarray, held: Training, wanted: Training, sample: Supersamples
 ) -> np.ndarray | None:
-    fields = {name: record[name] for name in record.dtype.names or ()}
+    fields: dict[str, Any] = {name: record[name] for name in record.dtype.names or ()}
     environment, score = fields.pop("environment"), fields.pop("score", None)
     outputs = sample.by_row(record["output"][0])
     if wanted.scores and score is None:

@@ -17,7 +17,6 @@ from fcmi.pretrained.weights import fetched_commit, prepare_weights
 from fcmi.runs.block import Job, Train
 from fcmi.runs.borrowing import borrow
 from fcmi.runs.cache import Cache
-from fcmi.runs.draws import poorest_run
 from fcmi.runs.runfiles import RunFile, check_same_commit
 from fcmi.runs.workers import packed, unpacked
 from fcmi.training.forms import Agreement
@@ -86,7 +85,7 @@ def measured_runs(
     """Each run's record, once. `modules` are the user's that other processes must be sent."""
     blocks = [Block(sample, number, range(masks)) for number, sample in enumerate(samples)]
     parcel = None if jobs == 1 else _parcel(job, modules, warn)
-    first = poorest_run(
+    first = job.poorest_run(
         (block.number, run, block.sample, mask)
         for block in blocks
         for run, mask in enumerate(block.masks(job, block.runs))

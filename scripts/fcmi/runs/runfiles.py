@@ -76,7 +76,7 @@ def finished_runs(files: Iterable[Path]) -> dict[tuple[int, int], np.ndarray]:
 
 def stamped(records: np.ndarray, device: str, details: Json) -> np.ndarray:
     """The records with the device and library versions that made them."""
-    versions = {name: sys.modules[name].__version__ for name in LIBRARIES if name in sys.modules}
+    versions = {name: sys.modules[name].__version__ for name in LIBRARIES if sys.modules.get(name)}
     machine = {"device": device, "threads": 1, "machine": platform.machine()}
     text = json.dumps(machine | {"python": platform.python_version()} | versions | details)
     fields = {name: records[name] for name in records.dtype.names or ()}

@@ -37,6 +37,8 @@ def takes_indices(estimator: Any, labels: Sequence[Label]) -> bool:
     """Whether it must be fitted on class indices, unless `labels_required` says otherwise."""
     if holds("xgboost", estimator) or (1 not in labels and _scores_label_1(estimator)):
         return True
+    if list(labels) == ["False", "True"]:  # As a file's Booleans are named.
+        return True
     if np.array(labels).tolist() != list(labels):  # No type of array holds them all.
         return True
     if any(_are_indices(mentioned, labels) for mentioned in _mentions(estimator, "")):

@@ -18,9 +18,6 @@ from fcmi.training.forms import Agreement, Form
 from fcmi.training.seeding import Seeding
 from fcmi.training.task import Learner, Outcome, Task
 
-FEW_OF_A_CLASS = 5
-"""With fewer, scikit-learn's default cross-validation fails."""
-
 
 @dataclass
 class Runner:
@@ -59,7 +56,7 @@ class Runner:
             except FcmiError as error:
                 where = f"experiment {self.experiment!r}, n = {data.n}, supersample {supersample}"
                 where += f", run {', '.join(map(str, task.runs))}"
-                causes = ". ".join([str(error), *_likely_causes(task, data)])
+                causes = ". ".join([str(error), *self._likely_causes(task, data)])
                 raise FcmiError(f"{where}: {causes}") from error.__cause__
             seconds = (time.perf_counter() - started) / len(task.runs)
             yield _records(task, outcome, data, masks[part], supersample, seconds)
@@ -134,6 +131,18 @@ class Runner:
         self.used = {"form": form.plain(), "remarks": [remark.name for remark in outcome.remarks]}
         return replace(outcome, outputs=task.returns.checked(outputs, task.classes))
 
+    def _likely_causes(self, task: Task, data: Supersamples) -> Iterator[str]:
+        if data.gaps:
+            yield f"Note that {missing_values(data.gaps)}"
+        if task.classes > 1 and hasattr(self.learner, "may_fail_on"):
+            counts = np.bincount(task.y[0], minlength=task.classes)
+            if not counts.all() or self.learner.may_fail_on(counts):
+                rarest = (task.labels or range(task.classes))[int(counts.argmin())]
+                yield (
+                    f"This training set has {counts.min() or 'no'} rows of the class {rarest!r}: "
+                    "if the learner needs more, use a larger n, or leave out the rare classes"
+                )
+
 
 def _is_the_machines(error: Exception) -> bool:
     of_a_gpu = getattr(sys.modules.get("torch"), "OutOfMemoryError", MemoryError)
@@ -147,19 +156,6 @@ def _none_worked(failures: dict[Form, Exception]) -> FcmiError:
     (first, _), *others = forms_by_cause.items()
     parts = [f"the learner {first}", *(f"Given {form}, it {cause}" for cause, form in others)]
     return FcmiError(". ".join(parts))
-
-
-def _likely_causes(task: Task, data: Supersamples) -> Iterator[str]:
-    if data.gaps:
-        yield f"Note that {missing_values(data.gaps)}"
-    if task.classes > 1:
-        counts = np.bincount(task.y[0], minlength=task.classes)
-        if counts.min() < FEW_OF_A_CLASS:
-            rarest = (task.labels or range(task.classes))[counts.argmin()]
-            yield (
-                f"This training set has {counts.min() or 'no'} rows of the class {rarest!r}: if "
-                "the learner needs more, use a larger n, or leave out the rare classes"
-            )
 
 
 def _records(

@@ -95,7 +95,11 @@ class Outcome:
 
 
 class Learner(Protocol):
-    """It may also have `forms(task)`: the ways to hand it the data, in the order to try them."""
+    """It may have two more methods.
+
+    `forms(task)` lists the ways to hand it the data, in the order to try them.
+    `may_fail_on(counts)` says whether so many training rows of each class may be too few.
+    """
 
     @property
     def together(self) -> int:

@@ -14,7 +14,6 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-import forked
 from fcmi.errors import FcmiError
 from fcmi.runs.identity import identity
 from fcmi.runs.runfiles import read_runs
@@ -174,7 +173,7 @@ def test_other_processes_run_the_code_that_is_keyed(helper):
     helper(1)
     assert predicted(loaded.learner, jobs=2) == predicted(jobs=2) == (0, 0)
     del sys.modules["helper"]
-    assert predicted(jobs=2) == (1, 0)
+    assert predicted(jobs=2) == predicted() == (1, 0)
 
 
 def test_a_global_generator_follows_the_runs_seed_in_other_processes():
@@ -207,23 +206,20 @@ def test_another_process_finds_the_runs_until_a_helper_is_edited(tmp_path):
     (tmp_path / "study.py").write_text(f"""
 import sys; sys.path.append({str(ROOT / "scripts")!r}); sys.dont_write_bytecode = True
 import fcmi
-from sklearn.base import BaseEstimator
 
-class Mine(BaseEstimator):
-    def fit(self, x, y):
+class Mine:
+    def __call__(self, x_train, y_train, x, seed):
         print("trained", flush=True)
-        return self
-    def predict(self, x):
         import helper
         return x[:, 0] > helper.CUT
 
-sizes = dict(n=2, supersamples=1, masks=2, jobs=int(sys.argv[1]))
+sizes = dict(n=2, supersamples=1, masks=2)
 fcmi.measure(Mine(), range(8), [0, 1] * 4, cache="kept", **sizes)
 """)
     counts = []
-    for cut, jobs in [(1, "2"), (1, "1"), (2, "1")]:
+    for cut in (1, 1, 2):
         (tmp_path / "helper.py").write_text(f"CUT = {cut}")
-        counts.append(run([forked.python(), "study.py", jobs], tmp_path).count("trained"))
+        counts.append(run([sys.executable, "study.py"], tmp_path).count("trained"))
     assert counts == [2, 0, 2]
 
 

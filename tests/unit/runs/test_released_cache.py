@@ -34,3 +34,10 @@ def test_wrong_runs_are_trained_again_once(name, cache):
         stores = [measure(WRONG[name], cache=cache) for _ in range(2)]
     assert len(trained) == 2
     xr.testing.assert_equal(stores[1], measure(WRONG[name]))
+
+
+def test_new_runs_join_those_of_the_release(cache):
+    with trained_runs() as trained:
+        store = measure(RIGHT["probabilities"], cache=cache, masks=3, scores=True)
+    assert trained == [(0, 2)]
+    xr.testing.assert_allclose(store, measure(RIGHT["probabilities"], masks=3, scores=True))

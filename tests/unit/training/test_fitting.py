@@ -11,6 +11,7 @@ import xarray as xr
 from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
 from sklearn.base import BaseEstimator
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, IsolationForest
 from sklearn.frozen import FrozenEstimator
@@ -253,9 +254,17 @@ def test_weights_that_cannot_be_used(learner, weights, cause):
 RARE = np.where(np.sort(Z)[-8] <= Z, "rare", "usual")
 
 
-def test_a_training_set_that_cannot_be_fitted_refuses_the_study_before_any_training():
-    with trained_runs() as trained, pytest.raises(FcmiError, match=r"no rows .*'rare'.*larger n"):
-        measure(LogisticRegression(), X, RARE, n=30, supersamples=3, masks=9)
+@pytest.mark.parametrize(
+    ("learner", "y"),
+    [
+        (LogisticRegression(), RARE),
+        (lambda a, b, x, seed: LogisticRegression().fit(a, b).predict(x), RARE),
+        (CalibratedClassifierCV(SVC(), cv=5), np.where(np.sort(Z)[-27] <= Z, "rare", "usual")),
+    ],
+)
+def test_a_training_set_that_cannot_be_fitted_refuses_the_study_before_any_training(learner, y):
+    with trained_runs() as trained, pytest.raises(FcmiError, match=r"rows .*'rare'.*larger n"):
+        measure(learner, X, y, n=30, supersamples=3, masks=9)
     assert not trained
 
 

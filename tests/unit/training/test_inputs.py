@@ -26,6 +26,8 @@ from fcmi.errors import FcmiError
 from loops import assert_as_by_hand, by_hand, measure, people
 from project import ROOT, run
 
+pytestmark = pytest.mark.filterwarnings("ignore:fcmi")  # test_forms.py has what is announced.
+
 FRAME, Y = people()
 WINE, CULTIVAR = load_wine(return_X_y=True, as_frame=True)
 TEXT = make_pipeline(TfidfVectorizer(), MultinomialNB())

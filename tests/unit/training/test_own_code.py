@@ -24,6 +24,7 @@ def growing(x_train, y_train, x, seed):
         yield predictions
 
 
+@pytest.mark.filterwarnings("ignore:fcmi")
 @pytest.mark.parametrize(
     ("learner", "epochs"),
     [

@@ -16,7 +16,15 @@ from fcmi.errors import FcmiError
 from fcmi.outputs import logits_of
 from fcmi.records import Params, Reference, added
 from fcmi.training.construct import construct
-from fcmi.training.estimators import comes_from, fit, holds, is_pairwise, unfitted, within
+from fcmi.training.estimators import (
+    comes_from,
+    fit,
+    holds,
+    is_estimator,
+    is_pairwise,
+    unfitted,
+    within,
+)
 from fcmi.training.forms import Form, Remark, class_indices
 from fcmi.training.kinds.base import CodeSettings, Cost, Machine, Problem
 from fcmi.training.labels import (
@@ -73,6 +81,18 @@ class Estimator:
     @cached_property
     def _template(self) -> Any:
         return self.settings.template()
+
+    @cached_property
+    def _fewest_of_a_class(self) -> int:
+        """Stratified folds need a row each."""
+        searches = [
+            part.cv for part in within(self._template) if is_estimator(part) and hasattr(part, "cv")
+        ]
+        folds = [cv if isinstance(cv, int) else getattr(cv, "n_splits", 5) for cv in searches]
+        return max([2, *folds])
+
+    def may_fail_on(self, counts: np.ndarray) -> bool:
+        return bool(counts.min() < self._fewest_of_a_class)
 
     def forms(self, task: Task) -> list[Form]:
         inputs = [self.settings.inputs] if self.settings.inputs else _forms_of_inputs(task.x)

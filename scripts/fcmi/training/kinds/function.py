@@ -62,6 +62,9 @@ class Function:
         labels = self.settings.labels or ("indices" if task.returns.has_classes else "own")
         return [Form(name, labels if task.classes > 1 else "own") for name in inputs]
 
+    def may_fail_on(self, counts: np.ndarray) -> bool:
+        return np.count_nonzero(counts) == 1
+
     def __call__(self, task: Task) -> Outcome:
         function, seed, form = self._loaded, task.seeds[0], task.form or self.forms(task)[0]
         x = as_numbers(task.x) if form.inputs == "array" else task.x
