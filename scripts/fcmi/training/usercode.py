@@ -63,14 +63,15 @@ def pinned(texts: Mapping[Path, bytes], unpinned: Callable[[Path], None]) -> Ite
             sys.modules.pop(name, None)
 
 
-def loaded_from(files: Collection[Path]) -> dict[str, ModuleType]:
+def loaded_from(files: Collection[Path], with_main: bool = False) -> dict[str, ModuleType]:
     """The imported modules that came from these files, by name."""
+    skipped = (PREFIX,) if with_main else (PREFIX, "__main__", "__mp_main__")
     names = {file.name for file in files}
     return {
         name: module
         for name, module in list(sys.modules.items() if files else ())
         if isinstance(place := getattr(module, "__dict__", {}).get("__file__"), str)
-        and not name.startswith((PREFIX, "__main__", "__mp_main__"))
+        and not name.startswith(skipped)
         and Path(place).name in names
         and Path(place).resolve() in files
     }

@@ -1,6 +1,7 @@
 """`measure(cache=...)` trains each run once, and never finds the runs of anything else."""
 
 import importlib
+import os
 import sys
 from functools import partial
 
@@ -156,6 +157,16 @@ def test_a_helper_that_the_learner_imports_as_it_runs_is_run_as_it_is_keyed(help
     loaded = importlib.import_module("helper")
     loaded.CLASS = 0
     assert predicted()[0] == 0
+
+
+def test_a_loaded_helper_whose_state_cannot_be_read_is_refused_once_it_is_edited(helper, tmp_path):
+    helper(0)
+    os.utime(tmp_path / "helper.py", (0, 0))
+    importlib.import_module("helper").rows = (row for row in X)
+    assert (predicted(), predicted()) == ((0, 3), (0, 0))
+    helper(1)
+    with pytest.raises(FcmiError, match="cache: the learner uses a generator"):
+        predicted()
 
 
 def test_a_library_that_pip_put_in_a_folder_of_its_own_is_known_by_name(helper, tmp_path):

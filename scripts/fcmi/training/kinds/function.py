@@ -136,7 +136,8 @@ def _as_indices(predicted: np.ndarray, task: Task, form: Form) -> np.ndarray:
 
 def _refuse_what_is_no_epochs(returned: Any, outputs: np.ndarray, task: Task) -> None:
     remedy = "or, if these are epochs, yield them or set `by_epoch` to true"
-    if len(outputs) in (task.size, task.rows.shape[1]) and not isinstance(returned, list):
+    slips = (task.size,) if task.returns.has_classes else (task.size, task.rows.shape[1])
+    if len(outputs) in slips and not isinstance(returned, list):
         raise FcmiError(
             f"returned shape {outputs.shape}, as a slip in broadcasting would. "
             f"Return shape {task.shape} {remedy}"
