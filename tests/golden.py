@@ -135,7 +135,13 @@ def of_runner(folder):
     data = Supersamples(pattern(6, 1), pattern(6) % 3, np.ones((1, 3, 2), int), 3)
     parts = runner.train(data, pattern(3, 3) % 2, 1, [0, 4, 5])
     records = np.concatenate(list(parts))
-    return *seen, *(records[name] for name in ("supersample", "run", "mask", "output"))
+    yield from (*seen, *(records[name] for name in ("supersample", "run", "mask", "output")))
+    scoring = Runner("", make_learner({"function": leaning}), "labels", Seeding(0), scores=True)
+    yield next(scoring.train(data, pattern(1, 3) % 2, 0, [0]))["score"]
+
+
+def leaning(x_train, y_train, x, seed):
+    return np.tile([0, 0.25, 0.75], (len(x), 1))
 
 
 def resnet_weights(folder):
@@ -172,11 +178,12 @@ def of_embedding(folder):
         yield 3 + features_of(x, embedding, folder / kind, "cpu", progress=False)
 
 
-def outputs(settings, shape, output="probabilities", copies=1, **machine):
+def outputs(settings, shape, output="probabilities", copies=1, weighted=False, **machine):
     rows = 2 * np.arange(6) + pattern(copies, 6) % 2
     y = rows / 7 if output == "values" else rows % 3
     classes = 1 if output == "values" else 3
     task = Task(pattern(12, *shape), rows, y, range(3, 3 + copies), range(copies), classes, output)
+    task = replace(task, sample_weight=rows / 5) if weighted else task
     outcome = make_learner(settings, **machine)(task)
     found = np.ravel(outcome.outputs[:, :, :4])
     return np.append(found, outcome.sgld_sum) if "sgld" in settings else found
@@ -204,6 +211,7 @@ def of_module(folder):
     for schedule in ("linear", "cosine"):
         options = {"schedule": schedule, "warmup": 2, "freeze": ["1"], "transform": torch.sin}
         yield outputs({"module": perceptron} | TORCH | tuned | options, (3, 4, 4))
+    yield outputs({"module": perceptron} | SGD, (3, 4, 4), weighted=True)
 
 
 def of_estimator(folder):
@@ -218,6 +226,10 @@ def of_estimator(folder):
         {"estimator": "sklearn.naive_bayes.MultinomialNB", "params": {"alpha": 999}}, (2, 2)
     )
     yield outputs({"estimator": "sklearn.linear_model.Ridge"}, (2,), "values")
+    grid = {"estimator": {"estimator": "sklearn.pipeline.Pipeline", "params": {"steps": steps}}}
+    grid |= {"param_grid": {"fit": [steps[1][1]]}, "cv": [[[0, 1, 2], [3, 4, 5]]]}
+    search = {"estimator": "sklearn.model_selection.GridSearchCV", "params": grid}
+    yield outputs(search, (2,), "labels")
 
 
 def of_function(folder):

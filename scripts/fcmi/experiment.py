@@ -13,18 +13,17 @@ import numpy as np
 import xarray as xr
 from tqdm.auto import tqdm
 
-from fcmi.data.arrays import labels_in, one_for_each, pool_from_arrays, weights_in
+from fcmi.data.arrays import labels_in, one_for_each, pool_from_arrays
 from fcmi.data.libraries import inputs_and_labels
-from fcmi.data.pool import Label, Pool, checksum_of
-from fcmi.data.rows import as_numbers, container_of, is_frame, is_numbers, is_pandas, shape_of
+from fcmi.data.pool import Label, checksum_of
 from fcmi.data.sampling import draw_masks
-from fcmi.data.selection import are_no_classes
 from fcmi.data.supersamples import Supersamples, from_pool
-from fcmi.errors import PACKAGE, FcmiError, about, named_failures, naming_missing_packages
+from fcmi.errors import PACKAGE, FcmiError, named_failures, naming_missing_packages
 from fcmi.records import Json, Size
 from fcmi.runs import keys
 from fcmi.runs.block import Job
 from fcmi.runs.cache import LiveCode
+from fcmi.runs.given import is_frame_of_numbers, labels_as_given, pool_for, pool_of
 from fcmi.runs.legacy.bytes import clear_of_truncated_runs
 from fcmi.runs.measuring import measured_runs, prepared
 from fcmi.runs.merge import build_store
@@ -35,7 +34,7 @@ from fcmi.runs.settings import Device, Placement, ProtocolSettings, SupersampleC
 from fcmi.runs.userfiles import UserFiles
 from fcmi.store import new_store
 from fcmi.training.kinds import AnyLearner
-from fcmi.training.kinds.base import LearnerSettings, Problem
+from fcmi.training.kinds.base import LearnerSettings
 from fcmi.training.repairs import repairs_of
 from fcmi.training.seeding import Seeding, seeded
 from fcmi.validation import validated
@@ -121,12 +120,13 @@ def measure(
     settings = validated(Measurement, given)
     live = replace(settings.learner, **objects)
 
-    pool = _pool(x, y, groups, sample_weight, settings)
+    pool = pool_of(x, y, groups, sample_weight, settings.loss.returns)
     checksums = {
         "inputs_checksum": checksum_of(pool.x),
         "labels_checksum": checksum_of(pool.y, pool.names),
     }
-    pool, labels = _pool_for(live, pool, settings), _labels_as_given(pool, y)
+    pool = pool_for(live, pool, settings.loss.returns, settings.as_frame)
+    labels = labels_as_given(pool, y)
     data = from_pool(pool, settings.n, settings.seed, range(settings.supersamples))
     samples = [data.one(index) for index in range(settings.supersamples)]
     data = replace(data, x=None)
@@ -221,47 +221,6 @@ def _warn(text: str) -> None:
     warnings.warn(f"fcmi: {text}", stacklevel=level)
 
 
-def _pool(x: Any, y: np.ndarray | None, groups: Any, weights: Any, settings: Measurement) -> Pool:
-    returns = settings.loss.returns
-    if y is None and returns.needs_label:
-        raise FcmiError(
-            "y: give the labels or, for a Hugging Face Dataset, the name of their column. Only "
-            'loss="returned" needs none'
-        )
-    # Labels that the loss does not need are only handed on, so they may be of any kind.
-    real = returns.is_real or (not returns.needs_label and are_no_classes(y))
-    pool = pool_from_arrays(x, y, real, groups)
-    return (
-        pool if weights is None else replace(pool, sample_weight=weights_in(weights, len(pool.y)))
-    )
-
-
-def _pool_for(learner: LearnerSettings, pool: Pool, settings: Measurement) -> Pool:
-    """With the inputs as numbers, if that is what the learner takes, and checked against it."""
-    if learner.needs_numbers or settings.as_frame is False:
-        numbers = as_numbers(pool.x)
-        if numbers is None and settings.as_frame is False and is_frame(pool.x):
-            raise FcmiError("as_frame is False, but some columns are not numbers")
-        pool = pool if numbers is None else replace(pool, x=numbers)
-    shape, container = shape_of(pool.x)[1:], container_of(pool.x)
-    is_weighted = pool.sample_weight is not None
-    with about("learner"):
-        learner.check(
-            Problem(shape, pool.classes, settings.loss.returns, container, pool.gaps, is_weighted)
-        )
-    return pool
-
-
-def _labels_as_given(pool: Pool, y: np.ndarray | None) -> tuple[Label, ...]:
-    if y is None or not len(pool.names):
-        return ()
-    first = y[np.unique(pool.y, return_index=True)[1]].tolist()
-    return tuple(
-        label if type(label) in (str, bool) else own
-        for label, own in zip(first, pool.labels, strict=True)
-    )
-
-
 def _training(
     settings: Measurement,
     live: LearnerSettings,
@@ -274,10 +233,4 @@ def _training(
     draw = keys.draw_key(data.checksum[:16], settings.seed)
     code = keys.code_key(settings.learner, files.hashes)
     training = settings.training(settings.learner, draw, code, repairs)
-    return replace(training, array_first=not settings.as_frame and _is_frame_of_numbers(data.x))
-
-
-def _is_frame_of_numbers(x: Any) -> bool:
-    if is_frame(x) and is_pandas(x):
-        return all(dtype.kind in "biuf" for dtype in x.dtypes)
-    return is_frame(x) and is_numbers(np.asarray(x))
+    return replace(training, array_first=not settings.as_frame and is_frame_of_numbers(data.x))
