@@ -1,4 +1,4 @@
-"""Information-theoretic generalization bounds for any learning algorithm.
+"""Information-theoretic generalization bounds and membership audits for any learning algorithm.
 
 >>> import fcmi
 >>> from sklearn.datasets import load_wine
@@ -20,6 +20,7 @@ __version__ = "1.2.0"
 os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")
 
 if TYPE_CHECKING:
+    from fcmi.auditing.report import audit
     from fcmi.errors import FcmiError
     from fcmi.estimation.answer import summary
     from fcmi.estimation.comparison import compare
@@ -31,12 +32,15 @@ if TYPE_CHECKING:
     from fcmi.features import embed
     from fcmi.plotting.curves import plot
     from fcmi.plotting.latex import latex
+    from fcmi.plotting.roc import plot_roc
     from fcmi.plotting.tradeoff import trade_off
     from fcmi.store import read_store, write_store
+    from fcmi.studies import study
 
 __all__ = [
     "FcmiError",
     "Statistics",
+    "audit",
     "bounds",
     "compare",
     "convergence",
@@ -47,7 +51,9 @@ __all__ = [
     "measure",
     "pair_information",
     "plot",
+    "plot_roc",
     "read_store",
+    "study",
     "subgroups",
     "summary",
     "trade_off",
@@ -58,6 +64,7 @@ __all__ = [
 _HOMES = {
     "FcmiError": "errors",
     "Statistics": "estimation.statistics",
+    "audit": "auditing.report",
     "bounds": "estimation.table",
     "compare": "estimation.comparison",
     "convergence": "estimation.table",
@@ -68,7 +75,9 @@ _HOMES = {
     "measure": "experiment",
     "pair_information": "estimation.pairs",
     "plot": "plotting.curves",
+    "plot_roc": "plotting.roc",
     "read_store": "store",
+    "study": "studies",
     "subgroups": "estimation.subgroups",
     "summary": "estimation.answer",
     "trade_off": "plotting.tradeoff",

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import fcmi
 from fcmi.errors import FcmiError, about, exit_on_error
+from fcmi.files import users_path
 
 if TYPE_CHECKING:
     from fcmi.data.settings import OwnData
@@ -42,7 +43,7 @@ def snakemake_command(arguments: list[str]) -> list[str]:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="fcmi", description="Generalization bounds from predictions."
+        prog="fcmi", description="Generalization bounds and membership audits from predictions."
     )
     parser.add_argument("--version", action="version", version=f"fcmi {fcmi.__version__}")
     commands = parser.add_subparsers(title="commands", required=True)
@@ -71,6 +72,17 @@ def _parser() -> argparse.ArgumentParser:
     subgroups.add_argument("--header", metavar="LINE", help="its header's line, or false")
     subgroups.add_argument("--csv", action="store_true", help="print CSV")
     subgroups.set_defaults(action=_subgroups)
+
+    audit = commands.add_parser("audit", help="print what a membership attack can learn")
+    audit.add_argument(
+        "study", type=Path, metavar="STUDY", help="a store, or another tool's folder"
+    )
+    audit.add_argument("--attack", default="learned", help="or threshold, lira, base, ...")
+    audit.add_argument("--delta", type=float, default=0.0, help="of epsilon; default: 0")
+    audit.add_argument("--epoch", type=int, help="default: the last")
+    audit.add_argument("--examples", type=Path, metavar="FILE.csv", help="save each one's risk")
+    audit.add_argument("--figure", type=Path, metavar="FILE.pdf", help="save the ROC curve")
+    audit.set_defaults(action=_audit)
 
     bounds = commands.add_parser("bounds", help="print the bounds table of a store")
     bounds.add_argument("store", type=Path, metavar="STORE.nc")
@@ -125,6 +137,27 @@ def _subgroups(arguments: argparse.Namespace) -> None:
         store, by = with_known(store, values_of_examples(data, by))
     table = fcmi.subgroups(store, by)
     print(as_csv(table) if arguments.csv else readable_subgroups(table), end="")
+
+
+def _audit(arguments: argparse.Namespace) -> None:
+    from fcmi.auditing.folders import read_folder
+    from fcmi.csvfiles import write_csv
+
+    path, options = users_path(arguments.study), {"attack": arguments.attack}
+    if os.path.isdir(path):  # noqa: PTH112 - Path's own raises on a name that no file can have
+        options |= read_folder(path, arguments.epoch)
+    else:
+        options |= {"dataset": fcmi.read_store(path), "epoch": arguments.epoch}
+    found = fcmi.audit(**options, delta=arguments.delta)
+    print(found)
+    if arguments.examples:
+        write_csv(found.examples, arguments.examples)
+    if arguments.figure:
+        from fcmi.plotting.roc import draw_roc
+        from fcmi.plotting.settings import Layout
+
+        table = found.roc.assign(hue=path.name)
+        draw_roc(table, Layout(title="", x_label="", y_label="", bare=True), [arguments.figure])
 
 
 def _own_data(arguments: argparse.Namespace, defaults: dict[str, Any]) -> "OwnData":

@@ -57,6 +57,11 @@ def valid_arguments(name):
         **{"first": STORE, "second": STORE, "corrected": False},
         "progress": False,
     }
+    if name in ("audit", "plot_roc"):
+        arrays = {"scores": X.T, "members": X.T > 0.5, "attack": "threshold"}
+        return arrays if name == "audit" else {"audits": fcmi.audit(**arrays), "ax": shared["ax"]}
+    if name == "study":
+        return {"stores": [STORE.assign(loss=STORE["prediction"] * 0)]}
     if name == "trade_off":
         table = pd.DataFrame({"n": [2, 3], "test_error": [0.2, 0.1], "bound": [0.1, 0.2]})
         return {"table": table, "ax": shared["ax"]}
@@ -93,7 +98,8 @@ MEANINGFUL_ARGUMENTS = {
     **dict.fromkeys(("only", "own", "curves", "names"), EMPTY),
     **dict.fromkeys(("seed", "shuffles"), "0 true"),
     **dict.fromkeys(("supersamples", "seeds", "trials", "gamma", "n", "d", "m"), "true"),
-    **{"same_rows": FLAG, "trade_off.label": "[]", "trade_off.hue": "blank"},
+    **{"delta": "0", "study.names": f"{TEXT} {EMPTY}"},
+    **{"same_rows": FLAG, "trade_off.label": EMPTY, "trade_off.hue": "blank"},
     **{"as_frame": FLAG, "jobs": "none true", "digits": "-1 0 true", "loss": "{}"},
     **{"cache": "word blank tilde dot", "plot.x": "blank", "latex.x": "blank"},
     **{

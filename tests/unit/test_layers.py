@@ -22,6 +22,8 @@ LIBRARY = {
         BASE | {"data", "pretrained", "training", "store", "runs", "validation"},
     ),
     "estimation": BASE | {"store"},
+    "auditing": BASE | {"store", "estimation"},
+    "studies": BASE | {"store", "estimation", "auditing"},
     "exact": BASE | {"store", "estimation"},
 }
 WORKFLOW = {
@@ -42,7 +44,7 @@ MAY_IMPORT = LIBRARY | {
     for part, others in WORKFLOW.items()
 }
 MAY_NOT_NAME = {
-    "estimation": {"torch", "snakemake"},
+    **{name: {"torch", "snakemake"} for name in ("estimation", "auditing", "studies")},
     "training": {"xarray", "pydantic", "snakemake", "netCDF4"},
     "plotting": {"xarray", "torch", "snakemake"},  # Figures read tables, never stores.
     "workflow.engine": set(),

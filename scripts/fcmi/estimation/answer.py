@@ -61,13 +61,17 @@ class Summary:
                 f"Gap      {with_interval(self.gap, self.gap_low, self.gap_high)}",
                 f"Bound    {with_interval(self.value, self.low, self.high)}: {self.bound}, "
                 "conditional, corrected",
-                f"Verdict  {self._verdict()} It is about the loss, not privacy.",
-                *(f"Note     {note}" for note in self._notes()),
+                f"Verdict  {self.verdict}",
+                *(f"Note     {note}" for note in self.notes),
                 f"Next     More {self.more}: {self.reason}.",
             ]
         )
 
-    def _verdict(self) -> str:
+    @property
+    def verdict(self) -> str:
+        return f"{self._judgement()} It is about the loss, not privacy."
+
+    def _judgement(self) -> str:
         shuffled = f"shuffled masks give {self.floor:.4f}."
         if self.too_few_runs:
             return f"Too few runs to tell the bound: {shuffled}"
@@ -77,7 +81,8 @@ class Summary:
             return f"Noise: the gap may be 0, and {shuffled}"
         return f"Neither vacuous nor noise: {shuffled}"
 
-    def _notes(self) -> list[str]:
+    @property
+    def notes(self) -> list[str]:
         notes = {
             "The gap itself is clear: its interval excludes 0.": (
                 self.too_few_runs and (self.gap_low > 0 or self.gap_high < 0)
@@ -98,16 +103,21 @@ def summary(dataset: xr.Dataset) -> Summary:
     learn: for that, see `fcmi.audit`.
     """
     store = last_epoch(checked(dataset))
-    rows = quoted_rows(Runs.of(store))
+    epoch = store["epoch"].item() if "epoch" in store.coords else None
+    return summary_of(Runs.of(store), store.sizes["pair"], epoch, clipped_share(store))
+
+
+def summary_of(runs: Runs, n: int, epoch: int | None = None, clipped: float = 0.0) -> Summary:
+    rows, (supersamples, masks, _) = quoted_rows(runs), runs.mask.shape
     (gap, train, test), (bound,) = rows.measured.values(), rows.bounds()
-    masks, has_gap = store.sizes["run"], gap.low > 0 or gap.high < 0
+    has_gap = gap.low > 0 or gap.high < 0
     is_open = bound.is_at_floor and (has_gap or masks < MASKS_TO_SAY_NOISE)
     more, reason = _advice(rows, bound)
     return Summary(
-        n=store.sizes["pair"],
-        supersamples=store.sizes["supersample"],
+        n=n,
+        supersamples=supersamples,
         masks=masks,
-        epoch=store["epoch"].item() if "epoch" in store.coords else None,
+        epoch=epoch,
         train_error=train.value,
         test_error=test.value,
         gap=gap.value,
@@ -123,7 +133,7 @@ def summary(dataset: xr.Dataset) -> Summary:
         more=more,
         reason=reason,
         too_few_runs=is_open,
-        clipped=clipped_share(store),
+        clipped=clipped,
     )
 
 

@@ -1,0 +1,1 @@
+"""From the scores of runs to what an attacker can learn of who was trained on."""

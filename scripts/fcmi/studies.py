@@ -1,0 +1,89 @@
+"""One table for a whole study, with a row for each store."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from fcmi.arguments import type_checked
+from fcmi.errors import FcmiError, about
+from fcmi.estimation.answer import as_columns, quoted_rows
+from fcmi.estimation.origin import settings_of
+from fcmi.estimation.scopes import Runs, has_losses
+from fcmi.estimation.table import last_epoch
+from fcmi.store import checked
+
+SIZES = {"n": "pair", "supersamples": "supersample", "masks": "run"}
+
+
+@type_checked
+def study(stores: Any, names: str | list[str] = "name", *, delta: float = 0.0) -> pd.DataFrame:
+    """A row for each store, at its last epoch, for `fcmi.trade_off` or for a paper.
+
+    Args:
+        stores: A mapping from a setting's value, or a tuple of several, to its store. Or a list of
+            stores, whose rows are then led by the recorded settings in which they differ.
+        names: The columns for a mapping's keys.
+        delta: Of the audit's epsilon.
+
+    Returns:
+        The settings; n, supersamples and masks; train_error, test_error, gap and the bound to
+        quote; and for stores with scores auc, tpr_1, tpr_01, nats and epsilon. Those that have a
+        95% interval are followed by its `_low` and `_high`.
+    """
+    if not 0 <= delta < 1:
+        raise FcmiError(f"delta must be from 0 to below 1, not {delta}")
+    is_named = isinstance(stores, Mapping) and not isinstance(stores, xr.Dataset)
+    if not (is_named or isinstance(stores, list | tuple)) or not stores:
+        raise FcmiError(f"stores: give a list of stores, or a mapping to them, not {type(stores)}")
+    named = stores if is_named else dict(enumerate(stores))
+    columns = [names] if isinstance(names, str) else names
+    settings = [_of_key(key, columns) for key in named] if is_named else _differences(stores)
+    rows = []
+    for (key, store), leading in zip(named.items(), settings, strict=True):
+        with about(f"stores[{key!r}]"):
+            rows.append(leading | _row(last_epoch(checked(store)), delta))
+    leading = list(dict.fromkeys(name for each in settings for name in each))
+    table = pd.DataFrame(rows)
+    for name in leading:  # pandas would make NaN of None, and 3.0 of a depth of 3.
+        values = [row.get(name) for row in rows]
+        table[name] = pd.Series(values, dtype=object if None in values else None)
+    return table[[*leading, *table.columns.drop(leading)]]
+
+
+def _of_key(key: Any, names: list[str]) -> dict[str, Any]:
+    values = key if isinstance(key, tuple) else (key,)
+    if not len(values) == len(names) == len(set(names)):
+        raise FcmiError(f"names: give one for each of the {len(values)} values in the key {key!r}")
+    return dict(zip(names, values, strict=True))
+
+
+def _differences(stores: Any) -> list[dict[str, Any]]:
+    """Each store's settings by their dotted names, less those that all have alike."""
+    each = [_flat(settings_of(s)) if isinstance(s, xr.Dataset) else {} for s in stores]
+    names = dict.fromkeys(name for settings in each for name in settings if name not in SIZES)
+    varying = [name for name in names if len({repr(s.get(name)) for s in each}) > 1]
+    return [{name: settings.get(name) for name in varying} for settings in each]
+
+
+def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            flat |= _flat(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = str(value) if isinstance(value, list) else value
+    return flat
+
+
+def _row(store: xr.Dataset, delta: float) -> dict[str, Any]:
+    row: dict[str, Any] = {name: store.sizes[dimension] for name, dimension in SIZES.items()}
+    if has_losses(store):
+        rows = quoted_rows(Runs.of(store))
+        row |= as_columns(rows, *rows.bounds())
+    if "score" in store:
+        from fcmi.auditing.report import audit  # It loads scikit-learn.
+
+        row |= audit(store, delta=delta).as_columns()
+    return row
