@@ -3,6 +3,7 @@ channels:
   - conda-forge
 dependencies:
   - python >=3.11,<3.14
+  - cloudpickle >=3
   - filelock >=3.13
   - matplotlib-base >=3.9
   - mlxtend >=0.23

@@ -4,6 +4,7 @@ channels:
   - conda-forge
 dependencies:
   - python >=3.11,<3.14
+  - cloudpickle >=3
   - filelock >=3.13
   - huggingface_hub >=0.30
   - numpy >=2.2
@@ -11,10 +12,10 @@ dependencies:
   - pillow >=11
   - pooch >=1.8
   - pyarrow >=16
-  - pytorch >=2.6
+  - pytorch >=2.11
   - safetensors >=0.4
   - scikit-learn >=1.6
   - sentence-transformers >=6.0
-  - torchvision >=0.21
+  - torchvision >=0.26
   - tqdm >=4.66
   - transformers >=4.56
