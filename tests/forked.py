@@ -1,8 +1,8 @@
 """A stand-in for `python` that starts in milliseconds, as a fork of one that has done the imports.
 
 Importing libraries takes far longer than the jobs of the tests do. In a fork, `sys.executable` is
-the stand-in, so Snakemake's jobs are forks too. No server imports fcmi: each command loads
-the package from its own copy of the workflow. With FCMI_TEST_FORKS=0, every Python is a real one.
+the stand-in, so Snakemake's jobs are forks too. A command on another copy of the workflow
+loads fcmi from there. With FCMI_TEST_FORKS=0, every Python is a real one.
 """
 
 import marshal
@@ -10,6 +10,8 @@ import os
 import socket
 import sys
 
+ROOT = os.path.realpath(f"{__file__}/../..")
+SCRIPTS = f"{ROOT}/scripts"
 VARIABLE = "FCMI_TEST_PYTHON"
 SNAKEMAKE = """
     snakemake.cli snakemake.workflow snakemake.persistence snakemake.profiles snakemake.storage
@@ -17,17 +19,19 @@ SNAKEMAKE = """
     snakemake.benchmark snakemake.report.html_reporter snakemake_executor_plugin_slurm
     snakemake_executor_plugin_slurm_jobstep argparse_dataclass platformdirs
     pydantic.type_adapter ruamel.yaml tabulate tqdm.auto filelock numpy.random scipy.special
+    fcmi.workflow.invocation fcmi.workflow.lookups.figures fcmi.workflow.lookups.keyed fcmi.cli
 """
 ANALYSIS = """
     pydantic.type_adapter tabulate tqdm.auto filelock xarray netCDF4 pyarrow.parquet pyarrow.compute
     pyarrow.csv scipy.stats seaborn matplotlib.backends.backend_agg matplotlib.backends.backend_pdf
     matplotlib.backends.backend_svg fontTools.subset sklearn.ensemble sklearn.datasets
-    sklearn.compose sklearn.impute sklearn.naive_bayes
+    sklearn.compose sklearn.impute sklearn.naive_bayes fcmi.workflow.jobs.entry
+    fcmi.runs.block fcmi.runs.merge fcmi.data.sources fcmi.estimation.answer fcmi.plotting.curves
 """
 PRELOADED = {
     "snakemake": SNAKEMAKE,
     "analysis": ANALYSIS,
-    "torch": "tqdm.auto filelock torch._dynamo torchvision",
+    "torch": "tqdm.auto filelock torch._dynamo torchvision fcmi.runs.block fcmi.training.trainer",
     "transformers": "tqdm.auto filelock sentence_transformers",
 }
 """There is a server for each, as the cost of a fork grows with the size of the process."""
@@ -97,13 +101,34 @@ def ask(folder, real, *arguments):
         sys.exit(server.recv(1)[0])
 
 
+def prepare(name):
+    import gc
+    from pathlib import Path
+
+    sys.path.insert(0, SCRIPTS)
+    for module in PRELOADED[name].split():
+        __import__(module)
+    if name == "snakemake":  # These fill caches.
+        from snakemake.cli import get_argument_parser
+
+        from fcmi.workflow.config.loading import read_yaml
+        from fcmi.workflow.planning.plan import Plan
+
+        get_argument_parser()
+        config = Path(SCRIPTS).with_name("config")
+        Plan(config, read_yaml(config / "config.yaml"))
+    sys.path.remove(SCRIPTS)
+    gc.freeze()  # A collection would touch, and so copy, every inherited page.
+
+
 def serve(name, descriptor):
     """A fork's status goes to its client, and a client that is killed takes its fork with it."""
-    import gc
     import signal
     from contextlib import suppress
+    from functools import cache
     from select import select
 
+    prepare_once = cache(prepare)
     listener, forks = socket.socket(fileno=int(descriptor)), {}
     ended, wake = socket.socketpair()
     wake.setblocking(False)
@@ -121,9 +146,7 @@ def serve(name, descriptor):
                     del forks[client]
                     client.send(bytes([os.waitstatus_to_exitcode(result[1]) % 256]))
         if listener in ready:
-            for module in PRELOADED[name].split():
-                __import__(module)
-            gc.freeze()  # A collection would touch, and so copy, every inherited page.
+            prepare_once(name)
             client = listener.accept()[0]
             streams = socket.recv_fds(client, 1, 3)[1]
             with client.makefile("rb") as stream:
@@ -149,7 +172,10 @@ def become_python(streams, arguments, folder, environment):
     for standard, descriptor in enumerate(streams):
         os.dup2(descriptor, standard)
         os.close(descriptor)
-    assert "fcmi" not in sys.modules
+    programs = [name for name in arguments if name.endswith(("Snakefile", ".py")) and "/" in name]
+    if not all(os.path.realpath(name).startswith(f"{ROOT}/") for name in programs):
+        for name in [name for name in sys.modules if name.split(".")[0] == "fcmi"]:
+            del sys.modules[name]
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
