@@ -15,6 +15,8 @@ include: "rules/data.smk"
 include: "rules/train.smk"
 include: "rules/estimate.smk"
 include: "rules/figures.smk"
+include: "rules/answers.smk"
+include: "rules/membership.smk"
 include: "rules/tracing.smk"
 
 

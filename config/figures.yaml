@@ -28,6 +28,13 @@ figures:
   fig3a: { <<: *fig1a, experiment: mnist_wide, title: "MNIST 4 vs 9, CNN four times wider" }
   fig3b: { <<: *fig1a, experiment: mnist_reseeded, title: "MNIST 4 vs 9, a new seed each run" }
   fig3c: { <<: *fig1a, x: epoch, n: 1000, title: "MNIST 4 vs 9, CNN during training" }
+  mnist_audit:
+    title: MNIST 4 vs 9, a membership attack on the CNN
+    experiment: mnist_audit
+    curves: ["audit:auc", fcmi, gap, "audit:tpr_1", "audit:nats"]
+    zoom: [gap, "audit:tpr_1", "audit:nats"]
+    intervals: true
+    floors: false
   cifar10_probe:
     title: CIFAR-10, a linear probe on a frozen ResNet-18
     experiment: cifar10_probe

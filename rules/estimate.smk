@@ -5,7 +5,7 @@ localrules:
 rule bounds:
     """Estimate every bound of one store, by the plug-in or corrected, with intervals and floors."""
     input:
-        store=paths.STORE,
+        store=EXPERIMENT.bounded_store,
         recipe=recipe("bounds"),
     output:
         table=paths.POINT_TABLE,
@@ -19,7 +19,7 @@ rule bounds:
         mem_mb=memory(2000, per_input_mb=100),
     params:
         program=program("estimate_bounds.py"),
-        position=lambda wildcards: as_json(EXPERIMENT.point(wildcards).position),
+        position=EXPERIMENT.position,
         own=EXPERIMENT.own_bounds,
         code=code("estimate_bounds.py"),
     shell:
@@ -31,9 +31,7 @@ rule bounds:
 rule bounds_table:
     """Join an experiment's tables over n."""
     input:
-        tables=lambda wildcards: [
-            point.table(wildcards.estimate) for point in EXPERIMENT.points(wildcards)
-        ],
+        tables=EXPERIMENT.of_each_point(paths.POINT_TABLE),
         recipe=recipe("bounds_table"),
     output:
         report(paths.TABLE, "captions/bounds.rst", category="Tables"),
@@ -74,7 +72,7 @@ rule diagnostics:
 rule leaks:
     """List the examples whose loss best reveals whether they were trained on."""
     input:
-        stores=lambda wildcards: [point.store for point in EXPERIMENT.points(wildcards)],
+        stores=EXPERIMENT.bounded_stores,
         pools=EXPERIMENT.pool_files,
         recipe=recipe("leaks"),
     output:

@@ -15,6 +15,7 @@ rule series:
     input:
         plug_in=lambda wildcards: FIGURE.planned(wildcards).tables("bounds"),
         corrected=lambda wildcards: FIGURE.planned(wildcards).tables("corrected"),
+        audits=lambda wildcards: FIGURE.planned(wildcards).audits,
         joined=lambda wildcards: FIGURE.planned(wildcards).joined_tables,
         recipe=recipe("series"),
     output:
@@ -22,7 +23,7 @@ rule series:
     log:
         paths.log("series/{figure}"),
     wildcard_constraints:
-        figure=one_of(PLAN.figures),
+        figure=one_of(name for name in PLAN.figures if name not in PLAN.trade_offs),
     conda:
         "../envs/analysis.yaml"
     params:
@@ -32,7 +33,7 @@ rule series:
         code=code("select_series.py"),
     shell:
         "{params.program:q} --plug-in {input.plug_in:q} --corrected {input.corrected:q}"
-        " --labels {params.labels:q} --selection {params.selection:q}"
+        " --audits {input.audits:q} --labels {params.labels:q} --selection {params.selection:q}"
         " --output {output:q} 2> {log:q}"
 
 
@@ -40,6 +41,7 @@ use rule series as latex_table with:
     input:
         plug_in=lambda wildcards: FIGURE.planned(wildcards).tables("bounds"),
         corrected=lambda wildcards: FIGURE.planned(wildcards).tables("corrected"),
+        audits=lambda wildcards: FIGURE.planned(wildcards).audits,
         joined=lambda wildcards: FIGURE.planned(wildcards).joined_tables,
         recipe=recipe("latex_table"),
     output:
@@ -68,11 +70,12 @@ rule figure:
     params:
         program=program("draw_figure.py"),
         layout=lambda wildcards: FIGURE.layout(wildcards).to_json(),
+        trade_off=FIGURE.trade_off,
         caption=FIGURE.caption,
         code=code("draw_figure.py"),
     shell:
         "{params.program:q} --numbers {input.numbers:q} --layout {params.layout:q}"
-        " --output {output:q} 2> {log:q}"
+        " --trade-off {params.trade_off:q} --output {output:q} 2> {log:q}"
 
 
 rule compared_series:

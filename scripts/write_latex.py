@@ -4,22 +4,22 @@ from pathlib import Path
 
 from fcmi.files import write_text
 from fcmi.plotting.latex import latex
-from fcmi.plotting.series import both_estimates
 from fcmi.plotting.settings import Selection
 from fcmi.plotting.values import readable
 from fcmi.records import Json
 from fcmi.workflow.jobs.entry import run
-from fcmi.workflow.jobs.tables import read_labelled
+from fcmi.workflow.jobs.tables import table_of_curves
 
 
 def main(
     plug_in: list[Path],
     corrected: list[Path],
+    audits: list[Path],
     labels: list[Json],
     selection: Selection,
     output: Path,
 ) -> None:
-    table = both_estimates(read_labelled(plug_in, labels), read_labelled(corrected, labels))
+    table = table_of_curves(plug_in, corrected, audits, labels)
     x = selection.x
     if selection.hue:  # A row for each colour and x.
         rows = table[selection.hue].map(readable) + ", " + table[x].map(readable)

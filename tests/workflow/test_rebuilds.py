@@ -41,7 +41,9 @@ def library(project, name):
 
 def test_the_first_run_gives_the_figure_its_numbers_and_the_store_of_measure(built):
     assert b"/FontFile2" in (built / FIGURE).read_bytes()
-    assert (built / "figures/toy.csv").read_text().startswith("figure,series,x,value,std\n")
+    assert (
+        (built / "figures/toy.csv").read_text().startswith("figure,series,x,value,std,low,high\n")
+    )
     header = "n,bound,scope,epoch,value,std,low,high,floor\n"
     assert (built / "results/bounds/toy.csv").read_text().startswith(header)
     assert list(built.folder.glob("results/benchmarks/*/n8/*.tsv"))

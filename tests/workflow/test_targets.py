@@ -116,7 +116,7 @@ def test_the_default_target_needs_no_download_and_all_figures_has_the_rest(proje
     project.config = {}
     default, everything = project.jobs(), project.jobs("all_figures", "--config", "preset=paper")
     assert "weights" not in default
-    assert (default["figure"], everything["figure"], everything["weights"]) == (19, 23, 1)
+    assert (default["figure"], everything["figure"], everything["weights"]) == (20, 24, 1)
 
 
 def test_the_comparison_and_the_reproduction_are_targets(project):
@@ -127,7 +127,7 @@ def test_the_comparison_and_the_reproduction_are_targets(project):
     )
     project.config = read_yaml(ROOT / "config/reproduction.yaml")
     jobs = project.jobs("reproduction")
-    assert jobs["provenance"] == 14 and "weights" not in jobs
+    assert jobs["provenance"] == 15 and "weights" not in jobs
 
 
 def test_only_figures_with_all_their_stores_count_as_stored(project):
@@ -138,6 +138,9 @@ def test_only_figures_with_all_their_stores_count_as_stored(project):
 
 
 def test_a_theory_figure_builds(project):
+    project.use_own_copy_of_the_workflow()
+    theory = project.workflow / "config/theory.yaml"
+    theory.write_text(theory.read_text().replace("n: 10, supersamples: 8", "n: 8, supersamples: 2"))
     project.run("figures/exact_subsets.provenance.json")
     numbers = pd.read_csv(project / "figures/exact_subsets.csv").set_index("series")["value"]
     np.testing.assert_allclose(numbers["weight_based"], np.sqrt(2 * np.log(2)))

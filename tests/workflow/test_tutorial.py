@@ -14,6 +14,7 @@ from samples import values
 
 BLOCK = re.compile(r"(?:Save this as `(\S+)`:\n\n)?```(\w+)\n(.*?)```", re.S)
 PLAIN, PRETRAINED = (ROOT / "docs/tutorial.md").read_text().split("## Pretrained models")
+STUDY_FILES = "results/studies/grid.csv", "figures/choice.csv"
 SUFFIXES = {"bash": "sh", "python": "py"}
 COMMANDS = {"bash": ["bash", "-e", "block.sh"], "python": [forked.python(), "block.py"]}
 SMALLER = {
@@ -24,7 +25,7 @@ SMALLER = {
     "supersamples=2": "supersamples=2, masks=6",
     "epochs: 15 }": "epochs: 15 }\n    masks: 8",
     "    supersamples_per_job: 2\n": "    supersamples_per_job: 2\n    masks: 10\n",
-    "    supersamples: 3\n": "    supersamples: 2\n    masks: 10\n",
+    "    supersamples: 3\n": "    supersamples: 1\n    masks: 10\n",
 }
 """With FCMI_TEST_WHOLE_TUTORIAL=1, as in .ci/run, the blocks run just as they are written."""
 RELEASED_BLOCKS = """
@@ -74,6 +75,11 @@ def test_the_tutorial(tmp_path):
     assert noise.index.tolist() == [0, 0.2, 0.4]
     assert noise["gap"].is_monotonic_increasing and noise["fcmi"].is_monotonic_increasing
     assert (diabetes["gap"] < diabetes["ecmi:conditional"]).all()
+    study, choice = (pd.read_csv(tmp_path / name) for name in STUDY_FILES)
+    assert len(study) == 9 and study["bound"].tolist() == choice["bound"].tolist()
+    assert 0 < choice["unbeaten"].sum() < 9 and (tmp_path / "figures/choice.png").exists()
+    cultivars = pd.read_csv(tmp_path / "results/subgroups/forest/label.csv")["label"]
+    assert cultivars.tolist() == ["first", "second", "third"] * 3
     leak = pd.read_csv(tmp_path / "results/leaks/digits.csv").iloc[0]
     assert leak["loss_trained"] < leak["loss_held_out"] and leak["label"] in (3, 5, 8)
     assert (tmp_path / "figures/leaks/digits.png").exists()

@@ -37,6 +37,14 @@ TRADED = {
     "epsilon": "Lower bound on \N{GREEK SMALL LETTER EPSILON}",
 }
 """The columns of a study's table that are set against the test error. Lower is better in each."""
+AUDITED = {
+    "audit:auc": "Attack: AUC",
+    "audit:tpr_1": "Attack: true positives at 1% false",
+    "audit:tpr_01": "Attack: true positives at 0.1% false",
+    "audit:nats": "Attack: information (nats)",
+    "audit:epsilon": TRADED["epsilon"],
+}
+"""The curves that come from a membership audit."""
 
 
 def parts_of(curve: str) -> tuple[str, str]:
@@ -51,6 +59,9 @@ def label(curve: str, others: Sequence[str], names: Mapping[str, str]) -> str:
     for spelling in (curve, curve.removesuffix(":conditional"), f"{curve}:conditional"):
         if spelling in names:
             return names[spelling]
+    if curve in AUDITED:
+        return AUDITED[curve]
+    others = [other for other in others if other not in AUDITED]
     name = LABELS.get(bound, bound[:1].upper() + bound[1:].replace("_", " "))
     mixed = any(parts_of(other)[1] not in ("", "conditional") for other in (curve, *others))
     details = [scope] if scope and mixed else []

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from fcmi.errors import FcmiError
-from fcmi.plotting.names import CORRECTED, FLOOR, parts_of
+from fcmi.plotting.names import AUDITED, CORRECTED, FLOOR, parts_of
 from fcmi.plotting.values import as_shown, readable, with_columns
 
 COLUMNS = ["figure", "series", "x", "value", "std"]
@@ -57,7 +57,8 @@ def curve_rows(
         epoch = rows["epoch"].fillna(0)
         point = point[epoch == epoch.groupby([point[name] for name in point]).transform("max")]
     if rows.loc[point.index, "value"].isna().all():
-        raise FcmiError(f"{series} has no value here; `fcmi bounds` on the store says why")
+        command = "audit" if series in AUDITED else "bounds"
+        raise FcmiError(f"{series} has no value here; `fcmi {command}` on the store says why")
     return rows.loc[point.index].assign(series=series, **point).reset_index(drop=True)
 
 

@@ -28,6 +28,14 @@ TABLE = "results/{estimate}/{experiment}.csv"
 CONVERGENCE = "results/diagnostics/{experiment}/masks.csv"
 PAIRS = "results/diagnostics/{experiment}/pairs.csv"
 LEAKS = "results/leaks/{experiment}.csv"
+SUBGROUPS = "results/subgroups/{experiment}/{by}.csv"
+STUDY_ROW = "results/studies/{experiment}/{point}.csv"
+STUDY = "results/studies/{experiment}.csv"
+AUDIT_ROW = "results/audits/{experiment}/{point}.csv"
+AUDIT_TEXT = "results/audits/{experiment}/{point}.txt"
+AUDIT_EXAMPLES = "results/audits/{experiment}/examples/{point}.csv"
+AUDIT_ROC = "results/audits/{experiment}/roc/{point}.csv"
+AUDIT = "results/audits/{experiment}.csv"
 REPRODUCED = "results/reproduction/{file}"
 
 RECIPE_NOTE = "results/recipes/{output}.json"
@@ -38,13 +46,23 @@ FINDING = ".snakemake/fcmi/findings/{key}.json"
 RECIPE = ".snakemake/fcmi/{digest}/recipe.json"
 """Each in a folder of its own, as Snakemake lists a folder only once."""
 
+OF_A_POINT = (
+    STORE,
+    POINT_TABLE,
+    POINT_TEXT,
+    STUDY_ROW,
+    AUDIT_ROW,
+    AUDIT_TEXT,
+    AUDIT_EXAMPLES,
+    AUDIT_ROC,
+)
 ESTIMATES = ("bounds", "corrected")
 POINT_NAME = r"n\d+(\.v\d+)*"
 
 
 def one_of(names: Iterable[str]) -> str:
-    """A wildcard's constraint."""
-    return "|".join(map(re.escape, names))
+    """A wildcard's constraint. With no names, nothing fits it."""
+    return "|".join(map(re.escape, names)) or "(?!)"
 
 
 def log(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from itertools import product
 from pathlib import Path
 
 from fcmi.errors import FcmiError
@@ -44,11 +45,14 @@ def drop_damaged_files(variants: list[Variant]) -> None:
 def set_old_points_aside(experiment: str, points: list[Point]) -> list[Path]:
     """Move the stores and tables of points that the experiment no longer has, and name them."""
     names = {point.name for point in points}
-    found = paths.existing(paths.STORE, experiment=experiment, point="n*")
-    for estimate in paths.ESTIMATES:
-        for pattern in (paths.POINT_TABLE, paths.POINT_TEXT):
-            found += paths.existing(pattern, estimate=estimate, experiment=experiment, point="n*")
-    old = [f for f in found if re.fullmatch(paths.POINT_NAME, f.stem) and f.stem not in names]
+    found = {
+        file
+        for pattern, estimate in product(paths.OF_A_POINT, paths.ESTIMATES)
+        for file in paths.existing(pattern, estimate=estimate, experiment=experiment, point="n*")
+    }
+    old = [
+        f for f in sorted(found) if re.fullmatch(paths.POINT_NAME, f.stem) and f.stem not in names
+    ]
     for file in old:
         place = paths.SUPERSEDED / file.relative_to(paths.RESULTS)
         place.parent.mkdir(parents=True, exist_ok=True)

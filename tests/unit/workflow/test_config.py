@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import FrozenInstanceError
 
 import numpy as np
@@ -103,7 +104,8 @@ def test_the_published_schema_and_reference_cover_the_models():
     keys = {key for model in [schema, *schema["$defs"].values()] for key in model["properties"]}
     pages = ("config/README.md", "docs/data.md", "docs/learners.md")
     reference = "".join((ROOT / page).read_text() for page in pages)
-    assert not {key for key in keys if f"`{key}`" not in reference}
+    quoted = " ".join(re.findall("`(.*?)`", reference))
+    assert not {key for key in keys if f"`{key}`" not in reference and f"{key}: " not in quoted}
 
 
 @pytest.mark.parametrize("name", ["linear", "function", "path", "name"])

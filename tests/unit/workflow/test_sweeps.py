@@ -134,6 +134,7 @@ def test_each_point_gets_its_place_and_its_colour(figure, given, labels):
         ({"experiment": "grid", "x": "noise"}, "x: 'noise' is not set here"),
         ({"experiment": "grid", "hue": "model"}, "hue: 'model' is not set here"),
         ({"experiment": "grid", "where": {"learner": "svm"}}, "never 'svm', only tree, nearest"),
+        ({"experiment": "grid", "trade_off": "auc"}, "needs experiments with `scores: true`"),
         ({"experiment": ["toy", "gone"]}, "there is no experiment 'gone'"),
         ({"experiment": "depths", "x": "sweep", "log_x": True}, "need a sweep over numbers"),
         ({"experiment": "grid", "trade_off": "bound", "curves": "gap"}, "has no `x`, `curves`"),

@@ -8,10 +8,13 @@ from fcmi.errors import FcmiError
 from fcmi.files import digest
 from fcmi.plotting.settings import Layout
 from fcmi.records import as_json
+from fcmi.workflow import paths
 from fcmi.workflow.engine import Wildcards
 from fcmi.workflow.jobs.provenance import Origin
+from fcmi.workflow.jobs.requests import TradeOff
 from fcmi.workflow.jobs.status import PlannedRuns, Status
 from fcmi.workflow.planning import cost
+from fcmi.workflow.planning.arrangement import varying
 from fcmi.workflow.planning.figures import PlannedFigure
 from fcmi.workflow.planning.plan import Plan
 from fcmi.workflow.planning.points import Point
@@ -33,6 +36,16 @@ class FigureJobs:
     def labels(self, wildcards: Wildcards) -> list[str]:
         return [as_json(labels) for labels in self.planned(wildcards).arrangement.labels]
 
+    def trade_off(self, wildcards: Wildcards) -> list[str]:
+        """Empty for any other figure."""
+        if wildcards.figure not in self.plan.trade_offs:
+            return []
+        planned = self.planned(wildcards)
+        hue = planned.arrangement.hue
+        written = tuple(name for name in varying(planned.points) if name not in hue)
+        y = str(planned.figure.trade_off)
+        return [TradeOff(y=y, hue="hue" if hue else None, label=written).to_json()]
+
     def points(self, wildcards: Wildcards) -> list[Point]:
         return [] if wildcards.figure in self.plan.theory else self.planned(wildcards).points
 
@@ -47,9 +60,13 @@ class FigureJobs:
 
     def origin(self, wildcards: Wildcards) -> str:
         theory = self.plan.theory.get(wildcards.figure)
-        stages = (
-            ["compute_theory"] if theory else ["merge_runs", "estimate_bounds", "select_series"]
-        )
+        stages = ["merge_runs", "estimate_bounds", "select_series"]
+        if wildcards.figure in self.plan.trade_offs:
+            stages[1:] = ["summarise_store", "select_trade_off"]
+        elif not theory and self.planned(wildcards).audits:
+            stages.insert(2, "audit_store")
+        elif theory:
+            stages = ["compute_theory"]
         return Origin(
             figure=wildcards.figure,
             preset=self.plan.config.preset,
@@ -75,7 +92,11 @@ class FigureJobs:
             for point in plan.all_points
             if not (own_only and point.variant.name in plan.built_in)
         ]
-        used = {point.run_folder for point in plan.all_points}
+        used = {point.run_folder for point in plan.all_points} | {
+            paths.RUN_FOLDER.format(key=sibling.key, n=point.n)
+            for point in plan.all_points
+            for sibling in point.variant.training.siblings()  # Their runs may serve it.
+        }
         return Status(shown=tuple(shown), used_folders=tuple(sorted(used))).to_json()
 
     def graph_target(self, wildcards: Wildcards) -> str:

@@ -9,7 +9,7 @@ from fcmi.data.settings import Location
 from fcmi.errors import FcmiError
 from fcmi.estimation.formulas import ROWS
 from fcmi.estimation.scopes import SCOPES
-from fcmi.plotting.names import CORRECTED, parts_of
+from fcmi.plotting.names import AUDITED, CORRECTED, parts_of
 from fcmi.plotting.settings import Layout, Selection
 from fcmi.records import Json, Record
 from fcmi.validation import validated
@@ -53,8 +53,15 @@ class PlannedFigure:
 
     def tables(self, estimate: str) -> list[str]:
         """Each point's table of `bounds` or of `corrected`, if a curve needs it."""
-        used = {"corrected" if curve.startswith(CORRECTED) else "bounds" for curve in self.curves}
+        bounds = (curve for curve in self.curves if curve not in AUDITED)
+        used = {"corrected" if curve.startswith(CORRECTED) else "bounds" for curve in bounds}
         return [point.table(estimate) for point in self.points] if estimate in used else []
+
+    @property
+    def audits(self) -> list[str]:
+        """Each point's row of the audit, if a curve needs it."""
+        is_needed = any(curve in AUDITED for curve in self.curves)
+        return [point.file(paths.AUDIT_ROW) for point in self.points] if is_needed else []
 
     def table(self, estimate: str) -> str:
         """A figure over epochs reads one point's table, so that no other n is trained for it."""
@@ -90,7 +97,7 @@ class PlannedFigure:
         # Neither paper has an experiment on embedded data.
         protocol = "protocol" if self.points[0].variant.embedding else "published protocol"
         warning = f"Reduced run ({self.preset} preset): not the full {protocol}."
-        y_label = "" if figure.trade_off else Layout.y_label
+        y_label = "" if figure.trade_off or self.audits else Layout.y_label  # Not all are errors.
         return Layout(
             title=figure.title or self.name,
             x_label=self.selection.x if figure.x_label is None else figure.x_label,
@@ -105,18 +112,13 @@ class PlannedFigure:
         )
 
     def _note(self) -> str:
-        counts = [point.supersamples for point in self.points]
-        masks = [point.variant.settings.masks for point in self.points]
-        sizes = [point.n for point in self.points]
-        notes = [f"Supersamples: {_range(counts)}.", f"Masks: {_range(masks)}."]
-        if self.arrangement.x != "n":
-            notes.append(f"n = {_range(sizes)}.")
+        notes = sizes_of(self.points, with_n=self.arrangement.x != "n")
         notes += [f"{name} = {readable(v)}." for name, v in (self.figure.where or {}).items()]
         if self.figure.trade_off:
             return " ".join(notes)
         if self.figure.intervals:
             notes.append("Bands and bars: 95% intervals.")
-        elif max(counts) > 1:
+        elif any(point.supersamples > 1 for point in self.points):
             notes.append("Bands: one standard deviation.")
         return " ".join(notes)
 
@@ -194,6 +196,9 @@ def _with_curves(figure: Figure, arranged: Arrangement) -> Figure:
     if figure.curves or figure.trade_off:
         return figure
     variants = [point.variant for point in arranged.points]
+    if not all(variant.settings.loss.is_bounded for variant in variants):
+        curves = ("audit:auc", "audit:nats")
+        return replace(figure, curves=curves, intervals=figure.intervals is not False)
     is_plain = all(v.settings.loss.name == "zero_one" and not v.pool.grouped for v in variants)
     plug_ins = () if arranged.hue else ("fcmi" if is_plain else "ecmi", "fast_rate:pooled")
     return replace(
@@ -205,6 +210,15 @@ def _with_curves(figure: Figure, arranged: Arrangement) -> Figure:
     )
 
 
+def sizes_of(points: list[Point], with_n: bool) -> list[str]:
+    """Sentences for a figure's note."""
+    return [
+        f"Supersamples: {_range([point.supersamples for point in points])}.",
+        f"Masks: {_range([point.variant.settings.masks for point in points])}.",
+        *([f"n = {_range([point.n for point in points])}."] if with_n else []),
+    ]
+
+
 def _range(values: list[int]) -> str:
     return str(values[0]) if len(set(values)) == 1 else f"{min(values)} to {max(values)}"
 
@@ -212,13 +226,17 @@ def _range(values: list[int]) -> str:
 def _series(curve: str) -> str:
     """As published.csv names it: the scope is spelled out if the bound has several."""
     (bound, scope), prefix = parts_of(curve), CORRECTED if curve.startswith(CORRECTED) else ""
+    if curve in AUDITED:
+        return curve
     has_one_scope = len(ROWS.get(bound, SCOPES)) == 1
     return prefix + (bound if has_one_scope else f"{bound}:{scope or 'conditional'}")
 
 
 def _check_curves(figure: Figure, config: Config) -> None:
     curves = set(map(_series, figure.curves or ()))
-    for curve in [*(figure.curves or ()), *(figure.zoom or ())]:
+    if figure.x == "epoch" and curves & AUDITED.keys():
+        raise FcmiError("curves: the audit is of the last epoch, so x cannot be `epoch`")
+    for curve in sorted({*(figure.curves or ()), *(figure.zoom or ())} - AUDITED.keys()):
         bound, scope = parts_of(curve)
         if (scope or "conditional") not in ROWS.get(
             bound, SCOPES if bound in config.bounds else ()
@@ -233,6 +251,9 @@ def _check_curves(figure: Figure, config: Config) -> None:
 
 
 def _check_axis(figure: Figure, arranged: Arrangement) -> None:
+    has_scores = any(point.variant.settings.scores for point in arranged.points)
+    if f"audit:{figure.trade_off}" in AUDITED and not has_scores:
+        raise FcmiError(f"trade_off: `{figure.trade_off}` needs experiments with `scores: true`")
     if arranged.x in (None, "epoch"):
         return
     values = [value_at(point, str(arranged.x)) for point in arranged.points]

@@ -59,6 +59,10 @@ class Plan:
         return [*self.figures, *self.theory]
 
     @property
+    def trade_offs(self) -> list[str]:
+        return [name for name, planned in self.figures.items() if planned.figure.trade_off]
+
+    @property
     def offline_figures(self) -> list[str]:
         location = self.config.location
         at_hand = [name for name, f in self.figures.items() if not f.needs_download(location)]

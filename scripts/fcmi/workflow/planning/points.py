@@ -170,15 +170,22 @@ class Point:
         """The columns that lead this point's rows in a table."""
         return {"n": self.n} | {choice.setting: choice.cell for choice in self.variant.swept}
 
+    def file(self, pattern: str, **wildcards: str) -> str:
+        return pattern.format(experiment=self.variant.name, point=self.name, **wildcards)
+
     @property
     def store(self) -> str:
-        return paths.STORE.format(experiment=self.variant.name, point=self.name)
+        return self.file(paths.STORE)
 
     def table(self, estimate: str) -> str:
         """`estimate` is `bounds`, for the plug-in, or `corrected`."""
-        return paths.POINT_TABLE.format(
-            estimate=estimate, experiment=self.variant.name, point=self.name
-        )
+        return self.file(paths.POINT_TABLE, estimate=estimate)
+
+    def check_bounded(self) -> None:
+        if not self.variant.settings.loss.is_bounded:
+            raise FcmiError(
+                f"the loss of {self.variant.name} has no `range` or `scale`, which the bounds need"
+            )
 
     @property
     def description(self) -> Description:
@@ -203,7 +210,9 @@ class Point:
         cost = variant.settings.learner.cost(variant.problem, self.n, gpu=False)
         if variant.pool.grouped or not cost.is_instant:
             return 1
-        return 1 if any(Path(self.run_folder).glob("s0-0_r*")) else INSTANT_SUPERSAMPLES_PER_JOB
+        if self.supersamples == 1 or any(Path(self.run_folder).glob("s0-0_r*")):
+            return 1
+        return INSTANT_SUPERSAMPLES_PER_JOB
 
     @property
     def division(self) -> Division:
