@@ -2,21 +2,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint envs/requirements.txt --editable
 # What the workflow needs; and that with the tools and the other learners that the tests try.
-WORKFLOW := .venv/.workflow
 READY := .venv/.ready
+TESTABLE := .venv/.testable
 
 .PHONY: fig1a setup quick test light lint reproduction redraw schema
 
-fig1a: $(WORKFLOW)
+fig1a: $(READY)
 	$(BIN)/snakemake figures/fig1a.pdf --cores all --config progress_bar=true
 
-setup: $(READY)
+setup: $(TESTABLE)
 
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadgroup
-quick: $(READY)
+quick: $(TESTABLE)
 	$(PYTEST) -m "not (snakemake or download or slow)"
 
-test: $(READY)
+test: $(TESTABLE)
 	$(PYTEST)
 
 light:
@@ -25,7 +25,7 @@ light:
 	.venv/light/bin/pip install --quiet --no-deps .
 	.venv/light/bin/python -I tests/light_install.py
 
-lint: $(READY)
+lint: $(TESTABLE)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -33,27 +33,27 @@ lint: $(READY)
 	$(BIN)/snakemake --lint
 
 DATA_DIR ?= data
-reproduction: $(WORKFLOW)
+reproduction: $(READY)
 	$(BIN)/snakemake reproduction --configfile config/reproduction.yaml --config data_dir="$(DATA_DIR)"
 
 # No rule that trains is allowed, so the kept stores are taken as they are.
 REDRAWN ?= results/redrawn
 TARGETS ?= stored_figures
-redraw: $(WORKFLOW)
+redraw: $(READY)
 	mkdir -p "$(REDRAWN)/results"
 	cp -Rp results/reproduction/stores "$(REDRAWN)/results"
 	$(BIN)/snakemake $(TARGETS) --directory "$(REDRAWN)" --configfile config/reproduction.yaml \
-		--config progress_bar=true --allowed-rules bounds bounds_table series figure stored_figures
+		--config progress_bar=true --allowed-rules bounds bounds_table audit series figure stored_figures
 
-schema: $(READY)
+schema: $(TESTABLE)
 	$(BIN)/python -m fcmi.workflow.config.schema > config/schema.json
 
-$(WORKFLOW): envs/requirements.txt pyproject.toml
+$(READY): envs/requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(INSTALL) .
 	touch $@
 
-$(READY): envs/requirements.txt pyproject.toml
+$(TESTABLE): envs/requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(INSTALL) ".[dev]"
-	touch $(WORKFLOW) $@
+	touch $(READY) $@
