@@ -8,12 +8,10 @@ rule audit:
     """Attack one store's runs, to tell which examples each was trained on."""
     input:
         store=paths.STORE,
-        pool=lambda wildcards: EXPERIMENT.point(wildcards).variant.pool_files(),
         recipe=recipe("audit"),
     output:
         row=paths.AUDIT_ROW,
         text=paths.AUDIT_TEXT,
-        examples=paths.AUDIT_EXAMPLES,
         roc=paths.AUDIT_ROC,
     log:
         paths.log("audit/{experiment}/{point}"),
@@ -27,9 +25,31 @@ rule audit:
         position=EXPERIMENT.position,
         code=code("audit_store.py"),
     shell:
+        "{params.program:q} --store {input.store:q} --position {params.position:q}"
+        " --row {output.row:q} --text {output.text:q} --roc {output.roc:q} 2> {log:q}"
+
+
+rule audit_examples:
+    """Each example's risk, with its place in the data. Only this part of an audit needs the data."""
+    input:
+        store=paths.STORE,
+        pool=lambda wildcards: EXPERIMENT.point(wildcards).variant.pool_files(),
+        recipe=recipe("audit_examples"),
+    output:
+        paths.AUDIT_EXAMPLES,
+    log:
+        paths.log("audit_examples/{experiment}/{point}"),
+    conda:
+        "../envs/analysis.yaml"
+    resources:
+        **CLUSTER.for_cpu(minutes=30),
+        mem_mb=memory(3000, per_input_mb=20),
+    params:
+        program=program("audit_examples.py"),
+        code=code("audit_examples.py"),
+    shell:
         "{params.program:q} --store {input.store:q} --pool {input.pool:q}"
-        " --position {params.position:q} --row {output.row:q} --text {output.text:q}"
-        " --examples {output.examples:q} --roc {output.roc:q} 2> {log:q}"
+        " --output {output:q} 2> {log:q}"
 
 
 use rule bounds_table as audit_table with:

@@ -128,11 +128,12 @@ def test_a_learner_without_labels_is_audited_and_has_no_bounds(project):
     pd.DataFrame(X).add_prefix("x").to_csv(project / "rows.csv", index=False)
     experiment = {"data": {"path": "rows.csv"}, "learner": {"function": "mine.py:distance"}}
     project.config = {"experiments": {"near": SIZES | experiment | {"loss": "returned"}}}
-    project.run("results/audits/near.csv", "figures/roc/near.svg", "figures/near.csv")
+    examples = "results/audits/near/examples/n20.csv"
+    project.run(examples, "results/audits/near.csv", "figures/roc/near.svg", "figures/near.csv")
     audit = fcmi.audit(project.store("results/stores/near/n20.nc"))
     assert pd.read_csv(project / "results/audits/near.csv")["auc"].item() == audit.auc == 1
     assert (project / "results/audits/near/n20.txt").read_text().strip() == str(audit).strip()
-    assert len(pd.read_csv(project / "results/audits/near/examples/n20.csv")) == len(audit.examples)
+    assert pd.read_csv(project / examples)["origin"].tolist() == audit.examples["example"].tolist()
     assert "audit:auc" in set(pd.read_csv(project / "figures/near.csv")["series"])
     assert "no `range` or `scale`" in project.run("results/bounds/near.csv", fails=True)
 

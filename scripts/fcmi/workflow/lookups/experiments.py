@@ -88,8 +88,9 @@ class ExperimentJobs:
 
     def roc_layout(self, wildcards: Wildcards) -> str:
         note = " ".join(sizes_of(self.points(wildcards), with_n=False))
-        if not self.last_point(wildcards).variant.settings.scores:
-            note += " Without `scores`, so the risk may be understated."
+        settings = self.last_point(wildcards).variant.settings
+        if settings.loss.is_bounded and not settings.scores:
+            note += " From losses, not scores, which understates the risk."
         return Layout(title=wildcards.experiment, x_label="", y_label="", note=note).to_json()
 
     def last_point_title(self, wildcards: Wildcards) -> str:
