@@ -19,7 +19,7 @@ STORE = "results/stores/mnist/n10.nc"
 # Runs a Snakemake in each folder, all at once. It cancels the first training job that starts in
 # `figure`, and lists what every job asked for.
 SESSION = """
-for folder in model gres figure; do
+for folder in model generic figure; do
     (cd $folder && fcmi run $(cat targets) "$@" --configfile config.json) & snakemakes+=($!)
 done
 while kill -0 $! 2> /dev/null; do
@@ -101,7 +101,7 @@ def finished():
         folder = Path(name)
         projects = [
             with_two_partitions(folder / "model", {"model": "fake"}, seconds=20),
-            with_two_partitions(folder / "gres", {"gres": "gpu:1"}, seconds=0),
+            with_two_partitions(folder / "generic", {"gres": "gpu:1"}, seconds=0),
             with_a_figure(folder / "figure"),
         ]
         for project in projects:
@@ -117,7 +117,7 @@ def finished():
     ("name", "field", "asked", "is_requeued"),
     [
         ("model", "TresPerJob", "gres:gpu:fake:1", True),
-        ("gres", "TresPerNode", "gres:gpu:1", False),
+        ("generic", "TresPerNode", "gres:gpu:1", False),
     ],
     ids=["gpu, and a block too slow for the cap", "gres"],
 )

@@ -12,6 +12,8 @@ import xarray as xr
 from project import STORE, Project, job_counts, undisturbed, wait_for
 
 FIGURE = "figures/toy.csv"
+PLUG_IN = {"figures": {"toy": {"experiment": "toy", "curves": ["gap", "fcmi"]}}}
+"""Far quicker than the default figure's corrected estimate."""
 SHIFTED = """
 def learn(x_train, y_train, x, seed):
     return (x[:, 0] > SHIFT).astype(int)
@@ -39,6 +41,7 @@ def copied_elsewhere(project):
 
 def test_without_snakemakes_memory_changed_settings_and_code_are_noticed(project, tmp_path):
     project.use_own_copy_of_the_workflow()
+    project.config |= PLUG_IN
     targets = "figures/toy.provenance.json", "results/leaks/toy.csv"
     project.run(*targets)
     copied_elsewhere(project)
@@ -54,12 +57,14 @@ def test_without_snakemakes_memory_changed_settings_and_code_are_noticed(project
     copied_elsewhere(project)
     assert "store" not in job_counts(project.run(FIGURE, **changed))
     fresh = Project(tmp_path / "fresh")
+    fresh.config |= PLUG_IN
     fresh.run(FIGURE, **changed)
     xr.testing.assert_identical(project.store(), fresh.store())
     assert (project / FIGURE).read_text() == (fresh / FIGURE).read_text()
 
 
-def test_a_result_that_was_replaced_or_damaged_is_made_again(project):
+def test_a_result_that_was_replaced_or_damaged_is_made_again(project, trained):
+    project.config |= PLUG_IN
     project.run(FIGURE)
     numbers = (project / FIGURE).read_text()
     for name in ("results/bounds/toy/n8.csv", f"results/recipes/{FIGURE}.json"):
