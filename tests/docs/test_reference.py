@@ -3,6 +3,8 @@
 import inspect
 import re
 
+import pytest
+
 import fcmi
 from fcmi.cli import _parser
 from project import ROOT
@@ -30,6 +32,7 @@ def test_the_command_page_has_every_flag():
         assert set(re.findall(r"`(--[\w-]+)", sections[name])) == flags
 
 
+@pytest.mark.slow
 def test_the_readmes_example(capsys):
     code, shown = re.findall(
         r"```(?:python|text)\n(.*?)```", (ROOT / "README.md").read_text(), re.S

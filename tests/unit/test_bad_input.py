@@ -98,7 +98,7 @@ MEANINGFUL_ARGUMENTS = {
     **dict.fromkeys(("only", "own", "curves", "names"), EMPTY),
     **dict.fromkeys(("seed", "shuffles"), "0 true"),
     **dict.fromkeys(("supersamples", "seeds", "trials", "gamma", "n", "d", "m"), "true"),
-    **{"delta": "0", "study.names": f"{TEXT} {EMPTY}"},
+    **{"delta": "0", "study.names": f"{TEXT} {EMPTY} bytes"},
     **{"same_rows": FLAG, "trade_off.label": EMPTY, "trade_off.hue": "blank"},
     **{"as_frame": FLAG, "jobs": "none true", "digits": "-1 0 true", "loss": "{}"},
     **{"cache": "word blank tilde dot", "plot.x": "blank", "latex.x": "blank"},
