@@ -1,10 +1,11 @@
-"""Time and memory of the bounds on one core: python benchmarks/estimation.py"""
+"""Processor time and memory of the bounds on one core: python benchmarks/estimation.py"""
 
 import os
 import resource
 import statistics
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -12,7 +13,7 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import numpy as np
 import xarray as xr
 
-from fcmi import bounds
+from fcmi import bounds, summary
 from fcmi.store import new_store
 
 RUNS = 40
@@ -38,9 +39,9 @@ def measure(n: int, classes: int) -> str:
     store = simulated(n, classes)
 
     def seconds(**options: object) -> float:
-        start = time.perf_counter()
+        start = time.process_time()
         bounds(store, **options)
-        return time.perf_counter() - start
+        return time.process_time() - start
 
     alone = statistics.median(seconds(only="fcmi", shuffles=0) for _ in range(3))
     table = seconds()
@@ -50,23 +51,30 @@ def measure(n: int, classes: int) -> str:
     return f"| {n:,} | {classes:,} | {alone:.3f} s | {table:.1f} s | {peak:.0f} MB |"
 
 
-def corrected_seconds(n: int) -> float:
-    """The whole corrected table of 5 x 30 runs, for a noisy learner: the slowest kind to fit."""
+def noisy(n: int, soft: bool = False) -> xr.Dataset:
+    """5 x 30 runs of a noisy learner: the slowest kind to fit. A soft loss is in quarters."""
     rng = np.random.default_rng(0)
     mask = rng.integers(2, size=(5, 30, n), dtype=np.int8)
     rate = rng.beta(1, 2, (5, 1, n, 2)) * np.where(mask[..., None] == np.arange(2), 0.6, 1)
-    label = np.zeros((5, n, 2), np.int8)
-    store = new_store(
-        mask=mask, label=label, prediction=(rng.random(rate.shape) < rate).astype(np.int8)
-    )
-    start = time.perf_counter()
-    bounds(store, corrected=True)
-    return time.perf_counter() - start
+    example = [rng.permutation(4 * n)[: 2 * n].reshape(n, 2) for _ in range(5)]
+    if soft:
+        return new_store(mask=mask, example=example, loss=rng.binomial(4, rate) / 4)
+    label, wrong = np.zeros((5, n, 2), np.int8), rng.random(rate.shape) < rate
+    return new_store(mask=mask, example=example, label=label, prediction=wrong.astype(np.int8))
+
+
+def processor_seconds(call: Callable[..., object], store: xr.Dataset, **options: object) -> str:
+    start = time.process_time()
+    call(store, **options)
+    return f"{time.process_time() - start:.1f} s"
 
 
 if __name__ == "__main__":
-    for size in (4000, 40_000):
-        print(f"Corrected table of 5 x 30 runs at n = {size:,}: {corrected_seconds(size):.1f} s")
+    print("| n | `summary`, 0-1 loss | `summary`, between 0 and 1 | Corrected table, 0-1 loss |")
+    for size in (400, 4000, 40_000):
+        cells = [processor_seconds(summary, noisy(size, soft)) for soft in (False, True)]
+        cells.append(processor_seconds(bounds, noisy(size), corrected=True))
+        print(f"| {size:,} | {' | '.join(cells)} |", flush=True)
     print("| n | Classes | `fcmi` alone | Whole table with floors | Peak memory |")
     print("|---|---|---|---|---|")
     for case in [(2_000, 10), (20_000, 10), (200_000, 10), (20_000, 1_000)]:

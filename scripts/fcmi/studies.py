@@ -41,9 +41,9 @@ def study(stores: Any, names: str | list[str] = "name", *, delta: float = 0.0) -
     columns = [names] if isinstance(names, str) else names
     settings = [_of_key(key, columns) for key in named] if is_named else _differences(stores)
     rows = []
-    for (key, store), leading in zip(named.items(), settings, strict=True):
+    for (key, store), own in zip(named.items(), settings, strict=True):
         with about(f"stores[{key!r}]"):
-            rows.append(leading | _row(last_epoch(checked(store)), delta))
+            rows.append(own | _row(last_epoch(checked(store)), delta))
     leading = list(dict.fromkeys(name for each in settings for name in each))
     table = pd.DataFrame(rows)
     for name in leading:  # pandas would make NaN of None, and 3.0 of a depth of 3.

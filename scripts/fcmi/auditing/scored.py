@@ -14,10 +14,9 @@ from fcmi.auditing.design import Design, design_of
 from fcmi.errors import FcmiError
 from fcmi.estimation.origin import class_names, settings_of
 from fcmi.estimation.scopes import Runs, has_losses
+from fcmi.outputs import SMALLEST_PROBABILITY
 
 SIGNALS = ("logit", "probability", "loss")
-LEAST_PROBABILITY = 1e-45
-"""As in the program of Carlini et al."""
 LARGEST = 1e30
 MOST_SCORES = 10**8
 
@@ -42,7 +41,7 @@ class Scored:
     @cached_property
     def is_fixed(self) -> np.ndarray:
         """(example,): whether it was in all runs, or in none."""
-        return self.members.all(0) | ~self.members.any(0)
+        return np.asarray(self.members.all(0) | ~self.members.any(0))
 
     @cached_property
     def audited(self) -> np.ndarray:
@@ -134,7 +133,7 @@ def of_arrays(scores: Any, members: Any, signal: str, losses: Any) -> Scored:
         losses = losses.astype(bool if np.isin(losses, (0, 1)).all() else float)
     if signal == "probability":
         values = _in_unit_range("scores", values).astype(float)
-        values = np.log(values + LEAST_PROBABILITY) - np.log(1 - values + LEAST_PROBABILITY)
+        values = np.log(values + SMALLEST_PROBABILITY) - np.log(1 - values + SMALLEST_PROBABILITY)
     values, notes = _finite(-values.astype(float) if signal == "loss" else values)
     examples = pd.DataFrame({"example": np.arange(chosen.shape[1])})
     scored = Scored(values, chosen.astype(bool), signal != "loss", examples, losses, notes=notes)

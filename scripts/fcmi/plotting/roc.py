@@ -72,7 +72,7 @@ def _draw(ax: Axes, curves: list[tuple[str, pd.DataFrame]]) -> None:
         fpr, tpr = curve["fpr"].to_numpy(), curve["tpr"].to_numpy()
         start = float(np.clip(np.diff(fpr)[np.diff(fpr) > 0].min(), LEAST_RATE, 0.01))
         rates, step = np.geomspace(start, 1, POINTS), POINTS // MARKERS
-        marks = {"markevery": (index * step // 3 % step, step), "markersize": 4}
+        marks: dict[str, Any] = {"markevery": (index * step // 3 % step, step), "markersize": 4}
         label = f"{name} (AUC {np.trapezoid(tpr, fpr):.2f})"
         ax.plot(rates, np.interp(rates, fpr, tpr), label=label, **marks, **look)
         least = min(least, start)

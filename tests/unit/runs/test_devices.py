@@ -2,6 +2,7 @@ import os
 import threading
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -117,6 +118,50 @@ def test_a_kernel_that_is_not_deterministic_is_reported_once():
         for _ in range(2):
             torch.zeros(3).put_(torch.tensor([0, 0]), torch.ones(2))
     assert not numerics.deterministic and len(said) == 1 and "put_" in said[0]
+
+
+def test_a_second_study_is_told_too_and_attention_takes_its_plain_kernel():
+    for _ in range(2):
+        with gpu_numerics(False, True, print):
+            assert torch.is_warn_always_enabled() and torch.backends.cuda.math_sdp_enabled()
+            assert not torch.backends.cuda.flash_sdp_enabled()
+            assert not torch.backends.cuda.mem_efficient_sdp_enabled()
+    assert torch.backends.cuda.flash_sdp_enabled() and not torch.is_warn_always_enabled()
+
+
+@pytest.mark.parametrize("tf32", [False, True])
+def test_tf32_is_switched_after_a_library_has_set_the_newer_flag(tf32):
+    backends = torch.backends
+    operations = backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn
+    with gpu_numerics(False, False, print):  # It puts all back at the end.
+        backends.cuda.matmul.fp32_precision = "tf32"
+        with pytest.raises(RuntimeError, match="mix of the legacy and new"):
+            print(backends.cuda.matmul.allow_tf32)
+        with gpu_numerics(tf32, False, print):
+            assert {op.fp32_precision for op in operations} == {"tf32" if tf32 else "ieee"}
+            assert backends.cuda.matmul.allow_tf32 == backends.cudnn.allow_tf32 == tf32
+        assert [op.fp32_precision for op in operations] == ["tf32", "ieee", "ieee"]
+
+
+@pytest.mark.parametrize("code", [2, 46])
+def test_a_full_or_busy_gpu_is_not_blamed_on_torch(monkeypatch, code):
+    def refused(*arguments):
+        error = torch.AcceleratorError("CUDA error")
+        error.error_code = code
+        raise error
+
+    monkeypatch.setattr(torch.nn.functional, "conv2d", refused)
+    with pytest.raises(FcmiError, match=r"the A100 is full, or takes one process .* jobs_per_gpu"):
+        prove("cpu", "A100")
+
+
+def test_cublas_is_configured_before_its_first_call(monkeypatch):
+    seen, name = [], "CUBLAS_WORKSPACE_CONFIG"
+    monkeypatch.setattr(os, "environ", {k: v for k, v in os.environ.items() if k != name})
+    monkeypatch.setattr("fcmi.runs.devices._torchs_gpus", lambda: ["stand-in"])
+    monkeypatch.setattr("fcmi.runs.devices.prove", lambda *_: seen.append(os.environ.get(name)))
+    with mock.patch("torch.cuda"), claim_device("cuda", 1):
+        assert seen == [":4096:8"]
 
 
 def test_the_stack_follows_the_free_memory(monkeypatch):

@@ -102,6 +102,7 @@ def test_a_graphed_step_warms_up_is_recorded_once_a_shape_and_is_replayed():
         for size in [4, 2] * 6:
             graphed(torch.full((size,), len(steps)), torch.zeros(size))
     assert steps == [4, 2] * 4 and cuda.CUDAGraph().replay.call_count == 6
+    assert cuda.graph.call_args.kwargs == {"stream": graphed.stream}
     assert graphed.graphs[(4,)][1].tolist() == [8] * 4
 
 
