@@ -15,7 +15,7 @@ import fcmi
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from populations import new_pool, trained, tree
 
-TRIALS = 100
+TRIALS = 60
 SHALLOW, UNLIMITED = (partial(tree, depth=depth, features=3) for depth in (3, None))
 
 if __name__ == "__main__":

@@ -93,7 +93,7 @@ def _of_store(store: xr.Dataset, name: str, delta: float, epoch: int | None) -> 
         raise FcmiError(f"epoch: there is no epoch {epoch}; the store has {known}")
     shown = max(layers) if epoch is None else epoch
     evidence, found = _found(of_store(layers[shown]), name, delta)
-    sizes = "n = {pair}, supersamples = {supersample}, masks = {run}".format(**store.sizes)
+    sizes = "n = {2}, supersamples = {0}, masks = {1}".format(*store["mask"].shape)
     sizes += "" if shown is None else f", epoch {shown}"
     wanted = store if epoch is None else layers[epoch]
     later = partial(_labelled, wanted, name, shown, evidence)
