@@ -31,8 +31,8 @@ figures:
   mnist_audit:
     title: MNIST 4 vs 9, a membership attack on the CNN
     experiment: mnist_audit
-    curves: ["audit:auc", fcmi, gap, "audit:tpr_1", "audit:nats"]
-    zoom: [gap, "audit:tpr_1", "audit:nats"]
+    curves: [gap, fcmi, "audit:auc", "audit:tpr_1"]
+    y_label: Error, or the attack's rate
     intervals: true
     floors: false
   cifar10_probe:

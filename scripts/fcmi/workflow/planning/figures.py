@@ -94,8 +94,9 @@ class PlannedFigure:
     @property
     def layout(self) -> Layout:
         figure = self.figure
-        # Neither paper has an experiment on embedded data.
-        protocol = "protocol" if self.points[0].variant.embedding else "published protocol"
+        # Neither paper has an experiment on embedded data, or an audit.
+        is_ours = self.points[0].variant.embedding or self.audits
+        protocol = "protocol" if is_ours else "published protocol"
         warning = f"Reduced run ({self.preset} preset): not the full {protocol}."
         y_label = "" if figure.trade_off or self.audits else Layout.y_label  # Not all are errors.
         return Layout(
