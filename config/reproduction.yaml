@@ -4,6 +4,6 @@ preset: paper
 
 experiments:
   mnist_reseeded: { n: [75, 250] }
-  mnist_audit: { n: [75, 250] }
+  mnist_audit: { n: [75, 250], supersamples: 2 }
   mnist_wide: { n: [75], supersamples: 1 }
   mnist_langevin: { supersamples: 1 }

@@ -61,9 +61,10 @@ def start(folder):
     stand_in = folder / "python"
     client = shlex.join([sys.executable, "-IS", __file__, "ask", str(folder), sys.executable])
     stand_in.write_text(f'#!/bin/sh\nexec {client} "$@"\n')
-    (folder / "fcmi").write_text(f'#!/bin/sh\nexec {client} -m fcmi "$@"\n')
-    for command in (stand_in, folder / "fcmi"):
-        command.chmod(0o755)
+    stand_in.chmod(0o755)
+    for command in ("fcmi", "snakemake"):
+        (folder / command).write_text(f'#!/bin/sh\nexec {client} -m {command} "$@"\n')
+        (folder / command).chmod(0o755)
     os.environ[VARIABLE] = str(stand_in)
     for name in PRELOADED:
         with socket.socket(socket.AF_UNIX) as listener:

@@ -138,7 +138,7 @@ MEANINGFUL_SETTINGS = {
     **dict.fromkeys(("data_dir", "title", "x_label", "y_label"), TEXT),
     **dict.fromkeys(("ignore", "one_hot", "freeze"), f"{TEXT} mixed"),
     **dict.fromkeys(("label", "inputs", "group"), "blank"),
-    **dict.fromkeys(("slurm", "bounds", "loss", "names"), "{}"),
+    **dict.fromkeys(("slurm", "bounds", "loss", "names", "where"), "{}"),
     **dict.fromkeys(("experiments", "figures"), "none {}"),
     **dict.fromkeys(("jobs_per_gpu", "supersamples", "masks_per_job", "size"), "true"),
     **dict.fromkeys(("supersamples_per_job", "epochs", "predict_every"), "true"),

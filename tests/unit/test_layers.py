@@ -142,6 +142,7 @@ def test_there_is_no_circle_of_imports():
         ),
     ],
 )
+@pytest.mark.slow
 def test_each_stage_loads_only_what_it_needs(tmp_path, code, unwanted):
     script = f"import sys\n{code}\nprint('\\n', *sys.modules)"
     loaded = run([sys.executable, "-c", script], tmp_path).splitlines()[-1].split()

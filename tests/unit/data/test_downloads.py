@@ -117,6 +117,7 @@ def test_a_cifar_batch_may_build_nothing_but_arrays(server, tmp_path):
         reader(tmp_path, server.url)
 
 
+@pytest.mark.slow
 def test_weights_from_files_get_a_new_head_and_must_fit(server, tmp_path):
     state, output = resnet18().state_dict(), tmp_path / "out.safetensors"
 
