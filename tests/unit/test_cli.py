@@ -39,5 +39,6 @@ def command(tmp_path, monkeypatch, capsys):
         ("subgroups a.nc --by site --data rows.csv --csv", "\n'=south,5,"),
     ],
 )
+@pytest.mark.slow
 def test_the_commands(command, typed, printed):
     assert printed in command(typed)

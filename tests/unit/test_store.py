@@ -111,14 +111,14 @@ def test_boolean_masks_and_whole_floats_just_work(command, tmp_path, types):
     assert "channel is not applicable: needs a training error of 0" in printed.err
 
 
-def test_the_readable_table_explains_its_marks_and_a_missing_interval(command, tmp_path):
+def test_the_readable_table_explains_its_marks_and_a_missing_std(command, tmp_path):
     fcmi.write_store(random_store(0, (1, 4, 30), classes=9, recall=0), tmp_path / "a.nc")
     printed = command("bounds", tmp_path / "a.nc").out
     assert "vacuous, at floor" in next(
         line for line in printed.splitlines() if line.startswith("fcmi")
     )
     assert "at floor: cannot be told" in printed
-    assert "they need two or more supersamples" in printed
+    assert "No std: it needs two or more supersamples" in printed
 
 
 def test_draw_writes_the_masks_that_measure_would_use_and_overwrites_nothing(command, project):

@@ -20,6 +20,7 @@ def stores():
     ]
 
 
+@pytest.mark.slow
 def test_a_row_has_the_settings_the_summary_and_the_audit(stores):
     table, summary, audit = fcmi.study(stores), fcmi.summary(stores[1]), fcmi.audit(stores[1])
     assert table["learner.params.max_depth"].tolist() == [1, None]

@@ -26,6 +26,8 @@ NUMBERS = [
     for name in ("train_error", "test_error", "gap", "bound")
     for suffix in ("", "_low", "_high")
 ]
+RAISED = "raised to the gap"
+"""A true bound is never below it, but an estimate from a few examples can be."""
 COLUMNS = ["examples", *NUMBERS, "floor", "note"]
 
 
@@ -127,9 +129,10 @@ def _row(runs: Runs, chosen: np.ndarray, corrected: bool) -> dict[str, Any]:
         }
     rows = quoted_rows(_of_subgroup(runs, chosen, seen), corrected)
     (bound,) = rows.bounds()
-    is_below = bound.value < rows.measured["gap"].value - 1e-9
-    note = ", ".join(filter(None, [bound.note, "below the measured gap" * is_below]))
-    return {"examples": examples, **as_columns(rows, bound), "floor": bound.floor, "note": note}
+    numbers, note = as_columns(rows, bound), bound.note
+    if bound.value < numbers["gap"] - 1e-9 and not chosen.all():  # That row is the summary's.
+        numbers["bound"], note = numbers["gap"], ", ".join(filter(None, [note, RAISED]))
+    return {"examples": examples, **numbers, "floor": bound.floor, "note": note}
 
 
 def _of_subgroup(runs: Runs, chosen: np.ndarray, supersamples: np.ndarray) -> Runs:

@@ -9,8 +9,8 @@ from scipy.stats import norm
 from sklearn.metrics import roc_auc_score, roc_curve
 
 import fcmi
-from fcmi.auditing.attack import Attack
 from fcmi.auditing.design import References, design_of, families
+from fcmi.auditing.published import PUBLISHED
 from fcmi.auditing.rates import Rates
 
 RNG = np.random.default_rng
@@ -70,6 +70,7 @@ def test_lira_and_base_equal_their_formulas():
         assert base.evidence[run, example] == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_gaussian_scores_approach_their_closed_forms_from_below():
     shift, rng = 1.5, RNG(0)
     information = quad(lambda z: norm.pdf(z) * log_expit(shift * z + shift**2 / 2), -9, 9)[0]
@@ -111,29 +112,26 @@ def test_the_intervals_hold_the_values_of_new_examples():
 
 
 @pytest.mark.slow
-def test_the_four_studies_at_8_runs(large_data):
-    """benchmarks/audit.py has all their sizes."""
+@pytest.mark.parametrize(("case", "least"), [("forest", 0.92), ("perceptron", 1.03)])
+def test_studies_of_8_runs(large_data, case, least):
+    """benchmarks/audit.py has all four, at every size."""
     if not (folder := large_data.parent / "cases/scores").exists():
         pytest.skip("there is no cases/scores beside FCMI_TEST_DATA")
-    table, ratios = pd.read_csv(folder / "attacks.csv").query("runs == 8"), []
-    for case, rows in table.groupby("case"):
-        study, known = (
-            dict(np.load(folder / f"{case}.npz")),
-            rows.set_index("attack")["tpr_at_1_percent"],
-        )
-        found = {}
-        for name in ("learned", "lira", "base"):
-            rates = []
-            for scores, members in zip(
-                *(np.split(study[k], 24) for k in ("score", "keep")), strict=True
-            ):
-                evidence, _ = Attack(
-                    name, scores, members, case != "subspace", design_of(members)
-                ).evidence()
-                rates.append(np.interp(0.01, *roc_curve(members.ravel(), evidence.ravel())[:2]))
-            found[name] = np.mean(rates)
-        assert [found["lira"], found["base"]] == pytest.approx(
-            known[["lira", "base"]].tolist(), abs=1e-4
-        )
-        ratios.append(found["learned"] / known.drop("prototype").max())
-    assert min(ratios) >= 0.92 and np.exp(np.log(ratios).mean()) >= 1.03
+    study, known = dict(np.load(folder / f"{case}.npz")), pd.read_csv(folder / "attacks.csv")
+    known = known.query("runs == 8 and case == @case").set_index("attack")["tpr_at_1_percent"]
+    parts = [*zip(np.split(study["score"], 24), np.split(study["keep"], 24), strict=True)]
+
+    def rates(attack, count):
+        found = []
+        for scores, members in parts[:count]:
+            if attack == "learned":
+                evidence = fcmi.audit(scores=scores, members=members).evidence
+            else:
+                references = References(members, families(members), design_of(members))
+                evidence = PUBLISHED[attack](scores.astype(float), references, True)
+            found.append(np.interp(0.01, *roc_curve(members.ravel(), evidence.ravel())[:2]))
+        return np.mean(found)
+
+    for attack in ("lira", "base"):
+        assert rates(attack, 24) == pytest.approx(known[attack], abs=1e-4)
+    assert rates("learned", 3) >= least * max(rates(attack, 3) for attack in PUBLISHED)

@@ -52,6 +52,7 @@ def test_a_store_with_scores_gives_a_row_for_each_example_and_always_the_same():
         assert table.loc[example, "memorisation"] == pytest.approx(q - p) != 0
 
 
+@pytest.mark.slow
 def test_groups():
     groups = [f"p{row // 3}" for row in range(120)]
     store = fcmi.measure(GaussianNB(), X, Y, n=20, groups=groups, scores=True, progress=False)
@@ -83,6 +84,7 @@ def test_the_three_signals_agree():
 
 
 @pytest.mark.parametrize("loss", [np.not_equal, lambda found, y: abs(found - y) / 2])
+@pytest.mark.slow
 def test_unpaired_runs_with_losses_get_the_gap_and_bound_of_the_same_runs_in_pairs(loss):
     store = trained(nearest_neighbour, X, Y, 60, 1, 16, RNG(0), loss)
     order = RNG(1).permutation(120)

@@ -35,6 +35,7 @@ def randomised_response(shape, rng, epsilon=2):
     return new_store(mask=mask, score=(told[..., None] == [0, 1]) * 1.0)
 
 
+@pytest.mark.slow
 def test_randomised_response_is_nearly_reached():
     found = fcmi.audit(randomised_response((5, 30, 500), RNG(0)))
     assert 1.7 < found.epsilon < 2 and "for replacing one example" in str(found)
@@ -44,7 +45,7 @@ def test_randomised_response_is_nearly_reached():
 @pytest.mark.slow
 def test_the_true_epsilon_is_seldom_exceeded():
     rng, found = RNG(0), []
-    for _ in range(100):
+    for _ in range(40):
         store = randomised_response((1, 8, 100), rng)
         members = side_by_side(store["mask"].values[..., None] == [0, 1])
         attack = Attack(

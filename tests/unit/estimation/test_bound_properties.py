@@ -23,6 +23,7 @@ def stores(**fixed):
 
 @settings(max_examples=60)
 @given(stores(balanced=True), st.sampled_from([1, 0.5, 0.05]))
+@pytest.mark.slow
 def test_on_balanced_masks_every_bound_is_at_least_the_gap(store, gamma):
     found = values(fcmi.bounds(store, shuffles=0, gamma=gamma)).dropna()
     bounds = found.drop(["gap", "train_error", "test_error"], level="bound")
@@ -30,6 +31,7 @@ def test_on_balanced_masks_every_bound_is_at_least_the_gap(store, gamma):
 
 
 @given(stores(soft=False))
+@pytest.mark.slow
 def test_processing_loses_information_and_optimised_bounds_coincide(store):
     found = values(fcmi.bounds(store, shuffles=0))
     chain = found.xs("conditional", level="scope")[["loss_difference", "ecmi", "fcmi"]]
@@ -44,6 +46,7 @@ def test_processing_loses_information_and_optimised_bounds_coincide(store):
 
 @settings(max_examples=6)
 @given(SEEDS)
+@pytest.mark.slow
 def test_nothing_depends_on_the_order_of_runs_pairs_dimensions_or_classes(seed):
     store, rng = random_store(seed, (3, 12, 20), classes=4), np.random.default_rng(seed)
     order = {dim: rng.permutation(store.sizes[dim]) for dim in ("supersample", "run", "pair")}

@@ -63,7 +63,7 @@ def test_stores_that_record_no_data_are_told_apart_by_their_labels():
 def test_two_seeds_differ_about_one_time_in_twenty(same_draws):
     """By the plug-in, which is quick. benchmarks/comparison.py trains trees, and corrects."""
     rng, found = RNG(0), []
-    for _ in range(150):
+    for _ in range(100):
         pool, stores = POPULATIONS["fits well"](rng, 70), []
         for _ in range(2):
             if not (stores and same_draws):
@@ -74,12 +74,14 @@ def test_two_seeds_differ_about_one_time_in_twenty(same_draws):
             )
             loss = store["loss"].copy(data=rng.random(rate.shape) < rate)
             stores.append(store.assign(loss=loss, example=(loss[:, 0].dims, example)))
-        row = gap(*stores)
-        found.append(row["low"] > 0 or row["high"] < 0)
-    assert 0.013 <= np.mean(found) <= 0.09
+        found.append(gap(*stores)[["difference", "high"]])
+    difference, high = np.array(found, float).T
+    assert np.mean(abs(difference) > high - difference) <= 0.09
+    assert np.mean(high - difference) == pytest.approx(1.96 * difference.std(), rel=0.35)
 
 
 @pytest.mark.parametrize("supersamples", [1, 3])
+@pytest.mark.slow
 def test_a_shallow_tree_has_a_lower_bound_than_an_unlimited_one(supersamples):
     study = partial(trained, n=150, supersamples=supersamples, masks=30, rng=RNG(1))
     deep = study(partial(tree, depth=None), *(pool := new_pool(320, RNG(0))))

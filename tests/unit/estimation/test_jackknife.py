@@ -95,6 +95,7 @@ def test_it_is_the_textbook_jackknife_of_the_information_and_of_each_root():
     np.testing.assert_allclose(by_example, information, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_every_row_has_an_interval_whatever_the_order_of_the_runs():
     store = random_store(1, (3, 23, 12), soft=True)
     table, moved = (

@@ -43,6 +43,16 @@ def test_over_every_mask_a_subgroups_bound_is_at_least_its_gap(learner, loss, se
         assert (row.examples, row.train_error, row.test_error, row.bound) == pytest.approx(expected)
 
 
+def test_a_corrected_estimate_below_its_gap_is_raised_to_it(monkeypatch):
+    monkeypatch.setattr("fcmi.estimation.answer.SHUFFLES", 0)
+    mask = np.array([[*product((0, 1), repeat=6)]])
+    x, y = new_pool(12, rng := RNG(1))
+    draws = fcmi.store.new_store(mask=mask, example=np.arange(12).reshape(1, 6, 2))
+    store = trained(linear, x, y, 6, 1, 64, rng, like=draws)
+    table = fcmi.subgroups(store, rng.integers(3, size=12))
+    assert (table["bound"] >= table["gap"]).all() and "raised to the gap" in table["note"][1]
+
+
 @pytest.mark.parametrize(("learner", "loss"), [(linear, np.not_equal), (least_squares, absolute)])
 def test_one_subgroup_of_everything_gives_the_summary(learner, loss):
     store = trained(learner, X, Y, 40, 2, 8, RNG(0), loss)
@@ -63,6 +73,7 @@ def test_a_minority_has_its_own_gap_and_bound():
     assert minority.bound_low < minority.bound < minority.bound_high and minority.bound > 0.4
 
 
+@pytest.mark.slow
 def test_a_small_subgroups_gap_is_held_on_new_pools():
     rng, rows = RNG(0), []
     for _ in range(60):

@@ -25,6 +25,7 @@ def store_of(population, shape=(3, 100, 2), masks=30):
     return simulated(POPULATIONS[population](RNG(0), shape), RNG(1), masks)
 
 
+@pytest.mark.slow
 def test_it_quotes_the_corrected_conditional_fast_rate():
     store = store_of("fits well")
     summary, row = fcmi.summary(store), fcmi.bounds(store, only="fast_rate", corrected=True).iloc[0]
@@ -98,6 +99,7 @@ def test_a_brier_loss_near_zero_is_bounded_from_above_or_remarked_on():
 
 
 @pytest.mark.parametrize(("scale", "is_clipped"), [(300, False), (40, True)])
+@pytest.mark.slow
 def test_a_regression_and_its_scale(scale, is_clipped):
     x, y = load_diabetes(return_X_y=True)
     loss = {"name": "absolute", "scale": scale}

@@ -178,6 +178,7 @@ def test_a_library_that_pip_put_in_a_folder_of_its_own_is_known_by_name(helper, 
     assert len({identity(defined(code.format(k))) for k in (1, 1, 2)}) == 2
 
 
+@pytest.mark.slow
 def test_other_processes_run_the_code_that_is_keyed(helper):
     helper(0)
     loaded = importlib.import_module("helper")
@@ -213,6 +214,7 @@ def test_an_estimator_is_known_by_all_that_it_holds():
     assert len({identity(pipeline(*given)) for given in [(1, 2), (1, 2), (2, 2), (1, 3)]}) == 3
 
 
+@pytest.mark.slow
 def test_another_process_finds_the_runs_until_a_helper_is_edited(tmp_path):
     (tmp_path / "study.py").write_text(f"""
 import sys; sys.path.append({str(ROOT / "scripts")!r}); sys.dont_write_bytecode = True

@@ -173,6 +173,7 @@ def test_the_stack_follows_the_free_memory(monkeypatch):
     assert 1 < together(8, width=16) < together(80, width=16) < 30
 
 
+@pytest.mark.slow
 def test_a_stack_that_runs_out_of_memory_is_split_and_goes_on(monkeypatch):
     task, sizes = replace(image_task(8, 5), output="probabilities"), []
     whole, build = make_learner(ADAM)(task), Stacked.__init__

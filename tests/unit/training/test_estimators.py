@@ -87,6 +87,7 @@ def make():
         ({"estimator": "catboost.CatBoostClassifier"}, [0, 1], True),
     ],
 )
+@pytest.mark.slow
 def test_only_the_runs_that_are_corrected_get_new_keys(plan, project, learner, labels, corrected):
     np.savez(project / "toy.npz", x=np.arange(20), y=labels * 10)
     (project / "named.py").write_text(FACTORY.format(weights={1: 5}))

@@ -106,6 +106,7 @@ def test_a_graphed_step_warms_up_is_recorded_once_a_shape_and_is_replayed():
     assert graphed.graphs[(4,)][1].tolist() == [8] * 4
 
 
+@pytest.mark.slow
 def test_the_gpu_check_needs_only_torch_numpy_and_pytest():
     absent = "xarray pandas pydantic snakemake sklearn scipy safetensors hypothesis tqdm joblib"
     script = (

@@ -90,6 +90,7 @@ def test_any_sparse_matrix_stays_sparse(kind):
     )
 
 
+@pytest.mark.slow
 def test_a_large_sparse_matrix_takes_under_a_gigabyte():
     script = """
 import numpy as np, fcmi

@@ -63,6 +63,7 @@ def test_a_layer_built_outside_the_factory_starts_each_run_afresh(build):
     assert shared.training and all(p.grad is None for p in shared.parameters())
 
 
+@pytest.mark.slow
 def test_one_network_for_all_runs_learns_nothing_of_random_held_out_labels():
     network = nn.Sequential(body(), nn.Linear(64, 2))
     store = measure(lambda: network, masks=30).drop_vars("loss")
