@@ -29,7 +29,7 @@ class Scale:
         centred, coins = (a - a.mean(0, dtype=np.float32) for a in (quantiles, members))
         shift = float((centred * coins).sum() / max(np.square(coins).sum(), 1))
         variance = np.square(centred - shift * coins).sum() / (centred.size - centred.shape[1])
-        spreads = scores.std(0)
+        spreads = scores.std(0, dtype=float)
         spread = np.median(spreads[spreads > 0]) if spreads.any() else 1
         return cls(shift, max(float(variance), 1e-6), float(spread))
 

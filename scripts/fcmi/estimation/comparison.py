@@ -118,10 +118,11 @@ class Relation:
     def _error(self, one: Estimate, other: Estimate) -> Error:
         terms = None if one.terms is None or other.terms is None else (one.terms, other.terms)
         if self.paired:
-            change = replace(one, scatter=other.scatter - one.scatter, terms=None)
-            return self.paired.error(
-                replace(change, terms=terms[1] - terms[0]) if terms else change
-            )
+            # The two methods of correction may have left out different supersamples.
+            is_alike = one.scatter.shape == other.scatter.shape
+            scatter = other.scatter - one.scatter if is_alike else np.empty(0)
+            change = None if terms is None else terms[1] - terms[0]
+            return self.paired.error(replace(one, scatter=scatter, terms=change))
         errors = self.first.error(one), self.second.error(other)
         variance, freedom = summed([(error.variance, error.freedom) for error in errors])
         if self.shares_pool and terms:

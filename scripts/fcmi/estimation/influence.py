@@ -7,6 +7,7 @@ the formula, with each pair as an estimate of its own.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -77,21 +78,12 @@ class Influence:
         arrays = {name: getattr(each, name) for name in each.BY_PAIR}
         if self.scope == "unconditional":
             arrays |= {"counts": each.counts.sum(0) - each.counts, "prediction_counts": None}
+        nudged = partial(_nudged, shape=self.shape, scope=self.scope)
         changes: dict[str, Any] = {
-            name: None if a is None else OnePair.of(a.reshape(-1, 1, *a.shape[2:]), self._nudged)
+            name: None if a is None else OnePair.of(a.reshape(-1, 1, *a.shape[2:]), nudged)
             for name, a in arrays.items()
         }
         return replace(each, **changes, **self._moments())
-
-    def _nudged(self, values: np.ndarray) -> np.ndarray:
-        own = values.reshape(*self.shape, *values.shape[1:])
-        if self.scope == "conditional":
-            centre = own.mean(1, keepdims=True)
-            towards = own - centre
-        else:  # Each value is that of a pair's table without one supersample.
-            centre = own.mean((0, 1), keepdims=True)
-            towards = (own.mean(0) - own) * np.sqrt(len(own) * (len(own) - 1))
-        return (centre + self.step * towards).reshape(values.shape)
 
     def _pooled(self) -> Statistics:
         tables = symmetrised(self.each.counts).reshape(-1, 1, 2, 4)
@@ -109,3 +101,14 @@ class Influence:
             for name, own in found.items()
             if own is not None
         }
+
+
+def _nudged(values: np.ndarray, shape: tuple[int, ...], scope: str) -> np.ndarray:
+    own = values.reshape(*shape, *values.shape[1:])
+    if scope == "conditional":
+        centre = own.mean(1, keepdims=True)
+        towards = own - centre
+    else:  # Each value is that of a pair's table without one supersample.
+        centre = own.mean((0, 1), keepdims=True)
+        towards = (own.mean(0) - own) * np.sqrt(len(own) * (len(own) - 1))
+    return (centre + NUDGE / shape[1] * towards).reshape(values.shape)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from numbers import Real
 
 import numpy as np
@@ -70,7 +70,7 @@ class Rows:
             runs = replace(runs, prediction=None)
         self.runs, self.request, self.luck = runs, request, Luck([runs])
         self.counted = runs.conditional(runs.mask, request.gamma)
-        self._influence = cache(lambda scope: Influence(self.counted, scope))
+        self._influence = cache(partial(Influence, self.counted))
 
     def of(self, store: xr.Dataset) -> list[Row]:
         """All that were asked for. `store` is the one that the runs came from."""

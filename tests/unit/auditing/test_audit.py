@@ -74,6 +74,16 @@ def test_epochs():
         fcmi.audit(store, epoch=7)
 
 
+@pytest.mark.parametrize("attack", ["learned", "lira", "base"])
+@pytest.mark.parametrize(("shape", "size"), [((1, 2, 2), 1), ((2, 4, 30), 0), ((1, 6, 30), 3e38)])
+def test_tiny_studies_and_extreme_scores(shape, size, attack):
+    mask = (rng := RNG(0)).integers(2, size=shape)
+    score = (size * rng.integers(-1, 1, size=(*shape, 2))).astype("f4")
+    found = fcmi.audit(new_store(mask=mask, score=score), attack=attack)
+    assert np.isfinite(found.evidence).all() and "nan" not in str(found) and not found.epsilon
+    assert found.auc_low <= found.auc <= found.auc_high
+
+
 def test_the_three_signals_agree():
     given = {"logit": SCORES, "probability": expit(SCORES), "loss": np.logaddexp(0, -SCORES)}
     found = [

@@ -48,6 +48,12 @@ def test_one_loss_is_not_called_lower_than_another():
     assert "different losses: 0 or 1 and between" in gap(measured().drop_attrs(), first)["note"]
 
 
+def test_a_0_1_loss_is_paired_with_another_over_many_supersamples():
+    first = simulated(POPULATIONS["fits well"](RNG(0), (11, 10, 2)), RNG(1), masks=4)
+    row = fcmi.compare(first, first.assign(loss=first["loss"] / 2), only="fast_rate").iloc[0]
+    assert row["paired"] and row["low"] < row["difference"] < row["high"]
+
+
 def test_other_features_of_the_same_rows_are_paired_when_that_is_said():
     first, second = measured(), measured(x=X[:, :3])
     assert not gap(first, second)["paired"] and gap(first, second, same_rows=True)["paired"]
