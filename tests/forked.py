@@ -45,7 +45,9 @@ def server_for(arguments):
         text = " ".join([*arguments, script.read()])
     if "transformers" in text or "pretrained.embedding" in text:
         return "transformers"
-    trains_torch = any(f'"{key}":' in text for key in ("network", "module", "linear"))
+    trains_torch = any(
+        word in text for word in ('"network":', '"module":', '"linear":', "models.py:")
+    )
     return "torch" if trains_torch and not arguments[0].endswith("merge_runs.py") else "analysis"
 
 
@@ -174,6 +176,7 @@ def become_python(streams, arguments, folder, environment):
         os.dup2(descriptor, standard)
         os.close(descriptor)
     programs = [name for name in arguments if name.endswith(("Snakefile", ".py")) and "/" in name]
+    programs += filter(None, environment.get("PYTHONPATH", "").split(os.pathsep)[:1])
     if not all(os.path.realpath(name).startswith(f"{ROOT}/") for name in programs):
         for name in [name for name in sys.modules if name.split(".")[0] == "fcmi"]:
             del sys.modules[name]

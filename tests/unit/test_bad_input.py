@@ -3,6 +3,7 @@
 import inspect
 import sys
 from dataclasses import fields
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -42,17 +43,26 @@ def above_the_mean(x_train, y_train, x, seed):
     return x[:, 0] > x_train.mean()
 
 
+PAIRS = {"x": X[:4].reshape(2, 2, 3), "y": Y[:4].reshape(2, 2)}
+
+
+@cache
+def results_to_pass_on():
+    every_mask = exact.enumerate_masks(above_the_mean, **PAIRS, weights=lambda x, y, seed: x.sum())
+    datasets = exact.enumerate_datasets(above_the_mean, X[:2], Y[:2], n=1)
+    return every_mask, datasets, fcmi.bounds(STORE, shuffles=1)
+
+
 def valid_arguments(name):
     """For each parameter that has no default."""
-    pairs = {"x": X[:4].reshape(2, 2, 3), "y": Y[:4].reshape(2, 2)}
-    every_mask = exact.enumerate_masks(above_the_mean, **pairs, weights=lambda x, y, seed: x.sum())
+    every_mask, datasets, table = results_to_pass_on()
     shared = {
         "learner": above_the_mean,
-        **(pairs if name == "enumerate_masks" else {"x": X[:4], "y": Y[:4]}),
+        **(PAIRS if name == "enumerate_masks" else {"x": X[:4], "y": Y[:4]}),
         **{"n": 2, "m": 1, "d": 1, "supersamples": 1, "masks": 2, "trials": 1, "shuffles": 1},
         **{"dataset": STORE, "store": every_mask, "members": [every_mask], "only": "gap"},
-        **{"table": fcmi.bounds(STORE, shuffles=1), "ax": Figure().subplots(), "path": "a.nc"},
-        "datasets": exact.enumerate_datasets(above_the_mean, X[:2], Y[:2], n=1),
+        **{"table": table, "ax": Figure().subplots(), "path": "a.nc"},
+        "datasets": datasets,
         "combiner": lambda votes: votes[0],
         **{"first": STORE, "second": STORE, "corrected": False},
         "progress": False,

@@ -130,9 +130,8 @@ def test_the_comparison_and_the_reproduction_are_targets(project):
     assert jobs["provenance"] == 15 and "weights" not in jobs
 
 
-def test_only_figures_with_all_their_stores_count_as_stored(project):
-    assert "figure" not in project.jobs("stored_figures")
-    project.run("results/stores/toy/n8.nc")
+def test_only_figures_with_all_their_stores_count_as_stored(project, trained):
+    assert "figure" not in project.jobs("stored_figures", n=10)
     assert project.jobs("stored_figures")["figure"] == 1
     assert "figure" not in project.jobs("stored_figures", n=[8, 10])
 

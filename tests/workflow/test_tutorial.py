@@ -21,7 +21,9 @@ SMALLER = {
     "n_estimators: 50": "n_estimators: 2",
     "n_estimators=50": "n_estimators=2",
     "    supersamples: 5\n": "    supersamples: 5\n    supersamples_per_job: 5\n",
-    "n=20, jobs=2": "n=20",
+    "    masks: 30\n": "    masks: 8\n",
+    "n=20, jobs=2": "n=20, masks=8",
+    "'survived']].to_csv": "'survived']].sample(420, random_state=0).to_csv",
     "supersamples=2": "supersamples=2, masks=6",
     "epochs: 15 }": "epochs: 15 }\n    masks: 8",
     "    supersamples_per_job: 2\n": "    supersamples_per_job: 2\n    masks: 10\n",
@@ -78,8 +80,8 @@ def test_the_tutorial(tmp_path):
     study, choice = (pd.read_csv(tmp_path / name) for name in STUDY_FILES)
     assert len(study) == 9 and study["bound"].tolist() == choice["bound"].tolist()
     assert 0 < choice["unbeaten"].sum() < 9 and (tmp_path / "figures/choice.png").exists()
-    cultivars = pd.read_csv(tmp_path / "results/subgroups/forest/label.csv")["label"]
-    assert cultivars.tolist() == ["first", "second", "third"] * 3
+    digits = pd.read_csv(tmp_path / "results/subgroups/digits/label.csv")["label"]
+    assert digits.tolist() == [3, 5, 8]
     leak = pd.read_csv(tmp_path / "results/leaks/digits.csv").iloc[0]
     assert leak["loss_trained"] < leak["loss_held_out"] and leak["label"] in (3, 5, 8)
     assert (tmp_path / "figures/leaks/digits.png").exists()

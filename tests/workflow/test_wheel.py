@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+import fcmi
+import forked
 from fcmi.cli import snakemake_command
 from project import ROOT, run
 
@@ -14,12 +16,34 @@ def test_the_wheel_builds_a_figure_in_an_empty_folder(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     site, empty = tmp_path / "site", tmp_path / "empty"
     run(
-        [sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "-t", site, wheel], ROOT
+        [
+            sys.executable,
+            "-m",
+            "pip",
+            "install",
+            "--no-deps",
+            "--no-index",
+            "--no-compile",
+            "-t",
+            site,
+            wheel,
+        ],
+        ROOT,
     )
     empty.mkdir()
     tiny = "experiments={'mnist': {'n': 10, 'learner': {'epochs': 1}}}"
-    command = [site / "bin/fcmi", "run", "figures/fig1a.pdf", "--cores", "--config", tiny]
+    command = [
+        forked.python(),
+        "-m",
+        "fcmi",
+        "run",
+        "figures/fig1a.pdf",
+        "--cores",
+        "--config",
+        tiny,
+    ]
     environment = os.environ | {"PYTHONPATH": str(site)}
+    assert fcmi.__version__ in run([site / "bin/fcmi", "--version"], empty, env=environment)
     output = run([*command, "masks=2", "supersamples=1"], empty, env=environment)
     assert str(site / "fcmi/_workflow/Snakefile") in output
     assert (empty / "figures/fig1a.pdf").read_bytes().startswith(b"%PDF")
