@@ -61,5 +61,6 @@ def assert_same_steps(trainer, model, task):
         for copy, (state, probabilities) in enumerate(expected):
             np.testing.assert_allclose(predicted[copy], probabilities, atol=1e-8)
             for name, ours in model.network.state_dict().items():
+                name = name.removeprefix("module.")
                 ours = ours.chunk(copies)[copy].reshape(state[name].shape) if ours.ndim else ours
                 torch.testing.assert_close(ours.cpu(), state[name], atol=1e-8, rtol=0, msg=name)

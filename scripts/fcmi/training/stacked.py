@@ -1,6 +1,6 @@
 """Many copies of the small CNN as one network, so that they fill a GPU.
 
-Each copy is one group of a grouped convolution and has its own channels in batch normalisation.
+Each copy has one group of a convolution's weights, and its own channels in batch normalisation.
 Adam and SGD act on each number alone, so every copy also has its own optimiser state.
 """
 
@@ -14,8 +14,8 @@ from fcmi.training.inputs import Inputs
 
 Step = Callable[[Tensor, Tensor], None]
 LARGEST_STACK = 32
-PARAMETERS, ACTIVATIONS = 217_090, 9_000
-"""Of the CNN at width 1; the second for one example."""
+PARAMETERS, ACTIVATIONS = 217_090, 30_000
+"""Of the CNN at width 1; the second for one example, with the patches that convolutions cut."""
 USABLE_SHARE = 0.7
 
 
@@ -33,10 +33,31 @@ class Stacked(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         """Rows (copy, batch) to logits (copy, batch, class)."""
-        copies, batch = rows.shape
-        x = self.inputs.batch(rows.T.flatten(), self.training)
-        logits = self.network(x.reshape(batch, -1, *x.shape[2:]))
-        return logits.reshape(batch, copies, -1).transpose(0, 1)
+        x = self.inputs.batch(rows.flatten(), self.training).unflatten(0, rows.shape)
+        x = x.permute(0, 2, 3, 4, 1)  # (copy, channel, height, width, batch)
+        for layer in self.network:
+            if isinstance(layer, nn.Conv2d):
+                x = _convolved(x, layer)
+            elif isinstance(layer, nn.BatchNorm2d):
+                x = layer(x.reshape(1, layer.num_features, -1, x.shape[-1])).view(x.shape)
+            elif isinstance(layer, nn.ReLU):
+                x = x.relu()
+        return x.flatten(1, 3).mT
+
+
+def _convolved(x: Tensor, layer: Any) -> Tensor:
+    """As one matrix product for each copy, which is faster than cuDNN's grouped convolution."""
+    copies, batch = len(x), x.shape[-1]
+    size, stride, padding = layer.kernel_size[0], layer.stride[0], layer.padding[0]
+    if size == x.shape[2] and not padding:
+        side, patches = 1, x.flatten(1, 3)
+    else:
+        x = nn.functional.pad(x, (0, 0, *[padding] * 4)) if padding else x
+        patches = x.unfold(2, size, stride).unfold(3, size, stride).permute(0, 1, 5, 6, 2, 3, 4)
+        side = patches.shape[4]
+        patches = patches.reshape(copies, -1, side * side * batch)
+    weight, bias = layer.weight.view(copies, -1, patches.shape[1]), layer.bias.view(copies, -1, 1)
+    return torch.baddbmm(bias, weight, patches).view(copies, -1, side, side, batch)
 
 
 def _stack(layers: Sequence[nn.Module]) -> nn.Module:
