@@ -1,9 +1,8 @@
-# The part of the paper preset that two CPU cores can do in an afternoon: `make reproduction`.
+# The part of the paper preset that is kept in results/reproduction: `make reproduction`.
 
 preset: paper
 
 experiments:
-  mnist_reseeded: { n: [75, 250] }
-  mnist_audit: { n: [75, 250], supersamples: 2 }
-  mnist_wide: { n: [75], supersamples: 1 }
+  mnist_audit: { n: [75, 250] }
+  mnist_wide: { n: [75, 250, 1000] }
   mnist_langevin: { supersamples: 1 }
