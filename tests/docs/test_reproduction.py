@@ -2,13 +2,13 @@
 
 import json
 import re
-import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import fcmi
+import forked
 from fcmi.files import file_checksum
 from fcmi.plotting.names import CORRECTED, parts_of
 from fcmi.plotting.series import plotted_numbers
@@ -57,22 +57,34 @@ def test_the_stores_are_small_and_those_that_the_figures_came_from():
 
 
 @pytest.mark.parametrize("figure", STORED)
+@pytest.mark.slow
 def test_the_numbers_come_again_from_the_stores(figure, planned):
     """At every n and, to save time, at the last epoch."""
     chosen, tables = planned[figure].selection, []
+    curves = [curve for curve in chosen.curves if curve not in AUDITED]
     for point in planned[figure].points:
-        store = fcmi.read_store(kept_store(point.store)).isel(epoch=[-1])
-        for corrected in {curve.startswith(CORRECTED) for curve in chosen.curves}:
-            only = sorted({parts_of(curve)[0] for curve in chosen.curves})
+        store = fcmi.read_store(kept_store(point.store))
+        store = store.isel(epoch=[-1], missing_dims="ignore")
+        for corrected in {curve.startswith(CORRECTED) for curve in curves}:
+            only = sorted({parts_of(curve)[0] for curve in curves})
             table = fcmi.bounds(store, only=only, corrected=corrected, shuffles=0)
             tables.append(table.assign(n=point.n, corrected=corrected))
-    again = plotted_numbers(pd.concat(tables), figure, chosen.curves, chosen.x, chosen.n, False)
+    again = plotted_numbers(pd.concat(tables), figure, curves, chosen.x, chosen.n, False)
     kept = pd.read_csv(KEPT / f"{figure}.csv").merge(again[["series", "x"]])
-    pd.testing.assert_frame_equal(again, kept, check_dtype=False, rtol=1e-4)
+    pd.testing.assert_frame_equal(again, kept[again.columns], check_dtype=False, rtol=1e-4)
 
 
+def test_the_audits_numbers_come_again_from_its_store():
+    found = fcmi.audit(fcmi.read_store(KEPT / "stores/mnist_audit/n75.nc"))
+    kept = pd.read_csv(KEPT / "mnist_audit.csv").set_index(["x", "series"]).loc[75, "value"]
+    assert [found.auc, found.nats] == pytest.approx(
+        kept[["audit:auc", "audit:nats"]].tolist(), 1e-3
+    )
+
+
+@pytest.mark.slow
 def test_a_figure_is_redrawn_with_no_data_and_no_training(tmp_path):
-    where = [f"BIN={Path(sys.executable).parent}", f"REDRAWN={tmp_path}"]
+    where = [f"BIN={Path(forked.python()).parent}", f"REDRAWN={tmp_path}"]
     run(["make", "--old-file=.venv/.ready", "redraw", "TARGETS=figures/fig3b.pdf", *where], ROOT)
     numbers = [pd.read_csv(folder / "fig3b.csv") for folder in (tmp_path / "figures", KEPT)]
     pd.testing.assert_frame_equal(*numbers)
