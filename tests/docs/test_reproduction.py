@@ -10,7 +10,7 @@ import pytest
 import fcmi
 import forked
 from fcmi.files import file_checksum
-from fcmi.plotting.names import CORRECTED, parts_of
+from fcmi.plotting.names import AUDITED, CORRECTED, parts_of
 from fcmi.plotting.series import plotted_numbers
 from fcmi.workflow.config.loading import read_yaml
 from fcmi.workflow.planning.plan import Plan

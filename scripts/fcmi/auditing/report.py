@@ -183,7 +183,10 @@ def _examples(scored: Scored, odds: np.ndarray) -> pd.DataFrame:
 
     def means(values: np.ndarray) -> np.ndarray:
         with np.errstate(invalid="ignore"):
-            return np.array([np.bincount(row, (values * role).sum(0, float)) for role in roles]) / counts
+            return (
+                np.array([np.bincount(row, (values * role).sum(0, float)) for role in roles])
+                / counts
+            )
 
     (losses, loss), scores = scored.memorised, means(scored.scores)
     table = scored.about_examples.iloc[first].assign(

@@ -11,4 +11,4 @@ Method = PlugIn | EmpiricalBayes | Jackknife
 def method_for(runs: Runs, corrected: bool, gamma: float = 1.0) -> Method:
     if not corrected:
         return PlugIn(runs, gamma)
-    return EmpiricalBayes(runs, gamma) if runs.is_zero_one else Jackknife(runs, gamma)
+    return EmpiricalBayes(runs, gamma) if runs.is_zero_one else Jackknife(runs)

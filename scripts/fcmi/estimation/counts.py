@@ -27,8 +27,13 @@ def loss_outcomes(loss: np.ndarray) -> tuple[np.ndarray, int, np.ndarray | None]
     """
     if loss.dtype == bool:
         return 2 * loss[..., 0].astype(np.int8) + loss[..., 1], 4, None
+    return np.arange(4).reshape(4, 1, 1, 1), 4, loss_chances(loss)
+
+
+def loss_chances(loss: np.ndarray) -> np.ndarray:
+    """(outcome, supersample, run, pair), for two independent coins with the losses as means."""
     first, second = (np.stack([1 - loss[..., side], loss[..., side]]) for side in (0, 1))
-    return np.arange(4).reshape(4, 1, 1, 1), 4, first[:, None] * second
+    return (first[:, None] * second).reshape(4, *loss.shape[:-1])
 
 
 def prediction_outcomes(prediction: np.ndarray) -> tuple[np.ndarray, int]:

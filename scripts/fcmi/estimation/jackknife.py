@@ -4,14 +4,13 @@ The plug-in's information is too high by about a constant over the number of mas
 shows that constant. docs/bounds.md gives the method.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from operator import attrgetter
 
 import numpy as np
 
-from fcmi.estimation.counts import count, loss_outcomes
+from fcmi.estimation.counts import loss_chances
 from fcmi.estimation.estimate import Estimate
 from fcmi.estimation.floors import shuffled_masks
 from fcmi.estimation.plugin import Key, Wanted, evaluated
@@ -24,28 +23,62 @@ CALIBRATING_SHUFFLES, FURTHEST = 2, 1.5
 
 
 @dataclass(frozen=True)
-class WithMeans(Statistics):
-    """Tables whose training error and mean information are given."""
+class Means:
+    """The extrapolated mean information of some tables, each kind with its 95% margin."""
 
-    means: tuple[np.ndarray, ...] = ()
+    method: "Jackknife"
+    whole: Statistics
+    parts: list[Statistics]
+
+    def _extrapolated(self, name: str) -> np.ndarray:
+        whole, parts = getattr(self.whole, name), (getattr(part, name) for part in self.parts)
+        return self.method.extrapolated(whole, parts, self.method.reach)
+
+    @cached_property
+    def of_sides(self) -> tuple[np.ndarray, float]:
+        values, chosen = self._extrapolated("side_information"), self.whole.chosen
+        return self.whole.over_examples(values), _margin(
+            values if chosen is None else values[chosen]
+        )
+
+    @cached_property
+    def of_pairs(self) -> tuple[np.ndarray, float]:
+        values = self._extrapolated("loss_information")
+        return values.mean(1), _margin(values)
+
+
+def _margin(values: np.ndarray) -> float:
+    return float(NORMAL_QUANTILE * values.std() / np.sqrt(values.size))
+
+
+class WithMeans(Statistics):
+    """Tables whose training error and mean information are those of `means`, moved by `sign`."""
+
+    means: Means
+    sign: int
+
+    def __init__(self, each: Statistics, means: Means, sign: int) -> None:
+        vars(self).update(vars(each), means=means, sign=sign)  # With all that it has computed.
 
     @property
     def train_error(self) -> np.ndarray:
-        return self.means[0]
+        return self.means.whole.train_error
 
     @property
     def mean_side_information(self) -> np.ndarray:
-        return np.maximum(self.means[1], 0)
+        return self._moved(*self.means.of_sides)
 
     @property
     def mean_loss_information(self) -> np.ndarray:
-        return np.maximum(self.means[2], 0)
+        return self._moved(*self.means.of_pairs)
+
+    def _moved(self, mean: np.ndarray, margin: float) -> np.ndarray:
+        return np.maximum(mean + self.sign * margin, 0)
 
 
 @dataclass(frozen=True)
 class Jackknife:
     runs: Runs
-    gamma: float = 1.0
     most_shuffles = 5
     refusal = "not corrected"
 
@@ -71,32 +104,40 @@ class Jackknife:
         """
         bias = step = 0.0
         for mask in shuffled_masks(self.runs, CALIBRATING_SHUFFLES, seed=1):
-            whole = self.statistics(mask)
-            found, *parts = (s.mean_side_information for s in (whole, *self.parts(whole, mask)))
+            found, *parts = (each.mean_side_information for each in self.tables(mask))
             bias, step = bias + found.sum(), step + (found - self.extrapolated(found, parts)).sum()
         return float(np.clip(bias / step, 1, FURTHEST)) if step > 0 else 1.0
 
-    def statistics(self, mask: np.ndarray) -> Statistics:
-        """Of all the runs, as counted. Predictions take too many values to be extrapolated."""
-        return replace(self.runs, prediction=None).conditional(mask, self.gamma)
+    @cached_property
+    def _outcomes(self) -> list[np.ndarray]:
+        """For each fold, the chances of the four outcomes: (supersample, pair, run, outcome)."""
+        supersample = np.arange(len(self.runs.mask))[:, None]
+        chances = (loss_chances(self.runs.loss[supersample, fold]) for fold in self._folds)
+        return [each.transpose(1, 3, 2, 0).copy() for each in chances]
 
-    def parts(self, whole: Statistics, mask: np.ndarray) -> list[Statistics]:
-        supersample, parts = np.arange(len(mask))[:, None], []
-        for fold in self._folds:
-            gone = count(mask[supersample, fold], *loss_outcomes(self.runs.loss[supersample, fold]))
-            parts.append(replace(whole, counts=np.maximum(whole.counts - gone, 0)))
-        return parts
+    def tables(self, mask: np.ndarray) -> list[Statistics]:
+        """Of all the runs, and then of those outside each fold."""
+        supersample, counts = np.arange(len(mask))[:, None], []
+        for fold, outcomes in zip(self._folds, self._outcomes, strict=True):
+            bits = mask[supersample, fold].swapaxes(1, 2)[:, :, None] == np.arange(2)[:, None]
+            counts.append(bits.astype(float) @ outcomes)
+        total, runs = sum(counts), self.runs
+        whole = Statistics(
+            total, example_moment=np.zeros(len(mask)), n=mask.shape[2], chosen=runs.chosen
+        )
+        return [whole, *(replace(whole, counts=np.maximum(total - gone, 0)) for gone in counts)]
+
+    def statistics(self, mask: np.ndarray) -> Statistics:
+        """Of all the runs. It has no predictions, which take too many values to be extrapolated."""
+        return self.tables(mask)[0]
 
     def values(self, masks: Iterable[np.ndarray], wanted: Wanted) -> dict[Key, np.ndarray]:
         """Each key's value, had the runs trained on each of `masks`."""
-        found = []
-        for mask in masks:
-            whole = self.statistics(mask)
-            found.append(self._evaluated([whole, *self.parts(whole, mask)], wanted))
+        found = [self._evaluated(self.tables(mask), wanted) for mask in masks]
         return {key: np.array([each[key][0].mean() for each in found]) for key in wanted}
 
     def estimates(self, each: Statistics, wanted: Wanted) -> dict[Key, Estimate]:
-        tables, supersamples = [each, *self.parts(each, self.runs.mask)], len(each.counts)
+        tables, supersamples = self.tables(self.runs.mask), len(each.counts)
         left_out = self._evaluated(tables, wanted, jackknife=True) if supersamples > 1 else {}
         estimates = {}
         for key, (found, lower, higher) in self._evaluated(tables, wanted, (0, -1, 1)).items():
@@ -127,32 +168,12 @@ class Jackknife:
             # Within a scope, its groups stand as supersamples do.
             keys = {(name, "conditional"): b for (name, s), b in wanted.items() if s == scope}
             across = jackknife and scope == "conditional"
-            for means in self._means(groups, signs):
+            means = Means(self, groups[0], groups[1:])
+            for sign in signs:
                 whole, *parts = (
-                    evaluated(_with_means(each, means), keys, across) for each in groups
+                    evaluated(WithMeans(each, means, sign), keys, across) for each in groups
                 )
                 for key, value in whole.items():
                     value = self.extrapolated(value, (part[key] for part in parts))
                     found.setdefault((key[0], scope), []).append(np.maximum(value, keys[key].least))
         return found
-
-    def _means(
-        self, groups: list[Statistics], signs: tuple[int, ...]
-    ) -> Iterator[tuple[np.ndarray, ...]]:
-        whole, *parts = groups
-        sides, pairs = (
-            self.extrapolated(of(whole), map(of, parts), self.reach)
-            for of in map(attrgetter, ("side_information", "loss_information"))
-        )
-        means = whole.over_examples(sides), pairs.mean(1)
-        counted = np.s_[:] if whole.chosen is None else whole.chosen
-        margins = [NORMAL_QUANTILE * a.std() / np.sqrt(a.size) for a in (sides[counted], pairs)]
-        for sign in signs:
-            yield whole.train_error, *(m + sign * d for m, d in zip(means, margins, strict=True))
-
-
-def _with_means(each: Statistics, means: tuple[np.ndarray, ...]) -> WithMeans:
-    """It keeps what `each` has computed already."""
-    copy = object.__new__(WithMeans)
-    vars(copy).update(vars(each), means=means)
-    return copy

@@ -98,8 +98,8 @@ def _information(method: Method, mask: np.ndarray, statistic: str) -> np.ndarray
     if isinstance(method, PlugIn):
         return of(method.statistics(mask))
     if isinstance(method, Jackknife):
-        whole = method.statistics(mask)
-        return method.extrapolated(of(whole), map(of, method.parts(whole, mask)), method.reach)
+        whole, *parts = map(of, method.tables(mask))
+        return method.extrapolated(whole, parts, method.reach)
     return _posterior_mean(method.posterior(mask), statistic)
 
 
