@@ -77,8 +77,8 @@ def test_the_numbers_come_again_from_the_stores(figure, planned):
 def test_the_audits_numbers_come_again_from_its_store():
     found = fcmi.audit(fcmi.read_store(KEPT / "stores/mnist_audit/n75.nc"))
     kept = pd.read_csv(KEPT / "mnist_audit.csv").set_index(["x", "series"]).loc[75, "value"]
-    assert [found.auc, found.nats] == pytest.approx(
-        kept[["audit:auc", "audit:nats"]].tolist(), 1e-3
+    assert [found.auc, found.tpr_1] == pytest.approx(
+        kept[["audit:auc", "audit:tpr_1"]].tolist(), 1e-3
     )
 
 

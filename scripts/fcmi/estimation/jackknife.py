@@ -121,7 +121,7 @@ class Jackknife:
         for fold, outcomes in zip(self._folds, self._outcomes, strict=True):
             bits = mask[supersample, fold].swapaxes(1, 2)[:, :, None] == np.arange(2)[:, None]
             counts.append(bits.astype(float) @ outcomes)
-        total, runs = sum(counts), self.runs
+        total, runs = np.sum(counts, axis=0), self.runs
         whole = Statistics(
             total, example_moment=np.zeros(len(mask)), n=mask.shape[2], chosen=runs.chosen
         )

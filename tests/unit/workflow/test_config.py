@@ -95,7 +95,7 @@ def test_only_the_full_protocol_is_not_marked_as_reduced(plan):
     assert all(figure.reduced for figure in plan().figures.values())
     assert not any(figure.reduced for figure in plan(preset="paper").figures.values())
     figures = plan(**read_yaml(ROOT / "config/reproduction.yaml")).figures
-    assert figures["fig3b"].reduced and not figures["fig1a"].reduced
+    assert figures["fig3a"].reduced and not figures["fig3b"].reduced
 
 
 def test_the_published_schema_and_reference_cover_the_models():
