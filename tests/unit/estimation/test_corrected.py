@@ -56,6 +56,7 @@ def test_the_fit_and_the_posterior_equal_a_plain_computation():
 
 
 @pytest.mark.parametrize("case", TRUTH["case"].unique())
+@pytest.mark.slow
 def test_30_masks_come_near_the_value_from_thousands(case):
     store, truth = fcmi.read_store(MANY / f"{case}.nc"), TRUTH[TRUTH["case"] == case]
     sets = [store.isel(run=slice(start, start + 30)) for start in range(0, 180, 30)]
@@ -63,6 +64,7 @@ def test_30_masks_come_near_the_value_from_thousands(case):
     assert (abs(found / truth["value"] - 1) <= truth["tolerance"]).all()
 
 
+@pytest.mark.slow
 def test_a_learner_that_guesses_reveals_next_to_nothing():
     store = simulated(POPULATIONS["guesses"](RNG(0), (5, 200, 2)), RNG(1))
     row = corrected(store, only="ecmi", shuffles=20, notes=True).iloc[0]
@@ -91,6 +93,7 @@ def test_simulations_with_a_known_truth(population, masks, soft, tolerance):
     np.testing.assert_allclose(found, [true_value(name, rates) for name in names], rtol=tolerance)
 
 
+@pytest.mark.slow
 def test_the_table_has_the_same_rows_and_columns_and_is_always_the_same():
     store = random_store(0, (3, 12, 40), classes=2)
     table, plug_in = corrected(store, shuffles=2), fcmi.bounds(store)

@@ -36,6 +36,7 @@ def test_it_quotes_the_corrected_conditional_fast_rate():
     assert len(str(summary).splitlines()) == 6
 
 
+@pytest.mark.slow
 def test_noise_and_vacuous():
     noise = fcmi.summary(store_of("guesses"))
     assert (noise.noise, noise.too_few_runs, noise.more, noise.low) == (True, False, "masks", 0)
@@ -56,6 +57,7 @@ def test_few_runs_of_a_guesser_are_too_few_to_call_it_noise():
         (load_wine, 40, 5, 3),
     ],
 )
+@pytest.mark.slow
 def test_a_clear_gap_is_never_reported_as_nothing(load, n, supersamples, masks):
     def unlimited(*arguments):
         return tree(*arguments, depth=None)
@@ -112,6 +114,7 @@ def test_a_regression_and_its_scale(scale, is_clipped):
 
 
 @pytest.mark.parametrize(("size", "more"), [(210, "data"), (20_000, "supersamples")])
+@pytest.mark.slow
 def test_the_advice_is_more_data_where_the_pool_limits_the_interval(size, more):
     store = trained(nearest_neighbour, *new_pool(size, RNG(0)), 100, 3, 30, RNG(1))
     assert fcmi.summary(store).more == more

@@ -188,6 +188,7 @@ def test_other_processes_run_the_code_that_is_keyed(helper):
     assert predicted(jobs=2) == predicted() == (1, 0)
 
 
+@pytest.mark.slow
 def test_a_global_generator_follows_the_runs_seed_in_other_processes():
     learner = defined("from numpy.random import rand\nlearner = lambda a, b, x, s: rand(24) < 0.5")
     xr.testing.assert_equal(measure(learner, X, Y, jobs=2), measure(learner, X, Y))

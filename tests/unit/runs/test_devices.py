@@ -81,6 +81,7 @@ def test_a_gpu_without_kernels_gives_one_message(monkeypatch):
         prove("cpu", "V100")
 
 
+@pytest.mark.snakemake
 def test_snakemake_starts_no_more_gpu_jobs_than_have_a_place(driver, project, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "7")  # One of the two, which torch cannot find.
     options = "--cores", "4", "--config", "jobs_per_gpu=1"

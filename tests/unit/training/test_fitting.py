@@ -165,6 +165,7 @@ def test_catboost_with_categories():
         assert_as_by_hand(measure(learner, x, WORDS, masks=2), model, x, WORDS)
 
 
+@pytest.mark.slow
 def test_scikit_learns_config_reaches_other_processes():
     model = make_pipeline(SimpleImputer(), make_column_transformer(("passthrough", ["a"])), SVC())
     x = pd.DataFrame(X, columns=list("abcd"))

@@ -55,6 +55,7 @@ def wrapping(layer):
         wrapping,
     ],
 )
+@pytest.mark.slow
 def test_a_layer_built_outside_the_factory_starts_each_run_afresh(build):
     shared, spare = body(), [body() for _ in range(12)]
     store = measure(lambda: build(shared))
@@ -79,6 +80,7 @@ def test_a_lazy_layer_may_be_built_inside_the_factory_but_not_outside():
         measure(lambda: shared)
 
 
+@pytest.mark.slow
 def test_a_layer_built_on_import_is_the_same_in_every_job(tmp_path):
     (tmp_path / "net.py").write_text(
         "from torch import nn\nlayer = nn.Linear(40, 2)\ndef build():\n    return layer\n"

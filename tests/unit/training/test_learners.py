@@ -132,6 +132,7 @@ def test_randomness_follows_the_runs_seed():
     assert random.getstate() == state
 
 
+@pytest.mark.slow
 def test_parallel_runs_give_the_same_store():
     forest = RandomForestClassifier(2)
     xr.testing.assert_equal(measure(forest, masks=12, jobs=2), measure(forest, masks=12))
