@@ -46,7 +46,7 @@ redraw: $(READY)
 		--config progress_bar=true --allowed-rules bounds bounds_table audit series figure stored_figures
 
 schema: $(TESTABLE)
-	$(BIN)/python -m fcmi.workflow.config.schema > config/schema.json
+	$(BIN)/python -m fcmi.workflow.config > config/schema.json
 
 $(READY): envs/requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -33,3 +33,6 @@ rule all_figures:
     """Every figure, downloading data and weights as needed."""
     input:
         expand("figures/{figure}.{kind}", figure=PLAN.all_figures, kind=["pdf", "provenance.json"]),
+
+
+INVOCATION.redo_outdated_jobs()

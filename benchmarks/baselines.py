@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fcmi.training.networks import small_cnn
+from fcmi.learners.torch.networks import small_cnn
 
 Batches = Callable[[], Iterable[tuple[Tensor, Tensor]]]
 

@@ -14,8 +14,8 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(ROOT / "scripts"), str(ROOT / "tests")]
 
+from fcmi.learners.reproducibility import gpu_numerics  # noqa: E402
 from fcmi.runs.devices import claim_device  # noqa: E402
-from fcmi.training.numerics import gpu_numerics  # noqa: E402
 from stock import image_task, make_learner  # noqa: E402
 
 PAPER_EPOCHS, PAPER_RUNS, MASKS_PER_JOB = 200, 150, 15
@@ -61,7 +61,7 @@ if __name__ == "__main__":
         sys.exit(timings("cpu", (8,), 8))
     with claim_device("cuda", 2) as (claimed, model):
         print(model, flush=True)
-        status = pytest.main([str(ROOT / "tests/unit/training/test_gpu.py"), "--noconftest", "-q"])
+        status = pytest.main([str(ROOT / "tests/unit/learners/test_gpu.py"), "--noconftest", "-q"])
         with gpu_numerics(tf32=False, deterministic=True, warn=print):  # As fig1a runs.
             timings(claimed, (75, 250, 1000, 4000), 20_000)
     sys.exit(status)

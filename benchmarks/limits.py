@@ -64,7 +64,7 @@ def text(trial: Trial, over: int) -> str:
 
 
 def spreadsheet(trial: Trial, over: int) -> str:
-    """An .xlsx file that unpacks to 1 GiB"""
+    """An .xlsx file that unpacks to 256 MiB"""
     names = [*(f"x{index}" for index in range(49)), "y"]
     pd.DataFrame(columns=names).to_excel(trial.folder / "empty.xlsx", index=False)
     cells = "".join(f"<c><v>{value}</v></c>" for value in np.random.default_rng(0).random(49))
@@ -75,7 +75,7 @@ def spreadsheet(trial: Trial, over: int) -> str:
             trial.folder / "a.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1
         ) as full,
     ):
-        room = 2**30 - sum(member.file_size for member in empty.infolist())
+        room = 2**28 - sum(member.file_size for member in empty.infolist())
         body = two_rows * (room // len(two_rows) + over) + b"</sheetData>"
         for name in empty.namelist():
             full.writestr(name, empty.read(name).replace(b"</sheetData>", body))

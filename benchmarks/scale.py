@@ -10,15 +10,15 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from fcmi import write_store
-from fcmi.runs.runfiles import read_runs
 from fcmi.store import new_store
+from fcmi.workflow.recipes import Marker
 
 TREE = {"estimator": "sklearn.tree.DecisionTreeClassifier"}
 LEARNERS = """
@@ -128,11 +128,16 @@ def run_files(trial: Trial) -> str:
     trial.workflow(experiment, store)
     (trial.folder / store).unlink()
     (folder,) = trial.folder.glob("results/runs/*/n4")
-    records = np.concatenate([*map(read_runs, folder.glob("*.npz"))])
+    records = np.concatenate([np.load(file)["runs"] for file in folder.glob("*.npz")])
+    markers = [Marker.read(file) for file in folder.glob("*.done")]
     for block in [*folder.iterdir()]:
         block.unlink()
     for index, (number, run) in enumerate(records[["supersample", "run"]].tolist()):
-        np.savez(folder / f"s{number}-{number}_r{run}-{run}.npz", runs=records[index : index + 1])
+        file = folder / f"s{number}-{number}_r{run}-{run}.npz"
+        np.savez(file, runs=records[index : index + 1])
+        if markers:  # A clone before 2.0 has none.
+            marker = replace(markers[0], file=file.name, size=file.stat().st_size)
+            marker.write(file.with_suffix(".done"))
     return trial.workflow(experiment | {"masks_per_job": 1}, store)
 
 

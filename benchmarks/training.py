@@ -27,9 +27,9 @@ import baselines
 from fcmi.data.sampling import draw_masks
 from fcmi.data.settings import BuiltInData, Location, PoolSettings
 from fcmi.data.sources import load_pool
-from fcmi.training.kinds.neural import NetworkSettings
-from fcmi.training.task import Task
-from fcmi.training.trainer import Trainer
+from fcmi.learners.base import Task
+from fcmi.learners.torch import NetworkSettings
+from fcmi.learners.torch.trainer import Trainer
 
 EPOCHS, MASKS_PER_JOB, TURNS = 200, 15, 9
 PAPER = NetworkSettings(network="cnn", epochs=EPOCHS, mean=(0.456,), std=(0.224,), predict_every=20)

@@ -4,23 +4,21 @@ from pathlib import Path
 ROOT = Path(workflow.snakefile).parents[1]
 sys.path.insert(0, str(ROOT / "scripts"))
 
-from fcmi.records import as_json
 from fcmi.workflow import paths
-from fcmi.workflow.engine import Engine, unwatched
+from fcmi.workflow.cluster import memory
+from fcmi.workflow.engine import Engine
 from fcmi.workflow.invocation import Invocation
-from fcmi.workflow.lookups.experiments import ExperimentJobs
-from fcmi.workflow.lookups.figures import FigureJobs
-from fcmi.workflow.lookups.keyed import KeyedJobs
+from fcmi.workflow.lookups import ExperimentJobs, FigureJobs, KeyedJobs, wildcard
 from fcmi.workflow.paths import one_of
-from fcmi.workflow.planning.cost import memory
 
-ENGINE = Engine(workflow, rules, logger)
-INVOCATION = Invocation(ROOT, ENGINE)
-program, code, recipe = INVOCATION.program, INVOCATION.code, INVOCATION.recipe
+INVOCATION = Invocation(ROOT, Engine(workflow, logger))
+PLAN, CONFIG, CLUSTER = INVOCATION.plan, INVOCATION.plan.config, INVOCATION.cluster
+KEYED, EXPERIMENT, FIGURE = KeyedJobs(PLAN), ExperimentJobs(PLAN), FigureJobs(PLAN, ROOT)
 
-PLAN, CLUSTER = INVOCATION.plan, INVOCATION.cluster
-KEYED = KeyedJobs(PLAN, is_cluster_job=ENGINE.is_cluster_job)
-EXPERIMENT, FIGURE = ExperimentJobs(PLAN), FigureJobs(PLAN, ROOT)
+# job("estimates.bounds", ...) calls `bounds` in scripts/fcmi/workflow/jobs/estimates.py, with these
+# arguments and the rule's named inputs and outputs. An input with no name is only waited for.
+job, section = INVOCATION.job, INVOCATION.section
+RUN_JOB = "{params.job:q} 2> {log:q}"
 
 
 wildcard_constraints:

@@ -16,12 +16,9 @@ rule pool:
     conda:
         "../envs/analysis.yaml"
     params:
-        program=program("make_pool.py"),
-        location=unwatched(KEYED.location),
-        settings=unwatched(KEYED.pool_settings),
+        job=job("data.pool", settings=KEYED.pool_settings, location=CONFIG.location),
     shell:
-        "{params.program:q} --settings {params.settings:q}"
-        " --location {params.location:q} --output {output:q} 2> {log:q}"
+        RUN_JOB
 
 
 rule weights:
@@ -33,12 +30,9 @@ rule weights:
     conda:
         "../envs/training.yaml"
     params:
-        program=program("fetch_weights.py"),
-        location=unwatched(KEYED.location),
-        learner=unwatched(KEYED.learner_settings),
+        job=job("data.weights", learner=KEYED.learner, location=CONFIG.location),
     shell:
-        "{params.program:q} --learner {params.learner:q}"
-        " --location {params.location:q} --output {output:q} 2> {log:q}"
+        RUN_JOB
 
 
 rule model:
@@ -50,10 +44,9 @@ rule model:
     conda:
         "../envs/training.yaml"
     params:
-        program=program("fetch_model.py"),
-        embedding=unwatched(KEYED.embedding),
+        job=job("data.model", embedding=KEYED.embedding),
     shell:
-        "{params.program:q} --embedding {params.embedding:q} --output {output:q} 2> {log:q}"
+        RUN_JOB
 
 
 rule embed:
@@ -72,20 +65,15 @@ rule embed:
         **CLUSTER.for_either(KEYED.may_use_gpu, KEYED.embedding_minutes),
         mem_mb=memory(6000, per_input_mb=2),
     params:
-        program=program("embed_pool.py"),
-        placement=unwatched(KEYED.placement),
-        embedding=unwatched(KEYED.embedding),
+        job=job("data.features", embedding=KEYED.embedding, placement=CONFIG.placement),
     shell:
-        "{params.program:q} --pool {input.pool:q} --model {input.model:q}"
-        " --embedding {params.embedding:q} --placement {params.placement:q}"
-        " --output {output:q} 2> {log:q}"
+        RUN_JOB
 
 
 rule named_features:
     """An experiment's features, under its name."""
     input:
         source=EXPERIMENT.features,
-        recipe=recipe("named_features"),
     output:
         paths.EMBEDDED,
     log:
@@ -93,9 +81,9 @@ rule named_features:
     conda:
         "../envs/analysis.yaml"
     params:
-        program=program("copy_file.py"),
+        job=job("tracing.copy"),
     shell:
-        "{params.program:q} --source {input.source:q} --output {output:q} 2> {log:q}"
+        RUN_JOB
 
 
 rule supersamples:
@@ -113,12 +101,14 @@ rule supersamples:
         **CLUSTER.for_cpu(minutes=10),
         mem_mb=memory(1000, per_input_mb=3),
     params:
-        program=program("draw_supersamples.py", flags=["features"]),
-        settings=unwatched(KEYED.draw_settings),
+        job=job(
+            "data.supersamples",
+            settings=KEYED.draw_settings,
+            n=KEYED.n,
+            supersamples=wildcard("supersamples"),
+        ),
     shell:
-        "{params.program:q} --pool {input.pool:q}"
-        " --settings {params.settings:q} --n {wildcards.n}"
-        " --supersamples {wildcards.supersamples} --output {output:q} 2> {log:q}"
+        RUN_JOB
 
 
 rule masks:
@@ -130,9 +120,12 @@ rule masks:
     conda:
         "../envs/analysis.yaml"
     params:
-        program=program("draw_masks.py"),
-        settings=unwatched(KEYED.draw_settings),
+        job=job(
+            "data.masks",
+            settings=KEYED.draw_settings,
+            n=KEYED.n,
+            supersamples=wildcard("supersamples"),
+            runs=wildcard("runs"),
+        ),
     shell:
-        "{params.program:q} --settings {params.settings:q} --n {wildcards.n}"
-        " --supersamples {wildcards.supersamples} --runs {wildcards.runs}"
-        " --output {output:q} 2> {log:q}"
+        RUN_JOB

@@ -13,11 +13,10 @@ localrules:
 rule series:
     """Take a figure's numbers from the bounds tables of its stores."""
     input:
+        lambda wildcards: FIGURE.planned(wildcards).joined_tables,
         plug_in=lambda wildcards: FIGURE.planned(wildcards).tables("bounds"),
         corrected=lambda wildcards: FIGURE.planned(wildcards).tables("corrected"),
         audits=lambda wildcards: FIGURE.planned(wildcards).audits,
-        joined=lambda wildcards: FIGURE.planned(wildcards).joined_tables,
-        recipe=recipe("series"),
     output:
         "figures/{figure}.csv",
     log:
@@ -27,55 +26,39 @@ rule series:
     conda:
         "../envs/analysis.yaml"
     params:
-        program=program("select_series.py"),
-        selection=FIGURE.selection,
-        labels=FIGURE.labels,
-        code=code("select_series.py"),
+        job=job("tables.series", labels=FIGURE.labels, selection=FIGURE.selection),
     shell:
-        "{params.program:q} --plug-in {input.plug_in:q} --corrected {input.corrected:q}"
-        " --audits {input.audits:q} --labels {params.labels:q} --selection {params.selection:q}"
-        " --output {output:q} 2> {log:q}"
+        RUN_JOB
 
 
 use rule series as latex_table with:
-    input:
-        plug_in=lambda wildcards: FIGURE.planned(wildcards).tables("bounds"),
-        corrected=lambda wildcards: FIGURE.planned(wildcards).tables("corrected"),
-        audits=lambda wildcards: FIGURE.planned(wildcards).audits,
-        joined=lambda wildcards: FIGURE.planned(wildcards).joined_tables,
-        recipe=recipe("latex_table"),
     output:
         "figures/{figure}.tex",
     log:
         paths.log("latex_table/{figure}"),
-    params:
-        program=program("write_latex.py"),
-        selection=FIGURE.selection,
-        labels=FIGURE.labels,
-        code=code("write_latex.py"),
 
 
 rule figure:
     """Draw a figure."""
     input:
         numbers="figures/{figure}.csv",
-        recipe=recipe("figure"),
     output:
-        report("figures/{figure}.png", "captions/figure.rst", category="Figures"),
+        report("figures/{figure}.png", "captions/figure.rst", category=section("Figures")),
         multiext("figures/{figure}", ".pdf", ".svg"),
     log:
         paths.log("figure/{figure}"),
     conda:
         "../envs/analysis.yaml"
     params:
-        program=program("draw_figure.py"),
-        layout=lambda wildcards: FIGURE.layout(wildcards).to_json(),
-        trade_off=FIGURE.trade_off,
+        job=job(
+            "figures.figure",
+            text=FIGURE.text_columns,
+            layout=FIGURE.layout,
+            trade_off=FIGURE.trade_off,
+        ),
         caption=FIGURE.caption,
-        code=code("draw_figure.py"),
     shell:
-        "{params.program:q} --numbers {input.numbers:q} --layout {params.layout:q}"
-        " --trade-off {params.trade_off:q} --output {output:q} 2> {log:q}"
+        RUN_JOB
 
 
 rule compared_series:
@@ -83,7 +66,6 @@ rule compared_series:
     input:
         table=FIGURE.table,
         published=ROOT / "config/published.csv",
-        recipe=recipe("compared_series"),
     output:
         "figures/comparison/{figure}.csv",
     log:
@@ -93,21 +75,20 @@ rule compared_series:
     conda:
         "../envs/analysis.yaml"
     params:
-        program=program("compare_series.py"),
-        selection=FIGURE.selection,
-        code=code("compare_series.py"),
+        job=job("tables.comparison", selection=FIGURE.selection),
     shell:
-        "{params.program:q} --table {input.table:q}"
-        " --published {input.published:q} --selection {params.selection:q}"
-        " --output {output:q} 2> {log:q}"
+        RUN_JOB
 
 
 use rule figure as compared_figure with:
     input:
         numbers="figures/comparison/{figure}.csv",
-        recipe=recipe("compared_figure"),
     output:
-        report("figures/comparison/{figure}.png", "captions/compared.rst", category="Comparison"),
+        report(
+            "figures/comparison/{figure}.png",
+            "captions/compared.rst",
+            category=section("Comparison"),
+        ),
         multiext("figures/comparison/{figure}", ".pdf", ".svg"),
     log:
         paths.log("compared_figure/{figure}"),
@@ -116,20 +97,18 @@ use rule figure as compared_figure with:
 rule comparison:
     """Ours beside the published values, for every figure that needs no download."""
     input:
+        expand("figures/comparison/{figure}.pdf", figure=PLAN.compared_figures),
         tables=expand("figures/comparison/{figure}.csv", figure=PLAN.compared_figures),
-        figures=expand("figures/comparison/{figure}.pdf", figure=PLAN.compared_figures),
-        recipe=recipe("comparison"),
     output:
-        report("figures/comparison.csv", "captions/comparison.rst", category="Comparison"),
+        report("figures/comparison.csv", "captions/comparison.rst", category=section("Comparison")),
     log:
         paths.log("comparison"),
     conda:
         "../envs/analysis.yaml"
     params:
-        program=program("join_tables.py"),
-        code=code("join_tables.py"),
+        job=job("tables.join"),
     shell:
-        "{params.program:q} --tables {input.tables:q} --output {output:q} 2> {log:q}"
+        RUN_JOB
 
 
 rule diagnostic_figure:
@@ -137,12 +116,11 @@ rule diagnostic_figure:
     input:
         masks=paths.CONVERGENCE,
         pairs=paths.PAIRS,
-        recipe=recipe("diagnostic_figure"),
     output:
         png=report(
             "figures/diagnostics/{experiment}.png",
             "captions/diagnostics.rst",
-            category="Diagnostics",
+            category=section("Diagnostics"),
         ),
         pdf="figures/diagnostics/{experiment}.pdf",
         svg="figures/diagnostics/{experiment}.svg",
@@ -152,13 +130,9 @@ rule diagnostic_figure:
     conda:
         "../envs/analysis.yaml"
     params:
-        program=program("draw_diagnostics.py"),
-        title=EXPERIMENT.last_point_title,
-        code=code("draw_diagnostics.py"),
+        job=job("figures.diagnostics", title=EXPERIMENT.last_point_title),
     shell:
-        "{params.program:q} --masks {input.masks:q} --pairs {input.pairs:q}"
-        " --title {params.title:q} --numbers {output.numbers:q}"
-        " --output {output.png:q} {output.pdf:q} {output.svg:q} 2> {log:q}"
+        RUN_JOB
 
 
 rule leak_figure:
@@ -166,19 +140,20 @@ rule leak_figure:
     input:
         table=paths.LEAKS,
         pool=EXPERIMENT.picture_pool,
-        recipe=recipe("leak_figure"),
     output:
-        report("figures/leaks/{experiment}.png", "captions/leaks.rst", category="Diagnostics"),
+        report(
+            "figures/leaks/{experiment}.png", "captions/leaks.rst", category=section("Diagnostics")
+        ),
         multiext("figures/leaks/{experiment}", ".pdf", ".svg"),
     log:
         paths.log("leak_figure/{experiment}"),
     conda:
         "../envs/analysis.yaml"
     params:
-        program=program("draw_leaks.py"),
-        position=lambda wildcards: as_json(EXPERIMENT.last_point(wildcards).position),
-        title=EXPERIMENT.last_point_title,
-        code=code("draw_leaks.py"),
+        job=job(
+            "figures.leaks",
+            position=lambda wildcards: EXPERIMENT.last_point(wildcards).position,
+            title=EXPERIMENT.last_point_title,
+        ),
     shell:
-        "{params.program:q} --table {input.table:q} --pool {input.pool:q}"
-        " --position {params.position:q} --title {params.title:q} --output {output:q} 2> {log:q}"
+        RUN_JOB

@@ -15,16 +15,14 @@ rule plan:
     conda:
         "../envs/analysis.yaml"
     params:
-        program=program("show_plan.py"),
-        status=lambda wildcards: FIGURE.status(own_only=False),
+        job=job("tracing.plan", points=FIGURE.planned_runs, used_folders=FIGURE.used_folders),
     shell:
-        "{params.program:q} --status {params.status:q} 2> {log:q}"
+        RUN_JOB
 
 
 use rule plan as plan_own with:
     params:
-        program=program("show_plan.py"),
-        status=lambda wildcards: FIGURE.status(own_only=True),
+        job=job("tracing.plan", points=FIGURE.own_planned_runs, used_folders=FIGURE.used_folders),
 
 
 rule provenance:
@@ -32,26 +30,28 @@ rule provenance:
     input:
         files=multiext("figures/{figure}", ".csv", ".pdf", ".png", ".svg"),
         stores=lambda wildcards: [point.store for point in FIGURE.points(wildcards)],
-        recipe=recipe("provenance"),
     output:
-        report("figures/{figure}.provenance.json", "captions/provenance.rst", category="Provenance"),
+        report(
+            "figures/{figure}.provenance.json",
+            "captions/provenance.rst",
+            category=section("Provenance"),
+        ),
     log:
         paths.log("provenance/{figure}"),
     conda:
         "../envs/analysis.yaml"
     params:
-        program=program("trace_figure.py"),
-        origin=FIGURE.origin,
-        code=code("trace_figure.py"),
+        job=job(
+            "tracing.provenance",
+            origin=FIGURE.origin,
+            runs=lambda wildcards: [point.run_folder for point in FIGURE.points(wildcards)],
+        ),
     shell:
-        "{params.program:q} --origin {params.origin:q} --files {input.files:q}"
-        " --stores {input.stores:q} --output {output:q} 2> {log:q}"
+        RUN_JOB
 
 
 rule graph:
     """Write the rule graph or the job graph of all the figures. It asks this very Snakemake."""
-    input:
-        recipe=recipe("graph"),
     output:
         "figures/graphs/{kind,rules|jobs}.dot",
     log:
@@ -59,18 +59,19 @@ rule graph:
     conda:
         "../envs/graphviz.yaml"
     params:
-        program=program("write_graph.py", sys.executable),
-        target=FIGURE.graph_target,
-        config=lambda wildcards: as_json(config),
-        workflow=FIGURE.workflow_fingerprint,
+        job=job(
+            "tracing.graph",
+            python=sys.executable,
+            watch=FIGURE.workflow_fingerprint,
+            kind=wildcard("kind"),
+            target=FIGURE.graph_target,
+            config=INVOCATION.config,
+        ),
     shell:
-        "{params.program:q} --kind {wildcards.kind}"
-        " --target {params.target:q} --config {params.config:q} --output {output:q} 2> {log:q}"
+        RUN_JOB
 
 
 use rule graph as figure_graph with:
-    input:
-        recipe=recipe("figure_graph"),
     output:
         "figures/graphs/{kind,rules|jobs}/{figure}.dot",
     log:
@@ -81,7 +82,6 @@ rule graph_picture:
     """Lay a graph out. Needs Graphviz."""
     input:
         graph="figures/graphs/{graph}.dot",
-        recipe=recipe("graph_picture"),
     output:
         "figures/graphs/{graph}.{format,svg|pdf|png}",
     log:
@@ -89,16 +89,15 @@ rule graph_picture:
     conda:
         "../envs/graphviz.yaml"
     params:
-        program=program("lay_out_graph.py", sys.executable),
+        job=job("tracing.graph_picture", python=sys.executable),
     shell:
-        "{params.program:q} --graph {input.graph:q} --output {output:q} 2> {log:q}"
+        RUN_JOB
 
 
 rule reproduced:
     """Copy a file of the paper preset to where git keeps it."""
     input:
         source=FIGURE.reproduced_file,
-        recipe=recipe("reproduced"),
     output:
         paths.REPRODUCED,
     log:
@@ -106,9 +105,9 @@ rule reproduced:
     conda:
         "../envs/analysis.yaml"
     params:
-        program=program("copy_file.py"),
+        job=job("tracing.copy"),
     shell:
-        "{params.program:q} --source {input.source:q} --output {output:q} 2> {log:q}"
+        RUN_JOB
 
 
 rule reproduction:

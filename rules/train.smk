@@ -1,12 +1,9 @@
-# If a command here or in data.smk is reworded, Snakemake starts a job for each finished block.
-# Those jobs train nothing, but on a cluster they wait for a GPU.
 rule train:
     """Train a block of runs, and store their predictions on the whole supersample."""
     input:
         unpack(KEYED.training_inputs),
     output:
-        # update(): a repeated job must find its finished runs, not have them deleted first.
-        update(paths.RUNS),
+        paths.MARKER,
     log:
         paths.log("train/{key}/n{n}/s{supersamples}_r{runs}"),
     benchmark:
@@ -18,23 +15,21 @@ rule train:
         **CLUSTER.for_either(KEYED.trains_on_gpu, KEYED.training_minutes),
         mem_mb=KEYED.training_memory,
     params:
-        program=program("train_runs.py"),
-        placement=unwatched(KEYED.placement),
-        experiment=unwatched(KEYED.experiment),
-        settings=unwatched(KEYED.training_settings),
+        job=job(
+            "training.train",
+            planned=KEYED.planned_training,
+            placement=CONFIG.placement,
+            may_requeue=CLUSTER.may_requeue,
+        ),
     shell:
-        "{params.program:q} --experiment {params.experiment:q}"
-        " --settings {params.settings:q} --placement {params.placement:q}"
-        " --supersamples {input.supersamples:q} --masks {input.masks:q}"
-        " --weights {input.weights:q} --output {output:q} 2> {log:q}"
+        RUN_JOB
 
 
 rule store:
     """Merge all the runs of an experiment at one n into a netCDF store."""
     input:
-        runs=lambda wildcards: EXPERIMENT.point(wildcards).run_files(),
-        supersamples=lambda wildcards: EXPERIMENT.point(wildcards).division.supersample_files(),
-        recipe=recipe("store"),
+        lambda wildcards: EXPERIMENT.point(wildcards).division.markers(),
+        lambda wildcards: EXPERIMENT.point(wildcards).division.supersample_files(),
     output:
         paths.STORE,
     log:
@@ -45,10 +40,11 @@ rule store:
         **CLUSTER.for_cpu(minutes=15),
         mem_mb=memory(2000, per_input_mb=20),
     params:
-        program=program("merge_runs.py"),
-        division=lambda wildcards: EXPERIMENT.point(wildcards).division.to_json(),
-        description=lambda wildcards: EXPERIMENT.point(wildcards).description.to_json(),
-        code=code("merge_runs.py"),
+        job=job(
+            "store.merge",
+            division=lambda wildcards: EXPERIMENT.point(wildcards).division,
+            description=lambda wildcards: EXPERIMENT.point(wildcards).description,
+            loss_code=lambda wildcards: EXPERIMENT.point(wildcards).variant.loss_code.fingerprint,
+        ),
     shell:
-        "{params.program:q} --division {params.division:q}"
-        " --description {params.description:q} --output {output:q} 2> {log:q}"
+        RUN_JOB

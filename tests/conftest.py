@@ -11,9 +11,9 @@ from hypothesis import settings
 
 import forked
 from fcmi.errors import FcmiError
-from fcmi.pretrained.hub import fetch_from_hub
-from fcmi.workflow.config.loading import read_yaml
-from fcmi.workflow.planning.plan import Plan
+from fcmi.pretrained.models import fetch_from_hub
+from fcmi.workflow.loading import read_yaml
+from fcmi.workflow.plan import Plan
 from project import ROOT, SHARED, STORE, Project, run
 
 collect_ignore = ["data", "light_install.py"]
@@ -58,7 +58,7 @@ def project(tmp_path):
 
 @pytest.fixture
 def trained(project, tmp_path_factory):
-    """The project once its toy store is built: a copy, with its hard links and times."""
+    """The project once its toy store is built: a copy, with its files' times."""
     original = Path(os.environ.get(SHARED) or tmp_path_factory.getbasetemp(), "trained")
     with FileLock(original.with_suffix(".lock")):
         if not (original / STORE).exists():
@@ -74,8 +74,8 @@ def plan(project, monkeypatch):
     """Plans a config in the project's folder."""
     monkeypatch.chdir(project.folder)
 
-    def make(files=(), findings=None, **given):
-        return Plan(ROOT / "config", DEFAULTS | given, files, findings)
+    def make(findings=None, **given):
+        return Plan(ROOT / "config", DEFAULTS | given, findings)
 
     return make
 

@@ -19,19 +19,20 @@ SNAKEMAKE = """
     snakemake.benchmark snakemake.report.html_reporter snakemake_executor_plugin_slurm
     snakemake_executor_plugin_slurm_jobstep argparse_dataclass platformdirs
     pydantic.type_adapter ruamel.yaml tabulate tqdm.auto filelock numpy.random scipy.special
-    fcmi.workflow.invocation fcmi.workflow.lookups.figures fcmi.workflow.lookups.keyed fcmi.cli
+    fcmi.workflow.invocation fcmi.workflow.lookups fcmi.cli
 """
 ANALYSIS = """
     pydantic.type_adapter tabulate tqdm.auto filelock xarray netCDF4 pyarrow.parquet pyarrow.compute
     pyarrow.csv scipy.stats seaborn matplotlib.backends.backend_agg matplotlib.backends.backend_pdf
     matplotlib.backends.backend_svg fontTools.subset sklearn.ensemble sklearn.datasets
-    sklearn.compose sklearn.impute sklearn.naive_bayes fcmi.workflow.jobs.entry
-    fcmi.runs.block fcmi.runs.merge fcmi.data.sources fcmi.estimation.answer fcmi.plotting.curves
+    sklearn.compose sklearn.impute sklearn.naive_bayes fcmi.workflow.jobs.data
+    fcmi.workflow.jobs.training fcmi.workflow.jobs.store fcmi.workflow.jobs.estimates
+    fcmi.workflow.jobs.figures
 """
 PRELOADED = {
     "snakemake": SNAKEMAKE,
     "analysis": ANALYSIS,
-    "torch": "tqdm.auto filelock torch._dynamo torchvision fcmi.runs.block fcmi.training.trainer",
+    "torch": "filelock torch._dynamo torchvision fcmi.runs.train fcmi.learners.torch.trainer",
     "transformers": "tqdm.auto filelock sentence_transformers",
 }
 """There is a server for each, as the cost of a fork grows with the size of the process."""
@@ -43,12 +44,12 @@ def server_for(arguments):
         return "snakemake" if arguments[1] == "snakemake" or "run" in arguments else "analysis"
     with open(arguments[0]) as script:  # noqa: PTH123 - importing pathlib would slow every start
         text = " ".join([*arguments, script.read()])
-    if "transformers" in text or "pretrained.embedding" in text:
+    if "transformers" in text or "data.features" in arguments:
         return "transformers"
     trains_torch = any(
         word in text for word in ('"network":', '"module":', '"linear":', "models.py:")
     )
-    return "torch" if trains_torch and not arguments[0].endswith("merge_runs.py") else "analysis"
+    return "torch" if trains_torch and "store.merge" not in arguments else "analysis"
 
 
 def python():
@@ -114,8 +115,8 @@ def prepare(name):
     if name == "snakemake":  # These fill caches.
         from snakemake.cli import get_argument_parser
 
-        from fcmi.workflow.config.loading import read_yaml
-        from fcmi.workflow.planning.plan import Plan
+        from fcmi.workflow.loading import read_yaml
+        from fcmi.workflow.plan import Plan
 
         get_argument_parser()
         config = Path(SCRIPTS).with_name("config")

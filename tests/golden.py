@@ -8,7 +8,6 @@ weights are drawn in float32, which processors round differently.
 import gzip
 import hashlib
 import json
-import runpy
 import tempfile
 from contextlib import suppress
 from dataclasses import replace
@@ -23,21 +22,20 @@ from torch import nn
 from torchvision.models import resnet18
 
 import fcmi
-from fcmi.data import cifar, mnist
-from fcmi.data.pool import Pool
-from fcmi.data.selection import add_label_noise, keep_classes
-from fcmi.data.settings import Clusters, Embedding, Location
+from fcmi.data import builtin
+from fcmi.data.pool import Pool, add_label_noise, keep_classes
+from fcmi.data.settings import Clusters, DrawSettings, Embedding, Location
 from fcmi.data.supersamples import Supersamples, gaussian
 from fcmi.files import read_arrays
+from fcmi.learners import KINDS
+from fcmi.learners.base import Learner, Outcome, Task
+from fcmi.learners.reproducibility import Seeding, batch_order, probe_order, seeded
+from fcmi.learners.runner import Runner
 from fcmi.pretrained.embedding import features_of
 from fcmi.pretrained.weights import Weights, prepare_weights
-from fcmi.revisions import REVISIONS
-from fcmi.training.kinds import KINDS
-from fcmi.training.runner import Runner
-from fcmi.training.seeding import Seeding, batch_order, probe_order, seeded
-from fcmi.training.task import Outcome, Task
+from fcmi.runs.keys import REVISIONS
+from fcmi.workflow.jobs import data as draw_jobs
 from official import small_cifar, tiny_model
-from project import ROOT
 from stock import make_learner
 
 RECORD = Path(__file__).parent / "data/golden.json"
@@ -54,24 +52,24 @@ def pattern(*shape):
 
 def of_idx(folder):
     files = {
-        mnist.IMAGES: bytes(16) + pattern(3, 784).tobytes(),
-        mnist.LABELS: bytes(8) + b"\4\1\2",
+        builtin.IDX_IMAGES: bytes(16) + pattern(3, 784).tobytes(),
+        builtin.IDX_LABELS: bytes(8) + b"\4\1\2",
     }
     for name, content in files.items():
         (folder / f"{name}.gz").write_bytes(gzip.compress(content))
     images, labels = (hashlib.md5(content).hexdigest() for content in files.values())
     readers = [
-        replace(r, images_md5=images, labels_md5=labels) for r in (mnist.MNIST, mnist.FASHION)
+        replace(r, images_md5=images, labels_md5=labels) for r in (builtin.MNIST, builtin.FASHION)
     ]
     return [read(folder, None).checksum() for read in readers]
 
 
 def of_mnist_5k(folder):
-    return [mnist.mnist_5k(folder, None).checksum()]
+    return [builtin.mnist_5k(folder, None).checksum()]
 
 
 def of_cifar(folder):
-    for official in (cifar.CIFAR10, cifar.CIFAR100):
+    for official in (builtin.CIFAR10, builtin.CIFAR100):
         read, archive, _ = small_cifar(official, pixels=pattern)
         (folder / read.archive).write_bytes(archive)
         yield read(folder, None).checksum()
@@ -91,23 +89,11 @@ def of_draws(folder):
     drawn = fcmi.draw(50, n=6, supersamples=2, masks=3, seed=7)
     yield from (drawn["example"], drawn["mask"])
     Pool(pattern(50, 1), np.arange(50) % 2, np.array(["a", "b"]), np.arange(50)).write(folder / "a")
-    shared = [
-        "--settings",
-        '{"seed": 7}',
-        "--n",
-        6,
-        "--supersamples",
-        "1-2",
-        "--output",
-        folder / "b",
-    ]
-    for script, name, *own in [
-        ("draw_masks.py", "mask", "--runs", "3-4"),
-        ("draw_supersamples.py", "x", "--pool", folder / "a"),
-    ]:
-        with mock.patch("sys.argv", [script, *map(str, shared + own)]):
-            runpy.run_path(str(ROOT / "scripts" / script))
-        yield read_arrays(folder / "b")[name]
+    settings = DrawSettings(seed=7)
+    draw_jobs.masks(settings, 6, "1-2", "3-4", folder / "b")
+    yield read_arrays(folder / "b")["mask"]
+    draw_jobs.supersamples(folder / "a", None, settings, 6, "1-2", folder / "b")
+    yield read_arrays(folder / "b")["x"]
 
 
 def of_seeding(folder):
@@ -123,7 +109,7 @@ def of_seeding(folder):
 
 
 def of_runner(folder):
-    class Echo:
+    class Echo(Learner):
         together = 2
 
         def __call__(self, task):

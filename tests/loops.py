@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing as rows_of
 
 import fcmi
-from fcmi.training.runner import Runner
+from fcmi.learners.runner import Runner
 
 SIZES = {"n": 12, "supersamples": 1, "masks": 3}
 

@@ -9,8 +9,7 @@ from scipy.special import entr
 from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier
 
-from fcmi.estimation.formulas import BOUNDS
-from fcmi.estimation.inversions import fast_rate_gap
+from fcmi.estimation.formulas import BOUNDS, fast_rate_gap
 from fcmi.estimation.statistics import Statistics
 from fcmi.store import new_store
 

@@ -14,7 +14,7 @@ import numpy as np
 import fcmi
 import forked
 from fcmi.workflow import paths
-from fcmi.workflow.config.loading import merged
+from fcmi.workflow.loading import merged
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = "FCMI_TEST_SHARED"
@@ -26,14 +26,14 @@ import numpy as np
 
 def nearest(x_train, y_train, x, seed, jitter=0.1):
     log = pathlib.Path("trained.txt")
-    while pathlib.Path("hold").exists() and log.exists() and len(log.read_text().split()) >= 2:
+    while pathlib.Path("hold").exists() and log.exists() and log.stat().st_size >= 2 * 21:
         pathlib.Path("held").write_text(str(os.getpid()))
         time.sleep(0.05)
     if pathlib.Path("hold").exists():
         time.sleep(1.1)  # Long enough to be saved at once.
     x = x + jitter * np.random.default_rng(seed).normal(size=x.shape)
     with log.open("a") as stream:
-        print(seed, file=stream)
+        print(f"{seed:20}", file=stream)
     return y_train[((x[:, None] - x_train) ** 2).sum(-1).argmin(1)]
 """
 TOY = {

@@ -1,4 +1,4 @@
-"""Calls of `fcmi.measure` whose runs, made by fcmi 1.1, lie in tests/data/released_cache.
+"""Calls of `fcmi.measure` whose runs, made by fcmi 1.1 and 1.2, lie in tests/data/released_cache*.
 
 They stand for what users hold, so neither those runs nor these calls may change. Each is the text
 of a notebook's cell, which defines `learner` and may set `x`, `y` and `options`. A key holds
@@ -84,29 +84,6 @@ learner = {'module': Net, 'epochs': 2}
     + "x, options = (200 * x).astype(np.uint8), {'loss': 'brier'}",
     "tokens": TORCH
     + "learner, x = {'module': lambda: nn.EmbeddingBag(9, 2), 'epochs': 2}, (9 * x).astype(int)",
-}
-WRONG = {
-    "seed of xgboost": "import xgboost\n"
-    + "learner = xgboost.XGBClassifier(n_estimators=2, subsample=0.5, seed=7)",
-    "seeds in a grid": SKLEARN
-    + "grid = {'svc': [RandomForestClassifier(1, random_state=0)]}\n"
-    + "learner = GridSearchCV(make_pipeline(SVC()), grid, cv=2)",
-    "self-training": SKLEARN
-    + "from sklearn.semi_supervised import LabelSpreading\n"
-    + "learner, y = LabelSpreading(), np.where(np.arange(40) % 2, y, -1)",
-    "fitted before": SKLEARN
-    + "from sklearn.frozen import FrozenEstimator\n"
-    + "from sklearn.model_selection import TunedThresholdClassifierCV as Tuned\n"
-    + "y = 2 * y - 1\n"
-    + "fitted = FrozenEstimator(LogisticRegression().fit(x, y))\n"
-    + "learner = Tuned(fitted, cv='prefit', refit=False)",
-    "tokens as bytes": TORCH
-    + """
-class Tokens(nn.EmbeddingBag):
-    def forward(self, x):
-        return super().forward(x.long())
-learner, x = {'module': lambda: Tokens(9, 2), 'epochs': 2}, (9 * x).astype(np.uint8)
-""",
 }
 
 

@@ -4,10 +4,9 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from fcmi.training.kinds import LEARNER_KINDS
-from fcmi.training.kinds.base import Machine
-from fcmi.training.networks import small_cnn
-from fcmi.training.task import Task
+from fcmi.learners import LEARNER_KINDS
+from fcmi.learners.base import Machine, Task
+from fcmi.learners.torch.networks import small_cnn
 
 ADAM = {"network": "cnn", "batch_size": 8, "epochs": 4, "precision": "float64"}
 ADAM |= {"mean": [0.456], "std": [0.224]}

@@ -14,7 +14,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "1.2.0"
+__version__ = "2.0.0"
 
 # HDF5's locks fail on NFS, and every file here has one writer.
 os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")
@@ -22,18 +22,14 @@ os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")
 if TYPE_CHECKING:
     from fcmi.auditing.report import audit
     from fcmi.errors import FcmiError
-    from fcmi.estimation.answer import summary
     from fcmi.estimation.comparison import compare
-    from fcmi.estimation.pairs import leaks, pair_information
     from fcmi.estimation.statistics import Statistics
-    from fcmi.estimation.subgroups import subgroups
-    from fcmi.estimation.table import bounds, convergence
-    from fcmi.experiment import draw, measure
-    from fcmi.features import embed
-    from fcmi.plotting.curves import plot
-    from fcmi.plotting.latex import latex
-    from fcmi.plotting.roc import plot_roc
-    from fcmi.plotting.tradeoff import trade_off
+    from fcmi.estimation.summary import subgroups, summary
+    from fcmi.estimation.tables import bounds, convergence, leaks, pair_information
+    from fcmi.experiment import draw, embed, measure
+    from fcmi.plots.curves import plot
+    from fcmi.plots.series import latex
+    from fcmi.plots.tradeoffs import plot_roc, trade_off
     from fcmi.store import read_store, write_store
     from fcmi.studies import study
 
@@ -65,22 +61,22 @@ _HOMES = {
     "FcmiError": "errors",
     "Statistics": "estimation.statistics",
     "audit": "auditing.report",
-    "bounds": "estimation.table",
+    "bounds": "estimation.tables",
     "compare": "estimation.comparison",
-    "convergence": "estimation.table",
+    "convergence": "estimation.tables",
     "draw": "experiment",
-    "embed": "features",
-    "latex": "plotting.latex",
-    "leaks": "estimation.pairs",
+    "embed": "experiment",
+    "latex": "plots.series",
+    "leaks": "estimation.tables",
     "measure": "experiment",
-    "pair_information": "estimation.pairs",
-    "plot": "plotting.curves",
-    "plot_roc": "plotting.roc",
+    "pair_information": "estimation.tables",
+    "plot": "plots.curves",
+    "plot_roc": "plots.tradeoffs",
     "read_store": "store",
     "study": "studies",
-    "subgroups": "estimation.subgroups",
-    "summary": "estimation.answer",
-    "trade_off": "plotting.tradeoff",
+    "subgroups": "estimation.summary",
+    "summary": "estimation.summary",
+    "trade_off": "plots.tradeoffs",
     "write_store": "store",
 }
 

@@ -122,11 +122,10 @@ def _compare(arguments: argparse.Namespace) -> None:
 
 
 def _subgroups(arguments: argparse.Namespace) -> None:
-    from fcmi.csvfiles import as_csv
-    from fcmi.data.known import values_of_examples
-    from fcmi.estimation.origin import settings_of
-    from fcmi.estimation.readable import readable_subgroups
-    from fcmi.estimation.subgroups import with_known
+    from fcmi.data.sources import read_covariate
+    from fcmi.estimation.stores import settings_of
+    from fcmi.estimation.summary import format_subgroups, with_variable
+    from fcmi.results import as_csv
 
     store, by = fcmi.read_store(arguments.store), arguments.by
     if arguments.data is not None:
@@ -134,14 +133,14 @@ def _subgroups(arguments: argparse.Namespace) -> None:
         data = _own_data(arguments, recorded if "path" in recorded else {})
         if "group" in store and not data.group:
             raise FcmiError("--group: this store's examples are groups, so name their column")
-        store, by = with_known(store, values_of_examples(data, by))
+        store, by = with_variable(store, read_covariate(data, by))
     table = fcmi.subgroups(store, by)
-    print(as_csv(table) if arguments.csv else readable_subgroups(table), end="")
+    print(as_csv(table) if arguments.csv else format_subgroups(table), end="")
 
 
 def _audit(arguments: argparse.Namespace) -> None:
-    from fcmi.auditing.folders import read_folder
-    from fcmi.csvfiles import write_csv
+    from fcmi.auditing.scores import read_folder
+    from fcmi.results import write_csv
 
     path, options = users_path(arguments.study), {"attack": arguments.attack}
     if os.path.isdir(path):  # noqa: PTH112 - Path's own raises on a name that no file can have
@@ -153,8 +152,8 @@ def _audit(arguments: argparse.Namespace) -> None:
     if arguments.examples:
         write_csv(found.examples, arguments.examples)
     if arguments.figure:
-        from fcmi.plotting.roc import draw_roc
-        from fcmi.plotting.settings import Layout
+        from fcmi.plots.settings import Layout
+        from fcmi.plots.tradeoffs import draw_roc
 
         table = found.roc.assign(hue=path.name)
         draw_roc(table, Layout(title="", x_label="", y_label="", bare=True), [arguments.figure])
@@ -170,9 +169,9 @@ def _own_data(arguments: argparse.Namespace, defaults: dict[str, Any]) -> "OwnDa
 
 
 def _bounds(arguments: argparse.Namespace) -> None:
-    from fcmi.estimation.readable import caveats, readable
-    from fcmi.estimation.table import COLUMNS, bounds
-    from fcmi.training.usercode import load_object, split_reference
+    from fcmi.estimation.tables import bounds, caveats, format_bounds
+    from fcmi.learners.usercode import load_object, split_reference
+    from fcmi.results import BOUNDS_COLUMNS
 
     store = fcmi.read_store(arguments.store)
     with about("--own"):
@@ -182,14 +181,14 @@ def _bounds(arguments: argparse.Namespace) -> None:
     if arguments.latex is not None:
         print(fcmi.latex(table, curves=arguments.latex or arguments.only), end="")
     elif arguments.csv:
-        table[COLUMNS].to_csv(sys.stdout, index=False, lineterminator="\n")
+        table[BOUNDS_COLUMNS].to_csv(sys.stdout, index=False, lineterminator="\n")
         sys.stderr.writelines(f"{line}\n" for line in caveats(table, store))
     else:
-        print(readable(table, store, arguments.corrected), end="")
+        print(format_bounds(table, store, arguments.corrected), end="")
 
 
 def _draw(arguments: argparse.Namespace) -> None:
-    from fcmi.data.known import labels_and_groups
+    from fcmi.data.sources import labels_and_groups
     from fcmi.experiment import draw
     from fcmi.store import write_store
 

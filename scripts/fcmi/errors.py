@@ -5,6 +5,7 @@ import sysconfig
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from types import TracebackType
 
@@ -100,12 +101,31 @@ def described(error: BaseException) -> str:
 
 
 def is_users(file: str) -> bool:
-    """Whether a source file is neither fcmi's, nor a library's, nor Python's."""
+    """Whether a file is neither fcmi's, nor Python's, nor part of an installed package.
+
+    An editable install counts as the user's. One by `pip install --target` does not.
+    """
     path = Path(file)
-    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    if not {"site-packages", "dist-packages"}.isdisjoint(path.parts):
+        return False
     is_ours = path.is_relative_to(PACKAGE) or path.parent == PACKAGE.parent
     is_pythons = path.is_relative_to(sysconfig.get_path("stdlib")) or file.startswith("<frozen")
-    return not (is_installed or is_ours or is_pythons or file.endswith((".pyx", ".pxi")))
+    if is_ours or is_pythons or file.endswith((".pyx", ".pxi")):
+        return False
+    return not any(
+        path.relative_to(folder).parts[0] in _installed_in(folder)
+        for folder in path.parents
+        if str(folder) in sys.path
+    )
+
+
+@cache
+def _installed_in(folder: Path) -> set[str]:
+    """The top-level names that pip put in a folder."""
+    from importlib.metadata import PathDistribution  # It is slow to import.
+
+    records = (PathDistribution(info).files or () for info in folder.glob("*.dist-info"))
+    return {file.parts[0] for files in records for file in files}
 
 
 def with_users_frames(error: BaseException) -> BaseException | None:

@@ -1,53 +1,95 @@
-"""An experiment from Python, without Snakemake. It draws and trains as the workflow does."""
+"""The functions that run an experiment from Python, without Snakemake: `measure`, `draw`, `embed`.
+
+They draw, embed and train with the same code as the workflow's jobs.
+"""
 
 import inspect
 import json
 import os
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from joblib import Parallel, delayed
 from tqdm.auto import tqdm
 
-from fcmi.data.arrays import labels_in, one_for_each, pool_from_arrays
-from fcmi.data.libraries import inputs_and_labels
-from fcmi.data.pool import Label, checksum_of
+from fcmi.data.inputs import (
+    as_inputs,
+    as_numbers,
+    container_of,
+    incomplete_columns,
+    inputs_and_labels,
+    is_frame,
+    is_numbers,
+    is_pandas,
+    shape_of,
+)
+from fcmi.data.pool import (
+    Label,
+    Pool,
+    are_real_targets,
+    as_labels,
+    as_sample_weight,
+    as_vector,
+    checksum_of,
+    pool_from_arrays,
+)
 from fcmi.data.sampling import draw_masks
+from fcmi.data.settings import Embedding, Location
 from fcmi.data.supersamples import Supersamples, from_pool
-from fcmi.errors import PACKAGE, FcmiError, named_failures, naming_missing_packages
+from fcmi.errors import PACKAGE, FcmiError, about, described, naming_missing_packages
+from fcmi.files import users_path
+from fcmi.learners import AnyLearner
+from fcmi.learners.base import LearnerSettings, Problem
+from fcmi.learners.reproducibility import Seeding
+from fcmi.learners.usercode import pinned
+from fcmi.outputs import Output
+from fcmi.pretrained.embedding import check_embeddable, features_of
+from fcmi.pretrained.models import fetch_model
+from fcmi.pretrained.weights import prepare_weights
 from fcmi.records import Json, Size
-from fcmi.runs import keys
-from fcmi.runs.block import Job
-from fcmi.runs.cache import LiveCode
-from fcmi.runs.given import is_frame_of_numbers, labels_as_given, pool_for, pool_of
-from fcmi.runs.legacy.bytes import clear_of_truncated_runs
-from fcmi.runs.measuring import measured_runs, prepared
+from fcmi.runs.dependencies import changed, combined
+from fcmi.runs.devices import placed
+from fcmi.runs.files import BlockRuns
+from fcmi.runs.keys import Training
 from fcmi.runs.merge import build_store
-from fcmi.runs.objects import shown_loss, shown_params, split_learner, split_loss
-from fcmi.runs.runfiles import remarks_on
+from fcmi.runs.objects import (
+    LiveCode,
+    pickled,
+    shown_loss,
+    shown_params,
+    split_learner,
+    split_loss,
+    unpickled,
+)
 from fcmi.runs.scoring import Scorer
-from fcmi.runs.settings import Device, Placement, ProtocolSettings, SupersampleCount, Training
-from fcmi.runs.userfiles import UserFiles
+from fcmi.runs.settings import Device, Placement, Protocol, SupersampleCount
+from fcmi.runs.sources import UserCode
+from fcmi.runs.train import Block, Job, Observer, ensure_runs, riskiest_run
 from fcmi.store import new_store
-from fcmi.training.kinds import AnyLearner
-from fcmi.training.kinds.base import LearnerSettings
-from fcmi.training.repairs import repairs_of
-from fcmi.training.seeding import Seeding, seeded
-from fcmi.validation import validated
+from fcmi.validation import type_checked, validated
 
 LARGEST_POOL = 10**8
+MASKS_PER_TASK = 10
+"""With several processes, each is given so many runs at a time."""
 
 
-class Sample(ProtocolSettings):
+class Sample(Protocol):
+    """The arguments of `draw`."""
+
     n: Size
     supersamples: SupersampleCount
 
 
 class Measurement(Sample):
+    """The arguments of `measure`, with names in place of live objects."""
+
     learner: AnyLearner
     device: Device
     jobs: int | None
@@ -102,50 +144,63 @@ def measure(
         groups: The patient, speaker or user of each row. A group is then one example.
         sample_weight: A weight for each row, which is handed to the fit. Losses are not weighted.
         scores: Keep a `score` for each prediction, for `fcmi.audit`. The bounds stay the same.
-        as_frame: For a DataFrame of numbers alone, which a function gets as an array, with a
-            warning. True gives it the DataFrame, and False gives any learner an array.
+        as_frame: False gives the learner a DataFrame of numbers as an array.
         cache: A folder that keeps finished runs, so that a repeated call trains only new ones.
         jobs: How many processes train; -1 for one a core. The store does not depend on it.
         device: For torch modules: "auto", "cpu" or "cuda".
         progress: Whether to show a progress bar.
     """
     named, objects = split_learner(learner)
-    with seeded(0):  # A Dataset's random transform is drawn once, and the same in every call.
-        x, y = inputs_and_labels(x, y)
-    y = None if y is None else labels_in(y)
+    x, y = inputs_and_labels(x, y)
+    y = None if y is None else as_labels(y)
     named_loss, loss_objects = split_loss(loss, learner, y)
     given: Json = {"n": n, "supersamples": supersamples, "masks": masks, "seed": seed}
     given |= {"seeding": seeding, "device": device, "jobs": jobs, "as_frame": as_frame}
     given |= {"progress": progress, "scores": scores, "learner": named, "loss": named_loss}
     settings = validated(Measurement, given)
-    live = replace(settings.learner, **objects)
+    if not isinstance(cache, str | os.PathLike | None):
+        raise FcmiError(f"cache: give the path of a folder, not {cache!r:.60}")
+    with about("cache"):
+        root = None if cache is None else users_path(cache)
+        if root and root.exists() and not root.is_dir():
+            raise FcmiError(f"{root} is a file. Give the path of a folder")
+    learner, loss = replace(settings.learner, **objects), replace(settings.loss, **loss_objects)
 
-    pool = pool_of(x, y, groups, sample_weight, settings.loss.returns)
+    pool = _pool(x, y, groups, sample_weight, loss.returns)
     checksums = {
         "inputs_checksum": checksum_of(pool.x),
         "labels_checksum": checksum_of(pool.y, pool.names),
     }
-    pool = pool_for(live, pool, settings.loss.returns, settings.as_frame)
-    labels = labels_as_given(pool, y)
+    pool = _checked_for(learner, pool, loss.returns, settings.as_frame)
+    labels = _labels_as_given(pool, y)
     data = from_pool(pool, settings.n, settings.seed, range(settings.supersamples))
-    samples = [data.one(index) for index in range(settings.supersamples)]
+    samples = [data.one(number) for number in range(settings.supersamples)]
     data = replace(data, x=None)
 
-    files = UserFiles.of(settings.learner)
-    training = _training(settings, live, samples[0], files, labels)
-    shown = replace(settings.learner, **shown_params(objects))
-    protocol = replace(settings, loss=shown_loss(settings.loss, loss_objects))
-    description = protocol.described(shown, settings.n, training.code, labels)
-    description = replace(
-        description, loss=replace(settings.loss, **loss_objects), pool_size=len(pool.sizes)
+    given_labels: Any = [*map(float, labels)] if y is not None and y.dtype.kind == "f" else labels
+    code = UserCode.of(settings.learner.references(), settings.learner.files_read())
+    training = Training.declared(settings, settings.learner, code, data.checksum[:16])
+    job = Job(
+        name="measure",
+        training=replace(training, array_first=not settings.as_frame and _is_numeric_frame(pool.x)),
+        learner=learner,
+        code=code,
+        root=root,
+        placement=Placement(device=settings.device),
+        labels=given_labels,
+        has_own_loss=bool(loss.function),
     )
+    total = settings.supersamples * settings.masks
+    with tqdm(total=total, unit="run", disable=not settings.progress) as bar:
+        observer = _Observer(bar, Scorer(loss, labels), samples)
+        blocks = _runs(job, objects, samples, settings, observer)
 
-    own: Any = [*map(float, labels)] if y is not None and y.dtype.kind == "f" else labels
-    placement = Placement(device=settings.device)
-    job = Job("measure", replace(training, learner=live), files, placement, labels=own)
-    scorer = Scorer(description.loss, labels)
-    parts = list(_runs(job, training, objects, samples, settings, cache, scorer))
-    return build_store(parts, data, description).assign_attrs(checksums)
+    protocol = replace(settings, loss=shown_loss(settings.loss, loss_objects))
+    shown = replace(settings.learner, **shown_params(objects))
+    description = protocol.described(shown, settings.n, training.code, labels)
+    description = replace(description, loss=loss, pool_size=len(pool.sizes))
+    records = (record for block in blocks for record in block.runs.values())
+    return build_store(records, data, description).assign_attrs(checksums)
 
 
 def draw(
@@ -161,7 +216,7 @@ def draw(
     is_labelled = isinstance(y, bool) or not isinstance(y, int | np.integer)
     if not (is_labelled or 0 < y <= LARGEST_POOL):
         raise FcmiError(f"the pool's size is {y}; it must be from 1 to 100 million")
-    rows = np.zeros(len(one_for_each(y, "labels")) if is_labelled else y, bool)
+    rows = np.zeros(len(as_vector(y, "labels")) if is_labelled else y, bool)
     pool = pool_from_arrays(rows, y if is_labelled else rows, not is_labelled, groups)
     data = from_pool(pool, n, seed, numbers)
     is_labelled &= not data.is_grouped
@@ -177,60 +232,191 @@ def draw(
     return store.assign_attrs(seed=str(seed), pool_size=len(pool.sizes))
 
 
-def _runs(
-    job: Job,
-    training: Training,
-    objects: Json,
-    samples: list[Supersamples],
-    settings: Measurement,
-    root: Any,
-    scorer: Scorer,
-) -> Iterator[np.ndarray]:
-    """`training` names the `objects` that `job` holds, and `root` is the cache's folder, if any."""
-    code = None if root is None else LiveCode(objects, job.files)
-    cache = clear_of_truncated_runs(code.cache(root, training), job, samples[0]) if code else None
-    modules, said = code.modules if code else (), set[str]()
-    with (
-        prepared(job, cache) as job,
-        tqdm(total=len(samples) * settings.masks, unit="run", disable=not settings.progress) as bar,
-    ):
-        jobs = settings.jobs or 1
-        for part in measured_runs(job, samples, settings.masks, jobs, cache, modules, _warn):
-            if settings.loss.function or not settings.loss.returns.needs_label:
-                scorer.scored(part, samples)  # A fault in it should not wait for the last run.
-            for remark in sorted(remarks_on(part) - said):
-                _warn(remark)
-                said.add(remark)
-            bar.update(len(part))
-            yield part
-    if code and code.has_changed():
-        _warn(
-            "cache: this call changed its own learner, as by adding to a list or a counter that it "
-            "reads, so its runs will not be found again until that has the value it began with"
+@type_checked
+def embed(
+    x: Any,
+    model: str | os.PathLike,
+    *,
+    size: int | None = None,
+    pooling: str | None = None,
+    prompt: str | None = None,
+    device: str = "auto",
+    progress: bool = True,
+) -> np.ndarray:
+    """The features (row, feature) of images or text, for any learner to train on.
+
+    Args:
+        x: Strings, or images (row, channel, height, width) as bytes or as floats from 0 to 1.
+        model: `hf:OWNER/NAME`, `hf:OWNER/NAME@REVISION`, or the folder of a saved model.
+        size: What images are scaled to, in place of the model's own size.
+        pooling: "mean", "cls", "max" or "lasttoken", in place of the model's own pooling of
+            tokens and all that follows it.
+        prompt: What is put before each text, in place of the model's default prompt.
+        device: "auto", "cpu" or "cuda".
+        progress: Whether to show a progress bar.
+    """
+    given = {"model": os.fspath(model), "size": size, "pooling": pooling, "prompt": prompt}
+    embedding = validated(Embedding, given)
+    placement, rows = validated(Placement, {"device": device}), as_inputs(x)
+    with about("x"):
+        check_embeddable(shape_of(rows)[1:], container_of(rows), incomplete_columns(rows))
+        rows = rows if is_numbers(rows) else list(rows)
+        if not len(rows) or not (is_numbers(rows) or all(isinstance(row, str) for row in rows)):
+            raise FcmiError("it must hold one or more images or strings")
+    with placed(placement.device, placement.jobs_per_gpu) as place:
+        return features_of(rows, embedding, fetch_model(embedding.model), place.device, progress)
+
+
+def _pool(x: Any, y: np.ndarray | None, groups: Any, weights: Any, returns: Output) -> Pool:
+    if y is None and returns.needs_label:
+        raise FcmiError(
+            "y: give the labels or, for a Hugging Face Dataset, the name of their column. Only "
+            'loss="returned" needs none'
         )
+    # Labels that the loss does not need are only handed on, so they may be of any kind.
+    real = returns.is_real or (not returns.needs_label and are_real_targets(y))
+    pool = pool_from_arrays(x, y, real, groups)
+    return (
+        pool
+        if weights is None
+        else replace(pool, sample_weight=as_sample_weight(weights, len(pool.y)))
+    )
 
 
-def _warn(text: str) -> None:
-    """At the user's line that called `measure`."""
-    level, frame = 1, inspect.currentframe()
-    while frame and (
-        Path(frame.f_code.co_filename).is_relative_to(PACKAGE)
-        or frame.f_globals.get("__name__") == "contextlib"
-    ):
-        level, frame = level + 1, frame.f_back
-    warnings.warn(f"fcmi: {text}", stacklevel=level)
+def _checked_for(
+    learner: LearnerSettings, pool: Pool, returns: Output, as_frame: bool | None
+) -> Pool:
+    """The pool, checked against the learner, and with its inputs as an array if that is needed."""
+    if learner.needs_numbers or as_frame is False:
+        numbers = as_numbers(pool.x)
+        if numbers is None and as_frame is False and is_frame(pool.x):
+            raise FcmiError("as_frame is False, but some columns are not numbers")
+        pool = pool if numbers is None else replace(pool, x=numbers)
+    shape, container = shape_of(pool.x)[1:], container_of(pool.x)
+    is_weighted = pool.sample_weight is not None
+    with about("learner"):
+        learner.check(Problem(shape, pool.classes, returns, container, pool.gaps, is_weighted))
+    return pool
 
 
-def _training(
-    settings: Measurement,
-    live: LearnerSettings,
-    data: Supersamples,
-    files: UserFiles,
-    labels: tuple[Label, ...],
-) -> Training:
-    with files.in_force(lambda warning: None), named_failures():
-        repairs = replace(repairs_of(live, labels), pairwise=False)  # Here kernels were right.
-    draw = keys.draw_key(data.checksum[:16], settings.seed)
-    code = keys.code_key(settings.learner, files.hashes)
-    training = settings.training(settings.learner, draw, code, repairs)
-    return replace(training, array_first=not settings.as_frame and is_frame_of_numbers(data.x))
+def _labels_as_given(pool: Pool, y: np.ndarray | None) -> tuple[Label, ...]:
+    """Each class's label, with text and Booleans as the caller typed them."""
+    if y is None or not len(pool.names):
+        return ()
+    first = y[np.unique(pool.y, return_index=True)[1]].tolist()
+    return tuple(
+        label if type(label) in (str, bool) else own
+        for label, own in zip(first, pool.labels, strict=True)
+    )
+
+
+def _is_numeric_frame(x: Any) -> bool:
+    if is_frame(x) and is_pandas(x):
+        return all(dtype.kind in "biuf" for dtype in x.dtypes)
+    return is_frame(x) and is_numbers(np.asarray(x))
+
+
+@dataclass
+class _Observer(Observer):
+    bar: "tqdm[Any]"
+    scorer: Scorer
+    samples: list[Supersamples]
+
+    def found(self, count: int, left: int) -> None:
+        self.bar.update(count)
+
+    def trained(self, records: np.ndarray) -> None:
+        loss = self.scorer.loss
+        if loss.function or not loss.returns.needs_label:
+            self.scorer.scored(records, self.samples)  # A fault should not wait for the last run.
+        self.bar.update(len(records))
+
+    def warn(self, text: str) -> None:
+        """Warn at the user's line that called `measure`."""
+        level, frame = 1, inspect.currentframe()
+        while frame and (
+            Path(frame.f_code.co_filename).is_relative_to(PACKAGE)
+            or frame.f_globals.get("__name__") == "contextlib"
+        ):
+            level, frame = level + 1, frame.f_back
+        warnings.warn(f"fcmi: {text}", stacklevel=level)
+
+
+def _runs(
+    job: Job, objects: Json, samples: list[Supersamples], settings: Measurement, observer: Observer
+) -> list[BlockRuns]:
+    """All the runs of a call. With a cache, their key also covers the live `objects`."""
+    live = LiveCode(objects, job.code) if job.root else None
+    if live and live.objects:
+        training = replace(job.training, code=f"{job.training.code} {live.identity}")
+        job = replace(job, training=training, mentions=live.mentions)
+    with _with_weights(job) as job:
+        payload = None if settings.jobs in (1, None) else _payload(job, live, observer)
+        if payload:
+            blocks = _blocks(samples, settings, MASKS_PER_TASK)
+            done = _in_processes(job, payload, blocks, settings.jobs, observer)
+        else:
+            done = ensure_runs(job, _blocks(samples, settings, settings.masks), observer)
+    altered = changed(combined(block.dependencies for block in done), job.mentions)
+    if altered or (live and live.has_changed()):
+        what = altered[0] if altered else "a list, a counter or another value that it reads"
+        observer.warn(
+            f"cache: this call changed its own learner ({what}), so its runs will not be found "
+            "again until that is as it was"
+        )
+    return done
+
+
+def _blocks(samples: list[Supersamples], settings: Measurement, size: int) -> list[Block]:
+    """The runs of each supersample, in blocks of at most `size`."""
+    spans = [range(settings.masks)[start:][:size] for start in range(0, settings.masks, size)]
+    return [
+        Block(sample, range(k, k + 1), runs, draw_masks(settings.n, settings.seed, k, runs)[None])
+        for k, sample in enumerate(samples)
+        for runs in spans
+    ]
+
+
+@contextmanager
+def _with_weights(job: Job) -> Iterator[Job]:
+    """The job with a file of its pretrained weights. Downloads go where torch keeps its own."""
+    if not (weights := job.learner.pretrained()):
+        yield job
+        return
+    from torch.hub import get_dir
+
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "weights.safetensors")
+        prepare_weights(weights, Location(data_dir=f"{get_dir()}/checkpoints"), file)
+        yield replace(job, weights=file)
+
+
+def _payload(job: Job, live: LiveCode | None, observer: Observer) -> bytes | None:
+    try:
+        return pickled(job, live.modules if live else ())
+    except Exception as error:
+        cause = f"sending the learner on {described(error)}"
+        observer.warn(f"all runs are trained in this process, as {cause}")
+        return None
+
+
+def _in_processes(
+    job: Job, payload: bytes, blocks: list[Block], processes: int | None, observer: Observer
+) -> list[BlockRuns]:
+    """The block with the riskiest run goes first, so that a failure for rare classes comes soon."""
+    every = [(i, (b.supersamples[0], run)) for i, b in enumerate(blocks) for run in b.runs]
+    with pinned(job.code.texts):
+        if riskiest := riskiest_run(job.runner(), blocks, every):
+            blocks.insert(0, blocks.pop(riskiest[0]))
+    tasks = (delayed(_in_a_worker)(payload, block) for block in blocks)
+    done = []
+    for block in Parallel(processes, return_as="generator_unordered")(tasks):
+        for record in block.runs.values():
+            observer.trained(record)
+        done.append(block)
+    return done
+
+
+def _in_a_worker(payload: bytes, block: Block) -> BlockRuns:
+    with unpickled(payload) as job:
+        return ensure_runs(job, [block], Observer())[0]

@@ -1,6 +1,6 @@
 """What a learner can be asked to return for each row, with one record for each kind."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,14 +10,16 @@ from fcmi.errors import FcmiError
 
 OutputName = Literal["labels", "probabilities", "values", "losses"]
 SMALLEST_PROBABILITY = 1e-45
-"""A smaller one counts as this in a score, as in the program of Carlini et al. (2022)."""
+"""A smaller probability counts as this in a score, as in the program of Carlini et al. (2022)."""
 
 
 @dataclass(frozen=True)
 class Output:
+    """One kind of output: its shape, and the check that it must pass."""
+
     name: OutputName
     kept: Callable[[np.ndarray, int], np.ndarray]
-    """From finite outputs and the number of classes to what a run file holds. It may refuse."""
+    """Checks finite outputs, given the number of classes, and returns what a run file holds."""
     has_classes: bool = False
     """Whether it predicts a class. Its score is then a logit, and otherwise minus a loss."""
     per_class: bool = False
@@ -27,7 +29,7 @@ class Output:
     needs_label: bool = True
 
     def shape(self, rows: int, classes: int, columns: tuple[int, ...]) -> tuple[int, ...]:
-        """Of one epoch's outputs. `columns` is the shape of one row's label."""
+        """The shape of one epoch's outputs. `columns` is the shape of one row's label."""
         return (rows, *((classes,) if self.per_class else columns if self.is_real else ()))
 
     def checked(self, outputs: np.ndarray, classes: int) -> np.ndarray:
@@ -61,8 +63,27 @@ ROW_LOSSES = Output("losses", _numbers, needs_label=False)
 OUTPUTS = {output.name: output for output in (LABELS, PROBABILITIES, VALUES, ROW_LOSSES)}
 
 
+class UnknownLabel(FcmiError):
+    """A learner predicted something that is not among the labels that it was given."""
+
+
+def class_indices(predicted: np.ndarray, labels: Sequence[int | str]) -> np.ndarray:
+    """The position in `labels` of each prediction."""
+    if predicted.dtype.kind == "f" and not np.isfinite(predicted).all():
+        raise FcmiError("returned NaN or infinity")
+    index = {label: position for position, label in enumerate(labels)}
+    try:
+        found = [index[label] for label in predicted.ravel().tolist()]
+    except KeyError as error:
+        known = ", ".join(map(repr, labels[:5])) + (", ..." if len(labels) > 5 else "")
+        raise UnknownLabel(
+            f"returned {error.args[0]!r:.40}, which is not among the labels {known}"
+        ) from None
+    return np.reshape(found, predicted.shape)
+
+
 def logits_of(probabilities: np.ndarray) -> np.ndarray:
-    """Finite ones, of (..., class)."""
+    """Finite logits, ln p, from probabilities of shape (..., class)."""
     PROBABILITIES.checked(probabilities, probabilities.shape[-1])
     return np.log(np.maximum(probabilities.astype(np.float64), SMALLEST_PROBABILITY))
 

@@ -5,9 +5,9 @@ checks what users give, and a job rebuilds its checked settings with `Record.of`
 """
 
 import json
-import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import (
     Annotated,
@@ -52,53 +52,55 @@ class Record:
         """The settings as a user would write them, less those that are None or neutral."""
         given = ((setting, getattr(self, setting.name)) for setting in fields(self))
         return {
-            setting.name: _plain(value)
+            setting.name: as_plain(value)
             for setting, value in given
             if value is not None and not (setting.metadata and value == setting.default)
         }
 
     def to_json(self) -> str:
-        return as_json(self.plain())
+        return json.dumps(self.plain())
 
     @classmethod
     def of(cls, plain: Json) -> Self:
         """The inverse of `plain`, for values that have been checked already."""
         types = get_type_hints(cls, include_extras=True)
-        return cls(**{name: _rebuilt(types[name], value) for name, value in plain.items()})
+        return cls(**{name: rebuilt(types[name], value) for name, value in plain.items()})
 
 
-def as_json(value: Any) -> str:
-    """With no angle bracket, as Snakemake's report puts a job's params within a script element."""
-    return json.dumps(value).replace("<", r"\u003c").replace(">", r"\u003e")
-
-
-def _plain(value: Any) -> Any:
+def as_plain(value: Any) -> Any:
+    """A value as JSON can hold it, with any records within it as mappings."""
     if isinstance(value, Record):
         return value.plain()
     if type(value) is dict and not all(isinstance(key, str) for key in value):
-        return {ITEMS: _plain(list(value.items()))}
+        return {ITEMS: as_plain(list(value.items()))}
     if type(value) is dict:
-        return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if type(value) in (tuple, list) else value
+        return {key: as_plain(item) for key, item in value.items()}
+    return [as_plain(item) for item in value] if type(value) in (tuple, list) else value
 
 
-def _rebuilt(annotation: Any, value: Any) -> Any:
+def rebuilt(annotation: Any, value: Any) -> Any:
+    """The inverse of `as_plain`, for a value of the type `annotation`. It checks nothing."""
+    if value is None:
+        return None
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
         choice = next((mark for mark in arguments if isinstance(mark, OneOf)), None)
-        return _rebuilt(choice.chosen(value) if choice else arguments[0], value)
+        return rebuilt(choice.chosen(value) if choice else arguments[0], value)
     if origin in (Union, UnionType):
-        return _rebuilt(next(a for a in arguments if a is not NoneType), value)
-    if origin is tuple:
-        return tuple(_rebuilt(arguments[0], item) for item in value)
+        return rebuilt(next(a for a in arguments if a is not NoneType), value)
+    if origin in (tuple, list):
+        return origin(rebuilt(arguments[0], item) for item in value)
+    if annotation is Path:
+        return Path(value)
     is_record = origin is None and isinstance(annotation, type) and issubclass(annotation, Record)
-    return annotation.of(value) if is_record else _with_keys_restored(value)
+    return annotation.of(value) if is_record else with_keys_restored(value)
 
 
-def _with_keys_restored(value: Any) -> Any:
+def with_keys_restored(value: Any) -> Any:
+    """Turn each list of pairs under `ITEMS` back into the mapping that it stands for."""
     if type(value) is dict:
-        return {key: _with_keys_restored(item) for key, item in value.get(ITEMS, value.items())}
-    return [_with_keys_restored(item) for item in value] if type(value) is list else value
+        return {key: with_keys_restored(item) for key, item in value.get(ITEMS, value.items())}
+    return [with_keys_restored(item) for item in value] if type(value) is list else value
 
 
 class Limits:
@@ -125,7 +127,7 @@ class Before:
 
 
 class After(Before):
-    """The same, once its type has been checked."""
+    """An annotation that passes a value through `function` after its type is checked."""
 
     stage = "function-after"
 
@@ -167,22 +169,6 @@ def distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return values
 
 
-CONSTANTS = {"true": True, "True": True, "false": False, "False": False, "null": None, "None": None}
-
-
-def with_scalars_read(value: Any) -> Any:
-    """Snakemake hands over `1e-3`, and every nested `--config` value, as text."""
-    if isinstance(value, dict):
-        return {key: with_scalars_read(item) for key, item in value.get(ITEMS, value.items())}
-    if isinstance(value, list):
-        return [with_scalars_read(item) for item in value]
-    if not isinstance(value, str):
-        return value
-    if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", value):
-        return int(value) if value.lstrip("+-").isdigit() else float(value)
-    return CONSTANTS.get(value, value)
-
-
 ONE_OR_MORE = Limits(min_length=1, max_length=1000), Before(listed)
 Count = Annotated[int, Limits(ge=1, le=10**6)]
 Size = Annotated[int, Limits(ge=2, le=10**6)]
@@ -190,6 +176,6 @@ Pixels = Annotated[int, Limits(ge=1, le=4096)]
 Positive = Annotated[float, Limits(gt=0)]
 NonNegative = Annotated[float, Limits(ge=0)]
 Texts = Annotated[tuple[str, ...], *ONE_OR_MORE, After(distinct)]
-Params = Annotated[dict[str, Any], Before(with_scalars_read)]
+Params = Annotated[dict[str, Any], Before(with_keys_restored)]
 Reference = Annotated[Any, Limits(type="str", pattern=r"^.+[.:][^\W\d]\w*$")]
 """`package.module.name` or `file.py:name`. `fcmi.measure` puts the object itself here."""

@@ -6,13 +6,12 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from fcmi.arguments import type_checked
 from fcmi.errors import FcmiError, about
-from fcmi.estimation.answer import as_columns, quoted_rows
-from fcmi.estimation.origin import settings_of
-from fcmi.estimation.scopes import Runs, has_losses
-from fcmi.estimation.table import last_epoch
+from fcmi.estimation.stores import Runs, has_losses, last_epoch, settings_of
+from fcmi.estimation.summary import estimate_headline, headline_results
+from fcmi.results import Result, to_wide_row
 from fcmi.store import checked
+from fcmi.validation import type_checked
 
 SIZES = {"n": "pair", "supersamples": "supersample", "masks": "run"}
 
@@ -39,7 +38,11 @@ def study(stores: Any, names: str | list[str] = "name", *, delta: float = 0.0) -
         raise FcmiError(f"stores: give a list of stores, or a mapping to them, not {type(stores)}")
     named = stores if is_named else dict(enumerate(stores))
     columns = [names] if isinstance(names, str) else names
-    settings = [_of_key(key, columns) for key in named] if is_named else _differences(stores)
+    settings = (
+        [_settings_of_key(key, columns) for key in named]
+        if is_named
+        else _differing_settings(stores)
+    )
     rows = []
     for (key, store), own in zip(named.items(), settings, strict=True):
         with about(f"stores[{key!r}]"):
@@ -52,14 +55,14 @@ def study(stores: Any, names: str | list[str] = "name", *, delta: float = 0.0) -
     return table[[*leading, *table.columns.drop(leading)]]
 
 
-def _of_key(key: Any, names: list[str]) -> dict[str, Any]:
+def _settings_of_key(key: Any, names: list[str]) -> dict[str, Any]:
     values = key if isinstance(key, tuple) else (key,)
     if not len(values) == len(names) == len(set(names)):
         raise FcmiError(f"names: give one for each of the {len(values)} values in the key {key!r}")
     return dict(zip(names, values, strict=True))
 
 
-def _differences(stores: Any) -> list[dict[str, Any]]:
+def _differing_settings(stores: Any) -> list[dict[str, Any]]:
     """Each store's settings by their dotted names, less those that all have alike."""
     each = [_flat(settings_of(s)) if isinstance(s, xr.Dataset) else {} for s in stores]
     names = dict.fromkeys(name for settings in each for name in settings if name not in SIZES)
@@ -78,12 +81,14 @@ def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def _row(store: xr.Dataset, delta: float) -> dict[str, Any]:
-    row: dict[str, Any] = {name: store.sizes[dimension] for name, dimension in SIZES.items()}
+    """A store's sizes, and the wide view of its headline results and of its audit."""
+    results: list[Result] = []
     if has_losses(store):
-        rows = quoted_rows(Runs.of(store))
-        row |= as_columns(rows, *rows.bounds())
+        results += headline_results(estimate_headline(Runs.of(store)))
     if "score" in store:
         from fcmi.auditing.report import audit  # It loads scikit-learn.
 
-        row |= audit(store, delta=delta).as_columns()
-    return row
+        results += audit(store, delta=delta).results
+    return {name: store.sizes[dimension] for name, dimension in SIZES.items()} | to_wide_row(
+        results
+    )

@@ -12,7 +12,7 @@ from project import ROOT, STORE
 def test_a_kind_of_learner_takes_one_file_and_one_line(project):
     page = (ROOT / "CONTRIBUTING.md").read_text()
     project.use_own_copy_of_the_workflow()
-    kinds = project.workflow / "scripts/fcmi/training/kinds"
+    kinds = project.workflow / "scripts/fcmi/learners"
     (kinds / "majority.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
     line = re.search(r"add the line `(.*?)`", page)[1]
     registry = (kinds / "__init__.py").read_text()

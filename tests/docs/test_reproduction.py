@@ -10,10 +10,10 @@ import pytest
 import fcmi
 import forked
 from fcmi.files import file_checksum
-from fcmi.plotting.names import AUDITED, CORRECTED, parts_of
-from fcmi.plotting.series import plotted_numbers
-from fcmi.workflow.config.loading import read_yaml
-from fcmi.workflow.planning.plan import Plan
+from fcmi.plots.series import plotted_numbers
+from fcmi.plots.settings import AUDIT_CURVES, CORRECTED, split_curve
+from fcmi.workflow.loading import read_yaml
+from fcmi.workflow.plan import Plan
 from project import ROOT, run
 
 KEPT = ROOT / "results/reproduction"
@@ -61,12 +61,12 @@ def test_the_stores_are_small_and_those_that_the_figures_came_from():
 def test_the_numbers_come_again_from_the_stores(figure, planned):
     """At every n and, to save time, at the last epoch."""
     chosen, tables = planned[figure].selection, []
-    curves = [curve for curve in chosen.curves if curve not in AUDITED]
+    curves = [curve for curve in chosen.curves if curve not in AUDIT_CURVES]
     for point in planned[figure].points:
         store = fcmi.read_store(kept_store(point.store))
         store = store.isel(epoch=[-1], missing_dims="ignore")
         for corrected in {curve.startswith(CORRECTED) for curve in curves}:
-            only = sorted({parts_of(curve)[0] for curve in curves})
+            only = sorted({split_curve(curve)[0] for curve in curves})
             table = fcmi.bounds(store, only=only, corrected=corrected, shuffles=0)
             tables.append(table.assign(n=point.n, corrected=corrected))
     again = plotted_numbers(pd.concat(tables), figure, curves, chosen.x, chosen.n, False)

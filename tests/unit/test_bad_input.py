@@ -16,10 +16,10 @@ import fcmi
 from fcmi import cli, exact
 from fcmi.data.settings import OwnData
 from fcmi.errors import FcmiError
+from fcmi.learners.torch import ModuleSettings
 from fcmi.losses import LossSettings
-from fcmi.training.kinds.neural import ModuleSettings
-from fcmi.workflow.config import schema
-from fcmi.workflow.planning.findings import Findings
+from fcmi.workflow import config
+from fcmi.workflow.cache import Findings
 from project import TOY, toy_data
 from samples import own_pool, random_store
 
@@ -164,9 +164,9 @@ MEANINGFUL_SETTINGS = {
 @pytest.mark.parametrize(
     ("record", "place"),
     [
-        (schema.Config, lambda change: change),
-        (schema.Experiment, lambda change: {"experiments": {"toy": TOY | change}}),
-        (schema.Figure, lambda change: {"figures": {"fig1a": change}}),
+        (config.Config, lambda change: change),
+        (config.Experiment, lambda change: {"experiments": {"toy": TOY | change}}),
+        (config.Figure, lambda change: {"figures": {"fig1a": change}}),
         (OwnData, lambda change: {"experiments": {"toy": TOY | {"data": TOY["data"] | change}}}),
         (LossSettings, lambda change: {"experiments": {"toy": TOY | {"loss": change}}}),
         (

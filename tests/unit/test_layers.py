@@ -11,43 +11,47 @@ import pytest
 from project import ROOT, run
 
 PACKAGE = ROOT / "scripts/fcmi"
-BASE = {"arguments", "errors", "files", "losses", "outputs", "records", "revisions"}
+BASE = {"errors", "files", "losses", "outputs", "records", "validation"}
 LIBRARY = {
-    **dict.fromkeys(BASE | {"validation", "store", "data", "csvfiles", "plotting"}, BASE),
+    **dict.fromkeys(BASE | {"store", "results", "data"}, BASE),
     "pretrained": BASE | {"data"},
-    "training": BASE | {"data", "pretrained"},
-    "runs": BASE | {"data", "pretrained", "training", "store"},
-    **dict.fromkeys(
-        ("experiment", "features"),
-        BASE | {"data", "pretrained", "training", "store", "runs", "validation"},
-    ),
-    "estimation": BASE | {"store"},
-    "auditing": BASE | {"store", "estimation"},
-    "studies": BASE | {"store", "estimation", "auditing"},
-    "exact": BASE | {"store", "estimation"},
+    "learners": BASE | {"data", "pretrained"},
+    "runs": BASE | {"data", "pretrained", "learners", "store"},
+    "experiment": BASE | {"data", "pretrained", "learners", "store", "runs"},
+    "estimation": BASE | {"store", "results"},
+    **dict.fromkeys(("auditing", "exact"), BASE | {"store", "results", "estimation"}),
+    "studies": BASE | {"store", "results", "estimation", "auditing"},
+    "plots": BASE | {"results"},
 }
-WORKFLOW = {
-    "paths": "",
-    "notes": "",
-    "code": "",
-    "engine": "",
-    "config": "",
-    "progress": "engine",
-    "jobs": "paths notes",
-    "planning": "paths notes code config",
-    "upkeep": "paths planning",
-    "lookups": "paths engine config planning jobs",
-    "invocation": "paths notes engine planning jobs lookups upkeep progress",
-}
-MAY_IMPORT = LIBRARY | {
-    f"workflow.{part}": {*LIBRARY, *(f"workflow.{other}" for other in others.split())}
-    for part, others in WORKFLOW.items()
+WORKFLOW = [
+    "paths",
+    "engine",
+    "cache",
+    "recipes",
+    "jobs",
+    "config",
+    "loading",
+    "points",
+    "arrangement",
+    "figures",
+    "plan",
+    "staleness",
+    "cluster",
+    "lookups",
+    "invocation",
+]
+"""Each part of the workflow may import the library, the command and the parts before it."""
+MAY_IMPORT = {**LIBRARY, "cli": set(LIBRARY)} | {
+    f"workflow.{part}": {*LIBRARY, "cli", *(f"workflow.{other}" for other in WORKFLOW[:index])}
+    for index, part in enumerate(WORKFLOW)
 }
 MAY_NOT_NAME = {
     **{name: {"torch", "snakemake"} for name in ("estimation", "auditing", "studies")},
-    "training": {"xarray", "pydantic", "snakemake", "netCDF4"},
-    "plotting": {"xarray", "torch", "snakemake"},  # Figures read tables, never stores.
+    "learners": {"xarray", "pydantic", "snakemake", "netCDF4"},
+    "plots": {"xarray", "torch", "snakemake"},  # Figures read tables, never stores.
+    "cli": set(),
     "workflow.engine": set(),
+    "workflow.invocation": set(),
 }
 STORE = str(ROOT / "tests/data/format1.nc")
 
@@ -81,7 +85,7 @@ def layer_of(module):
 
 
 def test_every_part_of_the_package_has_its_place():
-    others = {"__init__", "__main__", "cli", "workflow"}
+    others = {"__init__", "__main__", "workflow"}
     assert set(map(layer_of, FILES)) - others <= set(MAY_IMPORT)
 
 
@@ -125,12 +129,12 @@ def test_there_is_no_circle_of_imports():
             "torch snakemake fcmi.workflow",
         ),
         (
-            "import fcmi.training.trainer, fcmi.training.runner, fcmi.training.kinds",
+            "import fcmi.learners.torch.trainer, fcmi.learners.runner, fcmi.learners",
             "xarray snakemake pydantic netCDF4 sklearn threadpoolctl",
         ),
-        ("import fcmi.runs.block, fcmi.workflow.jobs.entry", "xarray snakemake pydantic pandas"),
+        ("import fcmi.workflow.jobs.training", "xarray snakemake pydantic pandas"),
         (
-            "import fcmi.runs.merge, fcmi.workflow.jobs.entry, fcmi.workflow.jobs.status",
+            "import fcmi.workflow.jobs.store",
             "pydantic torch",
         ),
         pytest.param(

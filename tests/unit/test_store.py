@@ -15,9 +15,9 @@ from fcmi.data.supersamples import Supersamples
 from fcmi.errors import FcmiError
 from fcmi.files import as_records
 from fcmi.losses import LossSettings
-from fcmi.runs.description import Description
+from fcmi.runs.files import BlockRuns, RunFile
 from fcmi.runs.merge import build_store
-from fcmi.runs.runfiles import RunFile, read_runs
+from fcmi.runs.settings import Description
 from project import ROOT, TOY, run, undisturbed
 from samples import random_store, values
 
@@ -157,31 +157,22 @@ def test_a_missing_run_is_an_error_not_a_smaller_sample():
 
 
 def test_saving_as_a_job_goes_writes_each_run_once(tmp_path, monkeypatch):
-    monkeypatch.setattr("fcmi.runs.runfiles.SAVE_EVERY_SECONDS", -1)
-    path, outputs = tmp_path / "s0-0_r0-19.npz", np.random.default_rng(0).random((20, 1, 999))
-
-    def block():
-        return RunFile(path, range(1), range(20), "")
-
-    file = block()
+    monkeypatch.setattr("fcmi.runs.files.SAVE_EVERY_SECONDS", -1)
+    block = BlockRuns(tmp_path, range(1), range(20))
+    outputs = np.random.default_rng(0).random((20, 1, 999))
     for number in range(20):
-        file.add(
-            as_records(
-                {
-                    "supersample": np.zeros(1, int),
-                    "run": np.full(1, number),
-                    "output": outputs[number],
-                }
-            )
-        )
-    assert sum(piece.stat().st_size for piece in tmp_path.iterdir()) < 1.2 * outputs.nbytes
-    assert block().missing(0) == []
-    block().finish()
-    assert {piece.suffix for piece in tmp_path.iterdir()} == {".npz", ".kept"}
-    np.testing.assert_array_equal(read_runs(path)["output"], outputs[:, 0])
+        position = {"supersample": np.zeros(1, int), "run": np.full(1, number)}
+        fields = position | {"output": outputs[number], "environment": np.array([b"{}"])}
+        block.add(as_records(fields), {})
+    pieces = list(tmp_path.iterdir())
+    assert sum(piece.stat().st_size for piece in pieces) < 1.2 * outputs.nbytes
+    assert sum(len(RunFile.read(piece).records) for piece in pieces) == 20
+    path = block.save_whole()
+    assert list(tmp_path.iterdir()) == [path]
+    np.testing.assert_array_equal(RunFile.read(path).records["output"], outputs[:, 0])
 
 
 def test_the_command_of_a_store_does_not_grow_with_its_run_files(plan):
     many = TOY | {"masks": 40, "masks_per_job": 1, "supersamples": 1000}
     division = plan(experiments={"toy": many}).points["toy"][0].division
-    assert len(set(division.run_files())) == 40_000 and len(division.to_json()) < 300
+    assert len(set(division.markers())) == 40_000 and len(division.to_json()) < 300

@@ -7,82 +7,67 @@ import pytest
 from project import ROOT, snakemake
 
 SNAKEFILE = f"""
-import atexit, json, logging, sys
+import atexit, json, sys
 sys.path.insert(0, {str(ROOT / "scripts")!r})
-from fcmi.workflow.engine import Engine, is_last_word, jobs_done, unwatched
+from fcmi.workflow.engine import Engine
 
-ENGINE, seen = Engine(workflow, rules, logger), dict(progress=[], last_words=0)
+ENGINE, seen = Engine(workflow, logger), dict()
 ENGINE.set_limit("places", 3)
 atexit.register(lambda: print("seen:", json.dumps(seen)))
 
-def note(record):
-    seen["progress"] += [jobs_done(record)] if jobs_done(record) else []
-    seen["last_words"] += is_last_word(record)
-    return True
+rule only:
+    input: fixed=["Snakefile"], found=lambda wildcards: ["Snakefile"]
+    output: "{{name}}.txt"
+    params: job=7
+    shell: "echo {{input.added}} > {{output}}"
 
-logger.addFilter(note)
+rule other:
+    shell: "true"
+
+(RULE,) = ENGINE.rules_with("job")
 
 def look(wildcards):
-    for name in "config config_files uses_conda is_main is_cluster_job is_dry_run".split():
+    for name in "config config_files config_arguments uses_conda is_main is_cluster_job".split():
         seen[name] = getattr(ENGINE, name)
     seen.update(will_run_jobs=ENGINE.will_run_jobs, runs_jobs_here=ENGINE.runs_jobs_here)
     seen["limits"] = [ENGINE.has_limit("places"), ENGINE.has_limit("other")]
     seen["defaults"] = [ENGINE.default_resource(name) for name in ("queue", "other")]
-    seen["job"] = vars(ENGINE.declared_job("only", wildcards, less="look"))
-    return []
+    seen["rule"] = [RULE.name, RULE.params.job, RULE.inputs(wildcards), RULE.outputs(wildcards)]
+    return "added"
 
-rule only:
-    input: fixed=["Snakefile"], found=lambda wildcards: ["Snakefile"], look=look
-    output: "{{name}}.txt"
-    params: a=lambda w: config["shown"], b=unwatched(lambda w: config["hidden"]), c=7
-    shell: "touch {{output}}"
+RULE.add_input("added", look)
 """
 
 
 @pytest.fixture
 def seen(tmp_path):
     (tmp_path / "Snakefile").write_text(SNAKEFILE)
+    (tmp_path / "added").touch()
 
-    def run(*flags, a=1, b=1):
-        output = snakemake(
-            ["x.txt", "-c1", *flags, "--config", f"shown={a}", f"hidden={b}"], tmp_path
-        )
+    def run(*flags):
+        output = snakemake(["x.txt", "-c1", *flags, "--config", "depth=1"], tmp_path)
         return json.loads(output.rpartition("seen:")[2])
 
     return run
 
 
-def test_what_a_real_run_shows(seen):
+def test_what_a_real_run_shows(seen, tmp_path):
     assert seen("--default-resources", "queue=long") == {
-        "config": {"shown": 1, "hidden": 1},
+        "config": {"depth": 1},
         "config_files": [],
+        "config_arguments": ["depth=1"],
         "uses_conda": False,
         "is_main": True,
         "is_cluster_job": False,
-        "is_dry_run": False,
         "will_run_jobs": True,
         "runs_jobs_here": True,
         "limits": [True, False],
         "defaults": ["long", None],
-        "job": {
-            "command": "touch {output}",
-            "inputs": ["Snakefile", "Snakefile"],
-            "outputs": ["x.txt"],
-            "watched_params": [1, 7],
-        },
-        "progress": [[1, 1]],
-        "last_words": 1,
+        "rule": ["only", 7, ["Snakefile", "Snakefile"], ["x.txt"]],
     }
-
-
-def test_only_a_watched_param_reruns_a_job(seen):
-    seen()
-    idle = seen(b=2)
-    assert (idle["progress"], idle["last_words"] > 0) == ([], True)
-    assert seen(a=2)["progress"] == [[1, 1]]
+    assert (tmp_path / "x.txt").read_text() == "added\n"
 
 
 @pytest.mark.parametrize("flags", ["-n", "--delete-all-output", "--delete-all-output -n"])
 def test_commands_that_run_no_job_are_told_apart(seen, flags):
-    found = seen(*flags.split())
-    assert (found["is_dry_run"], found["will_run_jobs"]) == ("-n" in flags, False)
+    assert not seen(*flags.split())["will_run_jobs"]

@@ -40,7 +40,7 @@ def test_a_killed_training_job(project):
     with held_in_its_third_run(project) as (snakemake, job):
         os.kill(job, signal.SIGKILL)
         assert snakemake.wait(300) != 0
-    assert "s0-0_r0-4.npz" in (project / "output.txt").read_text().split("Error in rule train")[1]
+    assert "s0-0_r0-4.done" in (project / "output.txt").read_text().split("Error in rule train")[1]
     assert project.run_files() == []
     assert_recovers(project, trained=5, masks_per_job=5)
 
@@ -65,12 +65,12 @@ def test_a_job_killed_after_it_wrote_its_block(project):
     assert_recovers(project, trained=5, masks_per_job=5)
 
 
-@pytest.mark.parametrize("released", [False, True])
-def test_deleting_all_output_keeps_the_runs(project, trained, released):
-    for file in project.folder.glob("results/runs/*/*/*.kept") if released else ():
-        file.unlink()
-    project.run(STORE, "--delete-all-output")
-    assert not (project / STORE).exists()
+@pytest.mark.parametrize("flag", ["--delete-all-output", "--forceall"])
+def test_no_flag_of_snakemake_touches_the_runs(project, trained, flag):
+    before = {file: file.stat().st_ctime_ns for file in project.run_files()}
+    project.run(STORE, flag)
+    assert (project / STORE).exists() == (flag == "--forceall")
+    assert {file: file.stat().st_ctime_ns for file in project.run_files()} == before
     assert_recovers(project, trained=5)
 
 
@@ -92,19 +92,16 @@ def test_a_second_run_in_the_same_folder_is_refused(project):
 
 
 def test_a_truncated_and_then_a_deleted_run_file(project, trained):
-    damaged = project.run_files()[1]
-    damaged.write_bytes(damaged.read_bytes()[:200])
-    output = project.run(STORE, fails=True)
-    assert f"cannot read {damaged.relative_to(project.folder)}" in output
-    assert "Delete it and run the same command again" in output
-    assert not (project / STORE).exists()
-    damaged.unlink()
+    first, second = project.run_files()
+    second.write_bytes(second.read_bytes()[:200])
     assert_recovers(project, trained=5 + 2)
+    first.unlink()
+    assert_recovers(project, trained=5 + 2 + 3)
 
 
 def test_losing_everything_but_the_runs_trains_nothing(project, trained):
     for path in project.folder.glob("results/**/*"):
-        if path.is_file() and "runs" not in path.parts:
+        if path.is_file() and path not in project.run_files():
             path.unlink()
     assert_recovers(project, trained=5)
 
@@ -132,7 +129,7 @@ def test_a_full_disk(project, trained, folder):
     output = run(command, project.folder, fails=True)
     assert f"error: cannot write results/{folder}/" in output
     assert output.count("left: ") == 1  # Only the filler.
-    assert_recovers(project, trained={"runs": 5 + 1 + 5, "stores": 5}[folder])
+    assert_recovers(project, trained={"runs": 5 + 5, "stores": 5}[folder])
 
 
 def test_a_failing_learner_is_named_with_its_run_and_its_line(project):

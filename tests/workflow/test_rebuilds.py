@@ -70,9 +70,9 @@ def test_a_checkout_or_a_touch_redoes_nothing(built):
 
 def test_comments_and_docstrings_redo_nothing(built):
     with (
-        edited(library(built, "training/runner.py"), "Run a learner on", "Train a learner on"),
-        edited(library(built, "estimation/counts.py"), new="\n# A comment.\n"),
-        edited(library(built, "plotting/style.py"), new="\n\n\n# A comment.\n"),
+        edited(library(built, "learners/runner.py"), new="\n# A comment.\n"),
+        edited(library(built, "estimation/plugin.py"), new="\n# A comment.\n"),
+        edited(library(built, "plots/style.py"), new="\n\n\n# A comment.\n"),
         edited(built / "learner.py", new="\n# A comment.\n"),
     ):
         assert built.jobs(FIGURE) == {}
@@ -81,10 +81,10 @@ def test_comments_and_docstrings_redo_nothing(built):
 @pytest.mark.parametrize(
     ("file", "rules"),
     [
-        ("plotting/style.py", {"figure"}),
-        ("estimation/counts.py", {"bounds", "bounds_table", "series", "figure"}),
+        ("plots/style.py", {"figure"}),
+        ("estimation/plugin.py", {"bounds", "bounds_table", "series", "figure"}),
         ("runs/merge.py", {"store", "bounds", "bounds_table", "series", "figure"}),
-        ("training/runner.py", set()),  # Training is keyed by its declared revisions.
+        ("learners/runner.py", set()),  # Training is keyed by its declared revisions.
     ],
 )
 def test_an_edit_redoes_its_stage_and_what_follows(built, file, rules):
@@ -100,7 +100,7 @@ def test_a_raised_revision_retrains_the_networks(built):
         }
 
     before = run_folders()
-    with edited(library(built, "training/kinds/neural.py"), "revision = 1", "revision = 2"):
+    with edited(library(built, "learners/torch/__init__.py"), "revision = 1", "revision = 2"):
         assert len(before | run_folders()) == 2
 
 

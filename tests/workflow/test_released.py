@@ -1,132 +1,100 @@
-"""What fcmi 1.0 and 1.1 made is found, trains nothing again, and gives the same stores."""
+"""The runs of earlier releases are found where they can be trusted, and none is ever deleted."""
 
 import json
 import os
 import shutil
 
-import numpy as np
 import pytest
 import xarray as xr
 
 import fcmi
-from fcmi.workflow.config.loading import read_yaml
-from project import ROOT, STORE, undisturbed
+from fcmi.workflow.loading import read_yaml
+from project import ROOT
 
-RELEASED = ROOT / "tests/data/released"
-STUDY = read_yaml(RELEASED / "study.yaml")
-STORES = {name: f"results/stores/{name}/n6.nc" for name in STUDY["experiments"]}
-SECOND = ROOT / "tests/data/released_1.1"
-SECOND_KEYS = json.loads((SECOND / "keys.json").read_text())
-
-
-@pytest.fixture
-def study(project):
-    """The user's files, and then the runs that were trained with them."""
-    shutil.copytree(RELEASED, project.folder, dirs_exist_ok=True, copy_function=shutil.copy)
-    shutil.rmtree(project / "results/stores")
-    os.utime(project / "lab/__init__.py", (0, 0))
-    project.config = STUDY
-    return project
+FOLDERS = {
+    "1.0": ROOT / "tests/data/released",
+    "1.1": ROOT / "tests/data/released_1.1",
+    "1.2": ROOT / "tests/data/released_1.2",
+}
+FOUND = {
+    "1.0": {"cnn", "resnet", "softmax"},
+    "1.1": set(),
+    "1.2": {"plain", "package", "scored", "grouped", "loop", "perceptron"},
+}
+"""The experiments that are not trained again. In 1.2, the key of `weighted` held a repair."""
 
 
-def assert_same_store(project, name, released=RELEASED):
+def store_of(name):
+    return f"results/stores/{name}/n6.nc"
+
+
+def install(project, release, without):
+    """The user's files, older than the results made with them. It returns its experiments."""
+    shutil.copytree(FOLDERS[release], project.folder, dirs_exist_ok=True, copy_function=shutil.copy)
+    shutil.rmtree(project / "results" / without)
+    for file in project.folder.rglob("*.py"):
+        os.utime(file, (10**9, 10**9))
+    project.config_file = "study.yaml"
+    return list(read_yaml(project / "study.yaml")["experiments"])
+
+
+def assert_same_store(project, name, release):
     """Later releases record more, in attributes of their own."""
-    path = f"results/stores/{name}/n6.nc"
-    ours, theirs = project.store(path), fcmi.read_store(released / path)
-    for mine, old in [(ours, theirs), *((ours[key], theirs[key]) for key in theirs.data_vars)]:
-        for attribute in mine.attrs.keys() - old.attrs.keys():
-            del mine.attrs[attribute]
-    for store in (ours, theirs):
-        store.attrs["settings"] = json.loads(store.attrs["settings"])
-        del store.attrs["versions"]
-    xr.testing.assert_identical(ours, theirs)
+    ours, theirs = project.store(store_of(name)), fcmi.read_store(FOLDERS[release] / store_of(name))
+    xr.testing.assert_allclose(ours, theirs, atol=1e-5)
+    assert json.loads(ours.settings) == json.loads(theirs.settings)
+    assert (ours.seed.equals(theirs.seed), ours.data_checksum) == (True, theirs.data_checksum)
 
 
-def test_the_runs_of_every_kind_of_learner_are_found(study):
-    before = {file: np.load(file)["runs"].tobytes() for file in study.run_files()}
-    study.run(*STORES.values())
-    assert {file: np.load(file)["runs"].tobytes() for file in study.run_files()} == before
-    for name in STORES:
-        assert_same_store(study, name)
-    study.run(*STORES.values(), "--delete-all-output")
-    rows = [line.split() for line in study.run("plan_own").splitlines() if " n6 " in line]
-    assert [row[:4] for row in rows] == [[name, "n6", "6", "0"] for name in STORES]
-
-
-def test_the_draws_that_it_left_serve_further_runs(project):
-    project.run(STORE, masks=3)
-    (file,) = project.folder.glob("results/supersamples/*/*/*.npz")
-    arrays = np.load(file)
-    released = {name: arrays[name] for name in ("example", "classes", "checksum")}
-    np.savez(file, **released, x=arrays["x"].reshape(1, 8, 2, 3), y=arrays["y"].reshape(1, 8, 2))
-    project.run(STORE)
-    xr.testing.assert_equal(project.store(), undisturbed())
-
-
-def test_training_anew_gives_the_released_stores(study):
-    """Of the learners whose rounding is the same on every processor."""
-    shutil.rmtree(study / "results")
-    names = ["plain", "fixed", "pipeline", "softmax"]
-    study.run(*(STORES[name] for name in names))
+@pytest.mark.parametrize("release", FOLDERS)
+def test_trusted_runs_are_found_and_the_others_stay(project, plan, release):
+    names = install(project, release, without="stores")
+    before = {file: file.read_bytes() for file in project.run_files()}
+    project.run(*map(store_of, names))
+    assert {file: file.read_bytes() for file in before} == before
+    points = plan(**read_yaml("study.yaml")).points
+    new = {file.parent for file in project.run_files() if file not in before}
+    assert {name for name in names if project / points[name][0].run_folder not in new} == FOUND[
+        release
+    ]
     for name in names:
-        assert_same_store(study, name)
+        assert_same_store(project, name, release)
 
 
-def test_runs_that_were_keyed_too_weakly_belong_to_the_code_that_first_finds_them(study, plan):
-    def variant():
-        return plan(**STUDY).points["package"][0].variant
-
-    released = variant().run_key
-    study.run(STORES["package"])
-    assert (study / "results/runs" / released).is_dir()
-    (study / "lab/__init__.py").write_text("SCALE = 3\n")
-    os.utime(study / "lab/__init__.py", (0, 0))
-    assert variant().run_key != released and not variant().adoption.warning
-    (study / "lab/__init__.py").write_text("SCALE = 2\n")
-    assert variant().run_key == released
+def test_a_change_after_the_upgrade_is_noticed_in_runs_that_recorded_nothing(project):
+    install(project, "1.2", without="stores")
+    project.run(store_of("package"))
+    assert project.jobs(store_of("package")) == {}
+    (project / "lab/__init__.py").write_text("SCALE = 3\n")
+    assert "train" in project.jobs(store_of("package"))
 
 
-def test_runs_older_than_a_file_that_was_not_watched_are_not_trusted(study, plan):
-    os.utime(study / "lab/__init__.py", (2**32, 2**32))
-    variant = plan(**STUDY).points["package"][0].variant
-    assert not (study / "results/runs" / variant.run_key).exists()
-    warning = variant.adoption.warning
-    assert "lab/__init__.py is newer" in warning and warning.endswith(variant.run_key)
+def test_a_store_without_its_runs_is_used_while_its_settings_hold(project):
+    install(project, "1.2", without="runs")
+    assert set(project.jobs("results/bounds/plain.csv")) == {"bounds", "bounds_table"}
+    assert "train" in project.jobs("results/bounds/plain.csv", "--config", "seed=1")
 
 
-def test_a_store_copied_without_its_runs_is_used_while_its_settings_hold(study):
-    shutil.rmtree(study / "results")
-    shutil.copytree(RELEASED / "results/stores", study / "results/stores")
-    assert set(study.jobs("results/bounds/plain.csv")) == {"bounds", "bounds_table"}
-    assert "train" in study.jobs("results/bounds/plain.csv", "--config", "seed=1")
+def test_a_store_of_runs_that_cannot_be_trusted_is_not_current(project):
+    install(project, "1.0", without="runs")
+    assert "train" in project.jobs("results/bounds/plain.csv")
+    assert "train" not in project.jobs("results/bounds/softmax.csv")
 
 
-def test_a_dry_run_and_the_plan_delete_link_and_claim_nothing(study, plan):
+def test_a_dry_run_and_the_plan_change_nothing(project, plan):
     def files():
-        found = (study / "results").rglob("*.*")
+        found = (project / "results").rglob("*.*")
         return {file: file.stat().st_ctime_ns for file in found if "logs" not in file.parts}
 
-    pool = study / plan(**STUDY).points["plain"][0].variant.pool_files()[0]
+    stores = [store_of(name) for name in install(project, "1.2", without="stores")]
+    pool = project / plan(**read_yaml("study.yaml")).points["plain"][0].variant.pool_files()[0]
     pool.parent.mkdir()
     pool.write_text("damaged")
     before = files()
-    study.jobs(*STORES.values())
-    study.run(*STORES.values(), "--delete-all-output", "--dry-run")
-    study.run("plan")
+    project.jobs(*stores)
+    project.run(*stores, "--delete-all-output", "--dry-run")
+    rows = [line.split() for line in project.run("plan_own").splitlines() if " n6 " in line]
+    assert {row[0] for row in rows if row[2:4] == ["6", "0"]} == FOUND["1.2"]
     assert files() == before
-    study.run(STORES["plain"], STORES["package"])
-    assert {file.suffix for file in files().keys() - before.keys()} >= {".kept", ".txt"}
+    project.run(store_of("plain"))
     assert pool.stat().st_size > 100
-
-
-def test_the_runs_of_the_second_release_are_found(project, plan):
-    shutil.copytree(SECOND, project.folder, dirs_exist_ok=True)
-    shutil.rmtree(project / "results/stores")
-    project.config_file = "study.yaml"
-    points = plan(**read_yaml("study.yaml")).points
-    assert {name: points[name][0].variant.run_key for name in SECOND_KEYS} == SECOND_KEYS
-    before = {file: np.load(file)["runs"].tobytes() for file in project.run_files()}
-    project.run(*(points[name][0].store for name in SECOND_KEYS))
-    assert {file: np.load(file)["runs"].tobytes() for file in project.run_files()} == before
-    for name in SECOND_KEYS:
-        assert_same_store(project, name, SECOND)

@@ -10,14 +10,14 @@ import pytest
 import xarray as xr
 
 import forked
-from fcmi.runs.requeue import seconds_in
+from fcmi.workflow.jobs.training import seconds_in
 from project import ROOT, TOY, Project, run
 
 pytestmark = pytest.mark.xdist_group("slurm")
 NAMESPACES = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
 STORE = "results/stores/mnist/n10.nc"
 # Runs a Snakemake in each folder, all at once. It cancels the first training job that starts in
-# `figure`, and lists what every job asked for.
+# `figure`, and lists what every job asked for. Then it deletes and forces the jobs of `generic`.
 SESSION = """
 for folder in model generic figure; do
     (cd $folder && fcmi run $(cat targets) "$@" --configfile config.json) & snakemakes+=($!)
@@ -29,6 +29,10 @@ while kill -0 $! 2> /dev/null; do
 done
 for snakemake in "${snakemakes[@]}"; do wait $snakemake || exit; done
 scontrol --oneliner show jobs > jobs.txt
+cd generic
+fcmi run $(cat targets) "$@" --delete-all-output --configfile config.json || exit
+find results/stores -name '*.nc' > left.txt
+fcmi run results/stores/slow/n8.nc "$@" --forceall --configfile config.json || exit
 """
 STORES = [f"results/stores/{name}/n8.nc" for name in ("slow", "net")]
 SLOW_ESTIMATOR = """
@@ -132,6 +136,13 @@ def test_gpu_and_cpu_jobs_have_their_own_partitions(finished, name, field, asked
     )
     assert any(job["Restarts"] != "0" for job in others) == is_requeued
     assert project.trained() == project.store(STORES[0]).sizes["run"] == 6
+
+
+def test_deleting_and_forcing_every_job_trains_nothing_again(finished):
+    project, _ = finished["generic"]
+    assert (project / "left.txt").read_text() == ""
+    assert (project / STORES[0]).exists()
+    assert len(project.run_files()) == 2 and project.trained() == 6
 
 
 def test_what_the_config_leaves_out_comes_from_the_released_flags(project):

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from project import STORE, Project, job_counts, undisturbed, wait_for
+from project import STORE, TOY, Project, job_counts, run, undisturbed, wait_for
 
 FIGURE = "figures/toy.csv"
 PLUG_IN = {"figures": {"toy": {"experiment": "toy", "curves": ["gap", "fcmi"]}}}
@@ -47,7 +47,7 @@ def test_without_snakemakes_memory_changed_settings_and_code_are_noticed(project
     copied_elsewhere(project)
     assert project.jobs(*targets) == {}
 
-    style = project.workflow / "scripts/fcmi/plotting/style.py"
+    style = project.workflow / "scripts/fcmi/plots/style.py"
     style.write_text(style.read_text() + "\nEDITED = True\n")
     assert set(project.jobs(*targets)) == {"figure", "provenance"}
     assert set(project.jobs(*targets, masks=3)) >= {"store", "bounds", "series", "leaks"}
@@ -171,16 +171,61 @@ def test_a_file_in_depends_on_that_is_edited_while_a_job_runs_stops_it(project):
     xr.testing.assert_equal(project.store(), shifted_by(0))
 
 
-def test_an_import_that_cannot_be_followed_gets_a_warning_until_it_is_listed(project):
-    code = "import importlib\nSHIFT = importlib.import_module('helper').SHIFT" + SHIFTED
-    write(project, {"mine.py": code, "helper.py": "SHIFT = 0"})
-    learner = {"function": "mine.py:learn"}
-    assert "warning: the learner imports helper.py" in project.run(
-        STORE, learner=learner, **ONE_JOB
-    )
-    assert "warning" not in project.run(
-        STORE, learner=learner | {"depends_on": "helper.py"}, **ONE_JOB
-    )
+READERS = {
+    "a computed import": (
+        "import importlib\nSHIFT = importlib.import_module('hel' + 'per').SHIFT",
+        "helper.py",
+    ),
+    "a library on PYTHONPATH": ("from far import SHIFT", "../library/far.py"),
+    "a file": ("SHIFT = int(open('shift' + '.txt').read()[-1])", "shift.txt"),
+    "an environment variable": ("import os\nSHIFT = int(os.environ['SHIFT'])", None),
+}
+
+
+@pytest.mark.parametrize("case", READERS)
+def test_a_change_to_what_the_runs_read_is_noticed(project, monkeypatch, case):
+    code, file = READERS[case]
+    write(project, {"mine.py": code + SHIFTED})
+    monkeypatch.setenv("PYTHONPATH", str(project / "../library"), prepend=os.pathsep)
+    toy = {"learner": {"function": "mine.py:learn"}} | ONE_JOB
+    for shift in (0, 1, 0):
+        if file:
+            write(project, {file: f"SHIFT = {shift}"})
+        else:
+            monkeypatch.setenv("SHIFT", str(shift))
+        run(project.command(STORE, real=True, **toy), project.folder)
+        xr.testing.assert_equal(project.store(), shifted_by(shift))
+    assert len(project.run_files()) == 2
+    assert job_counts(run(project.command(STORE, "-n", real=True, **toy), project.folder)) == {}
+
+
+def test_a_change_to_what_a_users_loss_read_redoes_the_store_alone(project):
+    code = "def misses(p, y):\n    return float(open('weight' + '.txt').read()) * (p != y)"
+    toy = {"loss": {"function": "losses.py:misses"}} | ONE_JOB
+    for weight in (1, 0.5):
+        write(project, {"losses.py": code, "weight.txt": str(weight)})
+        project.run(STORE, **toy)
+        assert project.store()["loss"].max() == weight
+    assert project.trained() == 2
+
+
+def test_a_report_refuses_results_that_no_longer_match_the_config(project, trained):
+    target, report = "results/leaks/toy.csv", ("--report", "report.html")
+    project.run(target)
+    assert "no longer matches the config" in project.run(target, *report, masks=3, fails=True)
+    assert not (project / "report.html").exists()
+    project.run(target, *report)
+    assert (project / "report.html").exists()
+
+
+def test_a_name_that_looks_like_a_number_stays_text(project):
+    names = ["1.10", "1.1", "007"]
+    values = {name: TOY["learner"] | {"params": {"jitter": k}} for k, name in enumerate(names)}
+    sweep = {"setting": "learner", "values": values}
+    project.config |= PLUG_IN
+    project.run("results/bounds/toy.csv", FIGURE, sweep=sweep, **ONE_JOB)
+    assert set(pd.read_csv(project / "results/bounds/toy.csv", dtype=str)["learner"]) == {*names}
+    assert set(pd.read_csv(project / FIGURE, dtype=str)["x"]) == {*names}
 
 
 def test_the_points_that_an_experiment_no_longer_has_are_set_aside(project):

@@ -10,7 +10,7 @@ import xarray as xr
 
 import fcmi
 from fcmi.files import file_checksum
-from fcmi.workflow.config.loading import read_yaml
+from fcmi.workflow.loading import read_yaml
 from project import LEARNER, ROOT, Project, job_counts
 
 pytestmark = pytest.mark.xdist_group("targets")

@@ -6,12 +6,12 @@ import sys
 import pytest
 
 import fcmi
-import forked
 from fcmi.cli import snakemake_command
 from project import ROOT, run
 
 
 def test_the_wheel_builds_a_figure_in_an_empty_folder(tmp_path):
+    """Snakemake and every job are real processes here, and not forks."""
     run([sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path], ROOT)
     (wheel,) = tmp_path.glob("*.whl")
     site, empty = tmp_path / "site", tmp_path / "empty"
@@ -33,7 +33,7 @@ def test_the_wheel_builds_a_figure_in_an_empty_folder(tmp_path):
     empty.mkdir()
     tiny = "experiments={'mnist': {'n': 10, 'learner': {'epochs': 1}}}"
     command = [
-        forked.python(),
+        sys.executable,
         "-m",
         "fcmi",
         "run",

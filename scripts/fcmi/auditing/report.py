@@ -1,6 +1,8 @@
 """A membership audit: what an attacker can learn of who was trained on."""
 
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -8,20 +10,100 @@ import pandas as pd
 import xarray as xr
 from scipy.special import expit
 
-from fcmi.arguments import type_checked
-from fcmi.auditing.attack import ATTACKS, LEARNED, Attack
-from fcmi.auditing.design import Design, are_pairs
-from fcmi.auditing.epsilon import audited_epsilon, objection
-from fcmi.auditing.findings import RATES, Audit
-from fcmi.auditing.rates import Rates, nats
-from fcmi.auditing.scored import Scored, of_arrays, of_store
+from fcmi.auditing.attacks import ATTACKS, LEARNED, Attack
+from fcmi.auditing.metrics import Roc, audited_epsilon, revealed_information, why_no_epsilon
+from fcmi.auditing.references import Design, are_pairs
+from fcmi.auditing.scores import ScoredRuns, scores_of_arrays, scores_of_store
 from fcmi.errors import FcmiError
-from fcmi.estimation.answer import Summary, summary_of
-from fcmi.estimation.scopes import Runs
-from fcmi.estimation.table import epochs_of
+from fcmi.estimation.stores import Runs, epochs_of
+from fcmi.estimation.summary import Summary, summary_of, with_interval
+from fcmi.results import WIDE_SUFFIXES, Result, to_wide_row
 from fcmi.store import PER_RUN, checked
+from fcmi.validation import type_checked
 
+FALSE_POSITIVE_RATES = {"tpr_1": 0.01, "tpr_01": 0.001}
 MOST_IMBALANCE = 0.1
+"""The gap and its bound need a share of members that is this close to a half."""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Audit:
+    """What `fcmi.audit` returns. It prints as a few lines. Intervals are 95%, for new examples."""
+
+    attack: str
+    sizes: str
+    auc: float
+    auc_low: float
+    auc_high: float
+    tpr_1: float
+    """The share of members found at 1% false positives. NaN if there are too few scores."""
+    tpr_1_low: float
+    tpr_1_high: float
+    tpr_01: float
+    """The share of members found at 0.1% false positives."""
+    tpr_01_low: float
+    tpr_01_high: float
+    nats: float
+    """An estimate from below of what the scores reveal of a coin, which holds ln 2."""
+    epsilon: float | None
+    """A 95% lower bound on the epsilon of differential privacy. None where it does not hold."""
+    delta: float
+    epsilon_note: str
+    """Which data sets count as neighbours, or why there is no epsilon."""
+    roc: pd.DataFrame
+    """The ROC curve, as the columns fpr and tpr."""
+    examples: pd.DataFrame
+    """A row for each example, the most exposed first."""
+    summary: Summary | None
+    """For arrays with losses: their gap and the bound to quote."""
+    notes: tuple[str, ...]
+    results: list[Result]
+    """The metrics above, as rows of the table of results."""
+    find_evidence: Callable[[], Any] = field(repr=False)
+
+    @cached_property
+    def evidence(self) -> Any:
+        """The log-odds of membership, or a published attack's statistic, shaped as the scores."""
+        return self.find_evidence()
+
+    def as_columns(self) -> dict[str, float]:
+        """The metrics as a wide row, such as `fcmi.study` has."""
+        return to_wide_row(self.results)
+
+    def __repr__(self) -> str:
+        lines = [
+            (
+                "AUC",
+                f"{with_interval(self.auc, self.auc_low, self.auc_high)}: {self.attack} attack",
+            ),
+            *(("Finds", self._finds(name, at)) for name, at in FALSE_POSITIVE_RATES.items()),
+            ("Reveals", f"{self.nats:.4f} nats of a coin's 0.6931, estimated from below"),
+            ("Epsilon", self._epsilon()),
+        ]
+        if found := self.summary:
+            bound = with_interval(found.value, found.low, found.high)
+            lines += [
+                ("Gap", with_interval(found.gap, found.gap_low, found.gap_high)),
+                ("Bound", f"{bound}: {found.bound}, conditional, corrected"),
+                ("Verdict", found.verdict),
+            ]
+        notes = [*(found.notes if found else ()), *self.notes]
+        notes.append("Another attack may find more: a weak result proves no privacy.")
+        lines += [("Note", note) for note in notes]
+        return "\n".join([self.sizes, *(f"{title:9}{text}" for title, text in lines)])
+
+    def _finds(self, name: str, at: float) -> str:
+        value, low, high = (getattr(self, name + end) for end in WIDE_SUFFIXES.values())
+        where = f"at {100 * at:g}% false positives"
+        if np.isnan(value):
+            return f"No figure {where}: too few held-out scores"
+        return f"{value:.2%} of members {where} (95%: {low:.2%} to {high:.2%})"
+
+    def _epsilon(self) -> str:
+        if self.epsilon is None:
+            return f"None: {self.epsilon_note}"
+        shown = np.floor(100 * self.epsilon) / 100
+        return f"At least {shown:.2f} (95%, delta = {self.delta:g}), {self.epsilon_note}"
 
 
 @type_checked
@@ -60,15 +142,15 @@ def audit(
     if dataset is None:
         if scores is None or members is None or epoch is not None:
             raise FcmiError("give a store, or both `scores` and `members` of one epoch")
-        return _of_arrays(of_arrays(scores, members, signal, losses), attack, delta)
+        return _audit_arrays(scores_of_arrays(scores, members, signal, losses), attack, delta)
     if signal != "logit" or any(array is not None for array in (scores, members, losses)):
         raise FcmiError("`scores`, `members`, `signal` and `losses` are for use without a store")
-    return _of_store(checked(dataset), attack, delta, epoch)
+    return _audit_store(checked(dataset), attack, delta, epoch)
 
 
-def _of_arrays(scored: Scored, name: str, delta: float) -> Audit:
+def _audit_arrays(scored: ScoredRuns, name: str, delta: float) -> Audit:
     runs, examples = scored.members.shape
-    evidence, found = _found(scored, name, delta)
+    evidence, found = _findings(scored, name, delta)
     share, summary = scored.members[:, scored.audited].mean(), None
     if scored.losses is not None and abs(share - 0.5) > MOST_IMBALANCE:
         found["notes"] += (f"No gap or bound: {share:.0%} are members, and they need about half.",)
@@ -79,31 +161,36 @@ def _of_arrays(scored: Scored, name: str, delta: float) -> Audit:
 
 
 def _summary(members: np.ndarray, losses: np.ndarray) -> Summary:
-    """The bound to quote needs no pairs: each example stands beside one that counts for nothing."""
+    """The gap and the bound to quote, for runs that need not be paired.
+
+    That bound is of single losses, so each example is paired with a dummy outside the subgroup.
+    """
     loss = np.stack([np.zeros_like(losses), losses], axis=-1)[None]
-    chosen = np.broadcast_to([False, True], loss[:, 0].shape)
-    runs = Runs(members[None].astype(np.int8), loss, None, chosen=chosen)
+    counted = np.broadcast_to([False, True], loss[:, 0].shape)
+    runs = Runs(members[None].astype(np.int8), loss, None, in_subgroup=counted)
     return summary_of(runs, round(members.sum(1).mean()))
 
 
-def _of_store(store: xr.Dataset, name: str, delta: float, epoch: int | None) -> Audit:
+def _audit_store(store: xr.Dataset, name: str, delta: float, epoch: int | None) -> Audit:
     layers = dict(epochs_of(store))
     if epoch is not None and epoch not in layers:
-        known = "no epochs" if None in layers else f"only {', '.join(map(str, layers))}"
-        raise FcmiError(f"epoch: there is no epoch {epoch}; the store has {known}")
+        epochs = "no epochs" if None in layers else f"only {', '.join(map(str, layers))}"
+        raise FcmiError(f"epoch: there is no epoch {epoch}; the store has {epochs}")
     shown = max(layers) if epoch is None else epoch
-    evidence, found = _found(of_store(layers[shown]), name, delta)
+    evidence, found = _findings(scores_of_store(layers[shown]), name, delta)
     sizes = "n = {2}, supersamples = {0}, masks = {1}".format(*store["mask"].shape)
     sizes += "" if shown is None else f", epoch {shown}"
     wanted = store if epoch is None else layers[epoch]
-    later = partial(_labelled, wanted, name, shown, evidence)
+    later = partial(_evidence_by_epoch, wanted, name, shown, evidence)
     return Audit(**found, sizes=sizes, summary=None, find_evidence=later)
 
 
-def _labelled(store: xr.Dataset, name: str, shown: Any, known: np.ndarray) -> xr.DataArray:
-    """The evidence at each epoch of `store`. That at `shown` is `known`."""
+def _evidence_by_epoch(
+    store: xr.Dataset, name: str, shown: Any, at_shown: np.ndarray
+) -> xr.DataArray:
+    """The labelled evidence at each epoch of `store`, given that at the epoch `shown`."""
     layers = [
-        known if epoch in (shown, None) else _evidence(of_store(layer), name)
+        at_shown if epoch in (shown, None) else _evidence(scores_of_store(layer), name)
         for epoch, layer in epochs_of(store)
     ]
     shape = len(layers), *(store.sizes[d] for d in ("run", "supersample", "pair", "side"))
@@ -113,68 +200,75 @@ def _labelled(store: xr.Dataset, name: str, shown: Any, known: np.ndarray) -> xr
     return array if "epoch" in store.dims else array.squeeze("epoch")
 
 
-def _attack(scored: Scored, name: str) -> Attack:
+def _attack(scored: ScoredRuns, name: str) -> Attack:
     scores, members = (a[:, scored.audited] for a in (scored.scores, scored.members))
     return Attack(name, scores, members, scored.are_logits, scored.design)
 
 
-def _evidence(scored: Scored, name: str) -> np.ndarray:
-    return _whole(scored, _attack(scored, name).evidence()[0])
+def _evidence(scored: ScoredRuns, name: str) -> np.ndarray:
+    return _with_all_columns(scored, _attack(scored, name).evidence()[0])
 
 
-def _whole(scored: Scored, audited: np.ndarray) -> np.ndarray:
-    """With NaN for the examples that are left out."""
+def _with_all_columns(scored: ScoredRuns, audited: np.ndarray) -> np.ndarray:
+    """Values of the audited columns, with NaN for the examples that were left out."""
     values = np.full(scored.members.shape, np.nan)
     values[:, scored.audited] = audited
     return values
 
 
-def _found(scored: Scored, name: str, delta: float) -> tuple[np.ndarray, dict[str, Any]]:
+def _findings(scored: ScoredRuns, name: str, delta: float) -> tuple[np.ndarray, dict[str, Any]]:
     """The evidence, and the fields of `Audit` that stores and arrays have alike."""
     attack, kept = _attack(scored, name), scored.audited
     statistic, odds = attack.evidence()
     supersample = kept * scored.supersamples // len(scored.about_examples)
-    example = scored.about_examples["example"].to_numpy()[kept]
-    rates = Rates(statistic, attack.members, example, supersample)
-    figures = {"auc": rates.auc} | {key: rates.true_positives(at) for key, at in RATES.items()}
-    reason = objection(scored)
-    return _whole(scored, statistic), {
-        **{
-            key + end: number
-            for key, figure in figures.items()
-            for end, number in zip(("", "_low", "_high"), figure, strict=True)
-        },
+    roc = Roc(
+        statistic, attack.members, scored.about_examples["example"].to_numpy()[kept], supersample
+    )
+    reason = why_no_epsilon(scored)
+    epsilon = None if reason else audited_epsilon(attack, delta)
+    metrics = {
+        "auc": roc.auc,
+        **{key: roc.true_positive_rate(at) for key, at in FALSE_POSITIVE_RATES.items()},
+        "nats": (revealed_information(odds, attack.members), np.nan, np.nan),
+        "epsilon": (np.nan if epsilon is None else epsilon, np.nan, np.nan),
+    }
+    results = [
+        Result(quantity, "", "attack", value=value, low=low, high=high)
+        for quantity, (value, low, high) in metrics.items()
+    ]
+    return _with_all_columns(scored, statistic), to_wide_row(results) | {
         "attack": name,
-        "roc": rates.roc,
-        "nats": nats(odds, attack.members),
-        "epsilon": None if reason else audited_epsilon(attack, delta),
+        "results": results,
+        "roc": roc.points,
+        "epsilon": epsilon,
         "delta": delta,
         "epsilon_note": reason or _neighbours(scored),
-        "examples": _examples(scored, _whole(scored, odds)),
-        "notes": (*scored.notes, *_of_fixed_examples(scored)),
+        "examples": _examples(scored, _with_all_columns(scored, odds)),
+        "notes": (*scored.notes, *_notes_on_constant_examples(scored)),
     }
 
 
-def _neighbours(scored: Scored) -> str:
+def _neighbours(scored: ScoredRuns) -> str:
+    """The notion of neighbouring data sets that the bound on epsilon is for."""
     change = "replacing" if are_pairs(scored.members[:, scored.audited]) else "adding or removing"
     unit = "group" if "group" in scored.about_examples else "example"
     proviso = ", if each run had a seed of its own" if scored.has_one_seed is None else ""
     return f"for {change} one {unit}{proviso}"
 
 
-def _of_fixed_examples(scored: Scored) -> list[str]:
-    what = f"{scored.is_fixed.sum():,} examples were never held out, or never trained on"
-    if len(scored.audited) < len(scored.is_fixed):
+def _notes_on_constant_examples(scored: ScoredRuns) -> list[str]:
+    what = f"{scored.is_constant.sum():,} examples were never held out, or never trained on"
+    if len(scored.audited) < len(scored.is_constant):
         return [f"{what}. They are left out."]
-    if scored.is_fixed.any() and (
+    if scored.is_constant.any() and (
         scored.has_one_seed is None or scored.design != Design.INDEPENDENT
     ):
         return [f"{what}. They are attacked too, with references on one side at most."]
     return []
 
 
-def _examples(scored: Scored, odds: np.ndarray) -> pd.DataFrame:
-    """Means over the runs that trained on an example, and over the others, in all supersamples."""
+def _examples(scored: ScoredRuns, odds: np.ndarray) -> pd.DataFrame:
+    """A row for each example: its means over the runs that trained on it, and over the others."""
     _, first, row = np.unique(
         scored.about_examples["example"], return_index=True, return_inverse=True
     )
@@ -183,12 +277,10 @@ def _examples(scored: Scored, odds: np.ndarray) -> pd.DataFrame:
 
     def means(values: np.ndarray) -> np.ndarray:
         with np.errstate(invalid="ignore"):
-            return (
-                np.array([np.bincount(row, (values * role).sum(0, float)) for role in roles])
-                / counts
-            )
+            sums = np.array([np.bincount(row, (values * role).sum(0, float)) for role in roles])
+            return sums / counts
 
-    (losses, loss), scores = scored.memorised, means(scored.scores)
+    (losses, loss), scores = scored.memorisation_loss, means(scored.scores)
     table = scored.about_examples.iloc[first].assign(
         risk=np.subtract(*means(expit(odds))),
         memorisation=np.subtract(*means(losses)[::-1]),

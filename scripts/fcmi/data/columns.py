@@ -11,32 +11,38 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fcmi.data.arrays import folded, one_spelling
+from fcmi.data.pool import unify_normal_forms
+from fcmi.data.settings import name_key
 from fcmi.errors import FcmiError
 
 NUMBER = r"^[+\-−]?[.,]?\d[\d.,]*([eE][+\-−]?\d+)?$"  # noqa: RUF001
-PLAIN_NUMBER = r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?"
+PLAIN_NUMBER = r"[+-]?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?"
 GROUPED = {mark: rf"[1-9]\d{{0,2}}([{mark}]\d{{3}})+" for mark in ".,"}
-GAPS_AMONG_NUMBERS = ("", "na", "n/a", "#n/a", "nan", "<na>", "null", "?", "-")
-GAPS_AMONG_TEXT = ("", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>", "NULL")
-MOSTLY = 0.8
+"""For each mark, the pattern of a whole number whose thousands it separates."""
+MISSING_AMONG_NUMBERS = ("", "na", "n/a", "#n/a", "nan", "<na>", "null", "?", "-")
+MISSING_AMONG_TEXT = ("", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>", "NULL")
+MOSTLY_NUMBERS = 0.8
+"""If this share of a column's values are numbers, a word among them is refused as a typo."""
 
 
 @dataclass
 class Column:
+    """One column of a table, as text or as typed values. `mark` is always the decimal mark."""
+
     name: str
     text: pa.ChunkedArray | None
     place: Callable[[int], str]
-    """From a row to where a user finds it, such as `line 3`."""
+    """Says where a user finds the row with a given index, such as `line 3`."""
     values: pd.Series | None = None
-    """In place of `text`, from a file that has types."""
+    """The values from a file that has types, in place of `text`."""
     missing: Sequence[str] | None = None
     """The user's own list of the texts that mean no value."""
     is_quoted: bool = False
     """Whether its file says that every cell is text, as JSON does."""
     position: int = 0
+    """Its index among the cells of a line."""
     fault: tuple[str, str] | None = None
-    """Where and why it cannot be used. That is an error only if it is."""
+    """Where and why the column is unreadable. `checked` raises it, unless it is ignored."""
 
     def checked(self) -> "Column":
         if self.fault:
@@ -45,6 +51,7 @@ class Column:
 
     @cached_property
     def cells(self) -> pa.ChunkedArray:
+        """The column as text, with "" where a typed value is missing."""
         if self.values is None:
             return self.text
         text = self.values.astype(object).map(str).where(self.values.notna(), "")
@@ -52,7 +59,7 @@ class Column:
 
     @cached_property
     def is_typed_number(self) -> bool:
-        """No decimal mark applies to such a column."""
+        """Whether the file stores the column as numbers, to which no decimal mark applies."""
         if self.values is None:
             return False
         return (
@@ -60,7 +67,7 @@ class Column:
         )
 
     def error(self, wrong: np.ndarray, cause: str) -> FcmiError:
-        """About the first cell that is `wrong`, which takes the place of {} in `cause`."""
+        """An error about the first cell that is `wrong`, whose text replaces {} in `cause`."""
         row = int(wrong.argmax())
         cause = cause.replace("{}", repr(self.cells[row].as_py()), 1)
         return FcmiError(f"{self.place(row)}, column {self.name!r}: {cause}")
@@ -77,16 +84,16 @@ class Column:
         return self.matches(NUMBER)
 
     @cached_property
-    def _is_gap_if_numeric(self) -> np.ndarray:
+    def _is_missing_if_numeric(self) -> np.ndarray:
         if self.missing is not None:
             return self._among(["", *self.missing])
         if self.is_number.all():
             return ~self.is_number
-        return self._among([*GAPS_AMONG_NUMBERS, "\N{MINUS SIGN}"], any_case=True)
+        return self._among([*MISSING_AMONG_NUMBERS, "\N{MINUS SIGN}"], any_case=True)
 
     @cached_property
     def is_numeric(self) -> bool:
-        return bool((self.is_number | self._is_gap_if_numeric).all())
+        return bool((self.is_number | self._is_missing_if_numeric).all())
 
     @property
     def holds_numbers(self) -> bool:
@@ -97,83 +104,90 @@ class Column:
         if self.is_number.any():
             return False
         flags = self._among(["true", "false"], any_case=True)
-        return bool(flags.any() and (flags | self._is_gap_if_numeric).all())
+        return bool(flags.any() and (flags | self._is_missing_if_numeric).all())
 
     @cached_property
-    def is_gap(self) -> np.ndarray:
-        """`NA` and `-` are gaps among numbers, but may be a region or a sign among words."""
+    def is_missing(self) -> np.ndarray:
+        """Which cells are missing. `NA` and `-` are among numbers, but not among words."""
         if self.values is not None and self.missing is None:
             return self._among([""])
         if self.missing is not None or self.holds_numbers or self.is_boolean:
-            return self._is_gap_if_numeric
-        return self._among(GAPS_AMONG_TEXT)
+            return self._is_missing_if_numeric
+        return self._among(MISSING_AMONG_TEXT)
 
     def with_missing_numbers(self, mark: str) -> "Column":
-        """A number in `missing` stands for every spelling of it: -999 for -999.0 too."""
+        """Add to `missing` the column's other spellings of its numbers, as -999.0 for -999.
+
+        An entry with a leading zero, such as "007", is a code, and stands only for itself.
+        """
         listed = [text for text in self.missing or () if re.fullmatch(PLAIN_NUMBER, text)]
         if not listed or not (self.is_typed_number or self._is_of_plain_numbers(mark)):
             return self
-        wanted, values = np.array(listed, float), self.numbers(mark)
+        wanted, values = np.array(listed, float), self.as_numbers(mark)
         if self.values is not None and str(self.values.dtype).lower() == "float32":
             wanted = wanted.astype(np.float32)
         spellings = pc.unique(self.cells.filter(np.isin(values, wanted))).to_pylist()
         return replace(self, missing=[*(self.missing or ()), *spellings]) if spellings else self
 
     def _is_of_plain_numbers(self, mark: str) -> bool:
-        is_valid = self.matches(_spelling(mark)) | self._is_gap_if_numeric
+        is_valid = self.matches(_number_pattern(mark)) | self._is_missing_if_numeric
         return bool(is_valid.all()) and not self._holds_codes()
 
-    def numbers(self, mark: str) -> np.ndarray:
-        """Floats, with NaN for gaps. True and false are 1 and 0."""
+    def as_numbers(self, mark: str) -> np.ndarray:
+        """The column as floats, with NaN where missing. True and false are 1 and 0."""
         if self.values is not None and self.is_typed_number:
             values = self.values.to_numpy(float, na_value=np.nan)
-            return values if self.missing is None else np.where(self.is_gap, np.nan, values)
-        gaps = self._is_gap_if_numeric
+            return values if self.missing is None else np.where(self.is_missing, np.nan, values)
+        absent = self._is_missing_if_numeric
         if self.is_boolean:
-            return np.where(gaps, np.nan, self._among(["true"], any_case=True))
+            return np.where(absent, np.nan, self._among(["true"], any_case=True))
         values = pc.cast(self._plain_numbers(mark), pa.float64()).to_numpy()
         if np.isinf(values).any():
             raise self.error(np.isinf(values), "{} is too large: it would be NaN or infinity")
         return values
 
     def _plain_numbers(self, mark: str) -> pa.ChunkedArray:
-        """With a point, no grouping and null for gaps."""
-        other, gaps = "," if mark == "." else ".", self._is_gap_if_numeric
-        valid = self.matches(_spelling(mark))
-        if not (valid | gaps).all():
+        """The cells with a decimal point, no thousands separator, and null where missing."""
+        other, absent = "," if mark == "." else ".", self._is_missing_if_numeric
+        valid = self.matches(_number_pattern(mark))
+        if not (valid | absent).all():
             remedy = "A column of text goes in `one_hot` or `ignore`, or needs `as_frame: true`"
-            raise self.error(~valid & ~gaps, f"{{}} is not a number. {remedy}")
-        cells = pc.if_else(gaps, None, self.cells) if gaps.any() else self.cells
+            raise self.error(~valid & ~absent, f"{{}} is not a number. {remedy}")
+        cells = pc.if_else(absent, None, self.cells) if absent.any() else self.cells
         for old, new in ((other, ""), (",", "."), ("\N{MINUS SIGN}", "-"), ("+", "")):
             if any(old.encode() in chunk.buffers()[2].to_pybytes() for chunk in cells.chunks):
                 cells = pc.replace_substring(cells, old, new)
         return cells
 
-    def words(self) -> np.ndarray:
-        """Names of categories, with "" for gaps."""
-        cells = pc.replace_substring(pc.if_else(self.is_gap, "", self.cells), "\N{MINUS SIGN}", "-")
+    def as_categories(self) -> np.ndarray:
+        """The column as names of categories, each spelled one way, with "" where missing."""
+        cells = pc.replace_substring(
+            pc.if_else(self.is_missing, "", self.cells), "\N{MINUS SIGN}", "-"
+        )
         encoded = cells.combine_chunks().dictionary_encode()
-        names = one_spelling(np.array(encoded.dictionary.to_pylist(), str))
+        names = unify_normal_forms(np.array(encoded.dictionary.to_pylist(), str))
         index, spellings = encoded.indices.to_numpy(), dict[str, str]()
         for position, name in enumerate(names.tolist()):
-            first = spellings.setdefault(folded(name) or name, name)
+            first = spellings.setdefault(name_key(name) or name, name)
             if first != name and self.values is None:
                 cause = f"{{}} is also spelled {first!r}. Spell it one way"
                 raise self.error(index == position, cause)
         return names[index]
 
-    def names(self, mark: str) -> np.ndarray:
-        """Labels or groups: numbers if that merges none of them, and otherwise text."""
-        if self.is_gap.any():
-            raise self.error(self.is_gap, "the value is missing ({}). Fill it or remove the row")
+    def as_names(self, mark: str) -> np.ndarray:
+        """The column as labels or groups: numbers if that merges no codes, and otherwise text."""
+        if self.is_missing.any():
+            raise self.error(
+                self.is_missing, "the value is missing ({}). Fill it or remove the row"
+            )
         if self.values is not None and self.values.dtype.kind in "iuf":
             return np.asarray(self.values)
         if self.values is not None or not self.is_number.all() or self._holds_codes():
-            return self.words()
+            return self.as_categories()
         encoded = self._plain_numbers(mark).combine_chunks().dictionary_encode()
         exact = [Decimal(text) for text in encoded.dictionary.to_pylist()]
         if any(number.adjusted() > 17 for number in exact):
-            return self.words()
+            return self.as_categories()
         whole = all(number == int(number) for number in exact)
         return np.array([int(n) if whole else float(n) for n in exact])[encoded.indices.to_numpy()]
 
@@ -193,76 +207,78 @@ class Column:
         has_initials = any(re.fullmatch("(?!(?i:na|no))[A-Z][A-Za-z]", label) for label in labels)
         fitting = {"-": "+" in labels, "na": has_initials}
         for label in sorted(labels):
-            doubtful = label.lower() in GAPS_AMONG_NUMBERS and not fitting.get(label.lower())
+            doubtful = label.lower() in MISSING_AMONG_NUMBERS and not fitting.get(label.lower())
             if label and doubtful and len(labels) > 2:
                 cause = "the value is missing ({}). If that is a class, set `missing: []`"
                 raise self.error(self._among([label]), cause)
 
-    def series(self, mark: str) -> pd.Series:
-        """With the type that pandas would give it, unless that would merge two of its values."""
+    def as_series(self, mark: str) -> pd.Series:
+        """The column with the type that pandas would infer, unless that merges two values."""
         if self.values is not None:
-            return self.values if self.missing is None else self.values.mask(self.is_gap)
+            return self.values if self.missing is None else self.values.mask(self.is_missing)
         if self.is_quoted:
-            return self.raw_text()
+            return self.as_text()
         if self.is_boolean:
-            flags = pd.Series(self.numbers(mark) == 1)
-            return flags.astype(object).mask(self.is_gap) if self.is_gap.any() else flags
+            flags = pd.Series(self.as_numbers(mark) == 1)
+            return flags.astype(object).mask(self.is_missing) if self.is_missing.any() else flags
         if not self.is_numeric:
-            others = ~self.is_number & ~self._is_gap_if_numeric
-            if self.is_number.sum() >= MOSTLY * (self.is_number | others).sum():
+            others = ~self.is_number & ~self._is_missing_if_numeric
+            if self.is_number.sum() >= MOSTLY_NUMBERS * (self.is_number | others).sum():
                 raise self.error(others, "{} is not a number. If that is meant, list it in `text`")
         if not self.is_numeric or self._holds_codes():
-            return self.raw_text()
-        numbers = self.numbers(mark)
-        if not (self.matches(r"^[+-]?\d+$") | self._is_gap_if_numeric).all():
+            return self.as_text()
+        numbers = self.as_numbers(mark)
+        if not (self.matches(r"^[+-]?\d+$") | self._is_missing_if_numeric).all():
             return pd.Series(numbers)
         largest = np.nanmax(np.abs(numbers), initial=0)
         if largest >= 2**63:
-            return self.raw_text()
+            return self.as_text()
         whole = pc.cast(self._plain_numbers(mark), pa.int64())
         is_exact = largest < 2**53 or not whole.null_count
         return whole.to_pandas() if is_exact else pd.Series(whole.to_pylist(), dtype="Int64")
 
-    def known_values(self, mark: str) -> pd.Series:
-        """Numbers or flags if all its cells are, and otherwise the names of categories."""
+    def as_covariate(self, mark: str) -> pd.Series:
+        """The column as numbers or booleans if all its cells are, and otherwise as categories."""
         if self.values is not None or self.is_numeric or self.is_boolean:
-            return self.series(mark)
-        return pd.Series(self.words()).mask(self.is_gap)
+            return self.as_series(mark)
+        return pd.Series(self.as_categories()).mask(self.is_missing)
 
-    def raw_text(self) -> pd.Series:
-        return pc.if_else(self.is_gap, None, self.cells).to_pandas()
+    def as_text(self) -> pd.Series:
+        return pc.if_else(self.is_missing, None, self.cells).to_pandas()
 
 
-def _spelling(mark: str) -> str:
+def _number_pattern(mark: str) -> str:
     """The pattern of a number with this decimal mark."""
     digits = rf"((\d+|{GROUPED[',' if mark == '.' else '.']})([{mark}]\d*)?|[{mark}]\d+)"
     return rf"^[+\-−]?{digits}([eE][+\-−]?\d+)?$"  # noqa: RUF001
 
 
-def spelled(cell: object, mark: str) -> str:
-    """A cell that has a type, as a text file with this decimal mark would hold it."""
+def cell_text(cell: object, mark: str) -> str:
+    """A typed value as the text that a CSV file with this decimal mark would hold."""
     if isinstance(cell, float):
         return "#N/A" if np.isnan(cell) else repr(cell).replace(".", mark)
     return str(cell).strip()
 
 
 def decimal_mark(columns: list[Column], separator: str) -> str:
-    """The one mark that the numbers use, provided that it cannot be grouping thousands."""
-    columns = [column for column in columns if not column.is_typed_number]
-    uses = {
-        mark: [
+    """The decimal mark of these columns' numbers. One that could group thousands is refused."""
+
+    def uses_of(mark: str) -> list[tuple[Column, np.ndarray]]:
+        return [
             (column, rows)
             for column in columns
+            if not column.is_typed_number
             if (rows := pc.match_substring(column.cells, mark).to_numpy() & column.is_number).any()
         ]
-        for mark in ".,"
-    }
-    mark = "," if uses[","] else "."
-    could_group = (mark == "," or separator == ";") and all(
-        column.matches(rf"^[+\-−]?{GROUPED[mark]}$")[rows].all()  # noqa: RUF001
-        for column, rows in uses[mark]
-    )
-    if uses[mark] and (could_group or all(uses.values())):
-        column, rows = uses[mark][0]
+
+    commas = uses_of(",")
+    if not commas and separator != ";":
+        return "."
+    points = uses_of(".")
+    mark, uses = (",", commas) if commas else (".", points)
+    grouped = rf"^[+\-−]?{GROUPED[mark]}$"  # noqa: RUF001
+    could_group = all(column.matches(grouped)[rows].all() for column, rows in uses)
+    if uses and (could_group or (commas and points)):
+        column, rows = uses[0]
         raise column.error(rows, "{} is ambiguous in this file. Set `decimal` to '.' or ','")
     return mark

@@ -1,6 +1,7 @@
 """The `data` settings of an experiment: a built-in data set, the user's own, or generated data."""
 
 import re
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -19,7 +20,6 @@ from fcmi.records import (
     Texts,
     added,
     listed,
-    with_scalars_read,
 )
 
 
@@ -35,14 +35,14 @@ class Embedding(Record):
     model: Annotated[str, Limits(min_length=1), After(_repository_or_folder)]
     """`hf:OWNER/NAME`, with `@REVISION` or without, or a folder."""
     size: Pixels | None = None
-    """What images are scaled to, in place of the model's own size."""
+    """The side in pixels that images are scaled to, in place of the model's own size."""
     pooling: Literal["mean", "cls", "max", "lasttoken"] | None = None
-    """Of a text's tokens, in place of the model's own pooling and all that follows it."""
+    """How a text's tokens are pooled, in place of the model's pooling and all that follows it."""
     prompt: str | None = None
     """What is put before each text, in place of the model's default prompt."""
 
 
-def _by_model(value: Any) -> Any:
+def _model_as_mapping(value: Any) -> Any:
     return {"model": value} if isinstance(value, str) else value
 
 
@@ -51,7 +51,7 @@ class PoolData(Record):
 
     classes: Texts | None = None
     label_noise: Annotated[float, Limits(ge=0, le=1)] = 0.0
-    embed: Annotated[Embedding, Before(_by_model)] | None = None
+    embed: Annotated[Embedding, Before(_model_as_mapping)] | None = None
 
     def __post_init__(self) -> None:
         if self.classes and len(self.classes) < 2:
@@ -59,17 +59,25 @@ class PoolData(Record):
 
 
 class BuiltInData(PoolData):
+    """The training split of a data set that has a name."""
+
     name: Literal[*BUILT_IN]  # type: ignore[valid-type]
 
 
 def _line_or_false(value: Any) -> Any:
-    value = with_scalars_read(value)
+    if isinstance(value, str):  # As `--header` gives it. This key takes no text of its own.
+        value = int(value) if value.isdecimal() else {"false": False}.get(value.lower())
     if value is not False and (not isinstance(value, int) or value < 1):
         raise ValueError("it must be the header's line, counted from 1, or false if there is none")
     return value and int(value)
 
 
 class OwnData(PoolData):
+    """A user's table, NPZ file or folder of images. docs/data.md describes each key.
+
+    Columns, arrays, sheets and classes are named by text, which is never read as a position.
+    """
+
     path: str
     label: str | Texts | None = None
     inputs: str | None = None
@@ -98,7 +106,7 @@ class OwnData(PoolData):
 
     @property
     def labels(self) -> tuple[str, ...]:
-        """The label's columns."""
+        """The names of the label's columns: none, one or several."""
         return (self.label,) if isinstance(self.label, str) else self.label or ()
 
     @property
@@ -113,7 +121,15 @@ class OwnData(PoolData):
         return users_path(self.path)
 
 
+def name_key(name: str) -> str:
+    """The form in which a name is looked up, to match in any case, spacing and Unicode form."""
+    text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", name).casefold())
+    return " ".join(text.split()).rstrip(".")
+
+
 class Clusters(Record):
+    """A Gaussian cluster for each class, on the corners of a hypercube of side 2 * separation."""
+
     classes: Annotated[int, Limits(ge=2, le=32)]
     separation: NonNegative
 
@@ -145,9 +161,9 @@ class PoolSettings(Record):
     """Whether the labels are real targets, for regression."""
     needs_label: bool = added(default=True)
     seed: int = 0
-    """Of the label noise."""
+    """The seed of the label noise."""
     checksum: str | None = None
-    """What a user's pool was when the jobs were planned."""
+    """The checksum that a user's pool had when the jobs were planned."""
 
 
 class DrawSettings(Record):

@@ -7,24 +7,34 @@ from typing import Any
 
 import numpy as np
 
-from fcmi.data.pool import Pool, spans
-from fcmi.data.rows import Rows, packed, take, unpacked
+from fcmi.data.inputs import Inputs, inputs_from_arrays, inputs_to_arrays, take
+from fcmi.data.pool import Pool, segment_positions
 from fcmi.data.sampling import Purpose, derived_seed, draw_examples
 from fcmi.data.settings import Clusters
 from fcmi.errors import FcmiError
 from fcmi.files import write_arrays
 
 GAUSSIAN_FEATURES = 5
-GROWING = ("y", "sizes", "example", "group", "pool_rows")
-"""The arrays that grow with each supersample."""
-WITHOUT_INPUTS = (*GROWING, "classes", "checksum", "is_grouped", "most_rows", "embedding_commit")
+PER_SUPERSAMPLE = ("y", "sizes", "example", "group", "pool_rows")
+"""The arrays that are concatenated when the files of several supersamples are joined."""
+WITHOUT_INPUTS = (
+    *PER_SUPERSAMPLE,
+    "classes",
+    "checksum",
+    "is_grouped",
+    "most_rows",
+    "embedding_commit",
+)
 
 
 @dataclass(frozen=True)
 class Supersamples:
-    """Rows lie in the order of supersample, pair and side. A group's rows lie together."""
+    """The rows of one or more supersamples, in the order of supersample, pair and side.
 
-    x: Rows
+    An example is one row or, with groups, all the rows of a group, which then lie together.
+    """
+
+    x: Inputs
     """(row, ...)."""
     y: np.ndarray
     """(row, ...), as in a `Pool`."""
@@ -39,23 +49,25 @@ class Supersamples:
     is_grouped: bool = False
     """Whether some example of the pool has several rows."""
     most_rows: int | None = None
-    """With groups: the most that any supersample of this n can have."""
+    """With groups, the most rows that any supersample of this n can have."""
     pool_rows: np.ndarray | None = None
-    """(row,): where each lies in the pool."""
+    """(row,): the position of each row in the pool."""
     rows_in_pool: int | None = None
     """How many rows the pool has."""
     sample_weight: np.ndarray | None = None
     """(row,)."""
     gaps: tuple[str, ...] = ()
+    """The columns that have missing values, used only in error messages."""
     embedding_commit: str | None = None
-    """Of the model whose features are the inputs."""
+    """If the inputs are features, the commit or checksum of the model that computed them."""
 
     @property
     def n(self) -> int:
         return self.sizes.shape[1]
 
     def one(self, index: int) -> "Supersamples":
-        rows = spans(self.sizes.sum((1, 2)), np.array([index]))
+        """The supersample at position `index`, alone."""
+        rows = segment_positions(self.sizes.sum((1, 2)), np.array([index]))
         changes: dict[str, Any] = {"x": None if self.x is None else take(self.x, rows)}
         for names, part in (
             (("y", "pool_rows", "sample_weight"), rows),
@@ -65,9 +77,9 @@ class Supersamples:
         return replace(self, **changes)
 
     def by_example(self, values: np.ndarray) -> np.ndarray:
-        """Of a single supersample: from (run, epoch, row, ...) to (run, epoch, pair, side, ...).
+        """Reshape one supersample's (run, epoch, row, ...) to (run, epoch, pair, side, ...).
 
-        With groups they stay rows, and are padded with 0 to a length that all supersamples share.
+        With groups the values stay by row, padded with 0 to a length that all supersamples share.
         """
         runs, epochs, rows, *rest = values.shape
         if not self.is_grouped:
@@ -77,38 +89,38 @@ class Supersamples:
         return padded
 
     def by_row(self, values: np.ndarray) -> np.ndarray:
-        """The inverse, for one run: (epoch, row, ...)."""
+        """Undo `by_example` for the values of one run, which gives (epoch, row, ...)."""
         if self.is_grouped:
             return values[:, : len(self.y)]
         return values.reshape(len(values), -1, *values.shape[3:])
 
     def means(self, values: np.ndarray) -> np.ndarray:
-        """From (epoch, row) to (epoch, pair, side), with the mean over each group's rows."""
+        """Average (epoch, row) over the rows of each example, which gives (epoch, pair, side)."""
         if self.is_grouped:
             sizes = self.sizes.ravel()
             values = np.add.reduceat(values, sizes.cumsum() - sizes, axis=-1) / sizes
         return values.reshape(len(values), -1, 2)
 
     def training_rows(self, mask: np.ndarray) -> np.ndarray:
-        """Of a single supersample: the rows of the examples on the sides that `mask` picks."""
-        return spans(self.sizes.ravel(), 2 * np.arange(self.n) + mask)
+        """The rows of one supersample that a run trains on: the sides that `mask` picks."""
+        return segment_positions(self.sizes.ravel(), 2 * np.arange(self.n) + mask)
 
     def write(self, path: Path) -> None:
         others = vars(self) | {"x": None, "gaps": np.array(self.gaps, str)}
-        write_arrays(path, False, **others | packed(self.x))
+        write_arrays(path, False, **others | inputs_to_arrays(self.x))
 
     @classmethod
     def of_files(cls, files: Sequence[dict[str, np.ndarray]]) -> "Supersamples":
-        """From the arrays that `write` saved. The inputs are those of the first file."""
+        """Join the arrays that `write` saved in several files. Only the first gives inputs."""
         first = files[0]
         joined: Any = {
             name: np.concatenate([file[name] for file in files])
-            for name in GROWING
+            for name in PER_SUPERSAMPLE
             if all(name in file for file in files)
         }
         counts = {name: int(first[name]) for name in first.keys() & {"most_rows", "rows_in_pool"}}
         return cls(
-            x=unpacked(first),
+            x=inputs_from_arrays(first),
             classes=int(first["classes"]),
             checksum=str(first.get("checksum", cls.checksum)),
             is_grouped=bool(first["is_grouped"]),
@@ -125,6 +137,7 @@ def check_size(n: int, examples: int, grouped: bool) -> None:
 
 
 def from_pool(pool: Pool, n: int, seed: int, numbers: Sequence[int]) -> Supersamples:
+    """Draw the supersamples with these numbers, each of 2n distinct examples of the pool."""
     check_size(n, len(pool.sizes), pool.groups is not None)
     example = np.stack([draw_examples(len(pool.sizes), n, seed, number) for number in numbers])
     rows = pool.rows_of(example.ravel())

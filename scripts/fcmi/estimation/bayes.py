@@ -1,6 +1,10 @@
-"""The corrected estimate for a 0-1 loss: each formula on tables drawn from the pairs' posteriors.
+"""The corrected estimator for a 0-1 loss: empirical Bayes with a nonparametric prior.
 
-docs/bounds.md gives the method, and why its result still bounds the gap.
+An example has one error rate p when it is trained on, and another, q, when it is held out. Its data
+are two binomial counts. The prior of (p, q) is fitted to all examples by maximum likelihood on a
+grid (Robbins 1950; Kiefer and Wolfowitz 1956). Each formula is then applied to the exact tables of
+pairs drawn from the posterior. docs/bounds.md says why the result still bounds the gap, and gives
+the reasons for the constants.
 """
 
 from collections.abc import Iterable
@@ -9,25 +13,88 @@ from functools import cached_property
 from math import ceil
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import xlog1py, xlogy
 
-from fcmi.estimation.estimate import Estimate
-from fcmi.estimation.plugin import Key, Wanted, evaluated, mean_values
-from fcmi.estimation.prior import Counts, Likelihood
-from fcmi.estimation.scopes import Runs
-from fcmi.estimation.statistics import Statistics
+from fcmi.estimation.intervals import NORMAL_QUANTILE, Estimate
+from fcmi.estimation.plugin import MOST_FOLDS, Key, Wanted, evaluate, mean_values
+from fcmi.estimation.statistics import Statistics, information
+from fcmi.estimation.stores import Runs
 
-DRAWN_PAIRS, FEWEST_DRAWS = 20_000, 2
-MOST_FOLDS = 10
-NORMAL_QUANTILE = 1.96
+GRID_DENSITY = 4.5
+"""A rate is measured to about 1 / sqrt(masks), so the grid has 4.5 sqrt(masks) points a side."""
+FEWEST_POINTS, MOST_POINTS = 25, 120
+EM_STEPS = 1000
+WORSE_IN_TRAINING_PENALTY = 0.03
+"""The mean log likelihood loses this much times the prior's weight on p > q."""
+UNEQUAL_PENALTY = 0.1
+"""The penalty on the prior's weight on p != q. It grows from 0 at 30 masks to this at 1,000."""
 STRONGEST_TILT = 0.4
+NEGLIGIBLE_PROBABILITY = 1e-100
+DRAWN_PAIRS, FEWEST_DRAWS = 20_000, 2
+"""For a bound: the posterior draws of all pairs together, and the least number of each pair."""
+DRAWS_A_PAIR, DRAWS_AT_ONCE = 64, 8
+"""For the information of single pairs: the posterior draws of each, and the size of a batch."""
+
+
+@dataclass(frozen=True)
+class EmpiricalBayes:
+    """Each formula on tables drawn from the posterior. The methods are those of `PlugIn`."""
+
+    runs: Runs
+    gamma: float = 1.0
+    most_shuffles = 5  # Each needs a fit of its own.
+
+    @cached_property
+    def _observed(self) -> "Posterior":
+        return Posterior(self.runs, self.runs.mask, self.gamma)
+
+    def _posterior(self, mask: np.ndarray) -> "Posterior":
+        return self._observed if mask is self.runs.mask else replace(self._observed, mask=mask)
+
+    def statistics(self, mask: np.ndarray) -> Statistics:
+        posterior = self._posterior(mask)
+        return posterior.statistics(posterior.prior)
+
+    def information(self, mask: np.ndarray, name: str) -> np.ndarray:
+        return self._posterior(mask).mean_information(name)
+
+    def values(self, masks: Iterable[np.ndarray], wanted: Wanted) -> dict[Key, np.ndarray]:
+        return mean_values(map(self.statistics, masks), wanted)
+
+    def estimates(self, observed: Statistics, wanted: Wanted) -> dict[Key, Estimate]:
+        """The replicates fit the prior again without each supersample, or each tenth of them.
+
+        The sensitivity is the range of the values under the tilted priors.
+        """
+        posterior, count = self._observed, len(self.runs.mask)
+
+        def values(statistics: Statistics) -> dict[Key, float]:
+            return {key: float(found.mean()) for key, found in evaluate(statistics, wanted).items()}
+
+        left_out = []
+        for fold in range(min(count, MOST_FOLDS) if count > 1 else 0):
+            kept = np.arange(count) % MOST_FOLDS != fold
+            prior = posterior.likelihood.fitted_prior(
+                kept[posterior.supersample] & posterior.fitted
+            )
+            left_out.append(values(posterior.statistics(prior, kept)))
+        tilted = [values(posterior.statistics(prior)) for prior in posterior.tilted_priors()]
+        estimates = {}
+        for key, value in values(observed).items():
+            estimate = Estimate.by_jackknife(value, np.array([v[key] for v in left_out]), count)
+            possible = [value, *(found[key] for found in tilted)]
+            estimates[key] = replace(estimate, sensitivity=(min(possible), max(possible)))
+        return estimates
 
 
 @dataclass(frozen=True)
 class Posterior:
-    """What the runs say of each example's two error rates, had they trained on `mask`."""
+    """The posterior of each example's two error rates, had the runs trained on `mask`."""
 
     runs: Runs
     mask: np.ndarray
+    gamma: float
 
     @cached_property
     def _counts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -37,36 +104,89 @@ class Posterior:
         return times, wrong, self.runs.loss.sum(1).ravel() - wrong
 
     @cached_property
-    def chosen(self) -> np.ndarray:
-        """The examples that the prior is fitted to."""
-        chosen = self.runs.chosen
-        return np.ones(len(self.supersample), bool) if chosen is None else chosen.ravel()
-
-    @cached_property
-    def likelihood(self) -> Likelihood:
-        (times, wrong, other), masks = self._counts, self.mask.shape[1]
-        return Likelihood(
-            Counts.of(wrong, times, masks), Counts.of(other, masks - times, masks), masks
-        )
-
-    @cached_property
-    def prior(self) -> np.ndarray:
-        return self.likelihood.fitted_prior(self.chosen)
-
-    @cached_property
     def supersample(self) -> np.ndarray:
-        """Of each example."""
+        """(example,): the supersample that it belongs to."""
         return np.repeat(np.arange(len(self.mask)), 2 * self.mask.shape[2])
 
     @cached_property
-    def _quantiles(self) -> np.ndarray:
-        """(2, draw, example). Those of like examples are evenly spread, to cancel noise."""
-        draws = max(FEWEST_DRAWS, ceil(2 * DRAWN_PAIRS / len(self.supersample)))
-        strata = np.tile(self.likelihood.kind * len(self.mask) + self.supersample, draws)
-        return _spread_evenly(strata, np.random.default_rng(0)).reshape(2, draws, -1)
+    def fitted(self) -> np.ndarray:
+        """(example,): whether the prior is fitted to it."""
+        subgroup = self.runs.in_subgroup
+        return np.ones(len(self.supersample), bool) if subgroup is None else subgroup.ravel()
 
-    def tables(self, prior: np.ndarray, quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Exact tables (supersample, draw x pair, bit, outcome), and the rates when trained on."""
+    @cached_property
+    def likelihood(self) -> "Likelihood":
+        (times, wrong, other), masks = self._counts, self.mask.shape[1]
+        trained, held_out = (
+            Binomial.of(wrong, times, masks),
+            Binomial.of(other, masks - times, masks),
+        )
+        return Likelihood(trained, held_out, masks)
+
+    @cached_property
+    def prior(self) -> np.ndarray:
+        return self.likelihood.fitted_prior(self.fitted)
+
+    def tilted_priors(self) -> list[np.ndarray]:
+        """Four priors with the least and the most information that the data would still allow.
+
+        The fit is penalised or rewarded for the distance between the two rates, and for its square,
+        by an amount that moves a well-determined mean to the ends of its 95% interval.
+        """
+        likelihood, (times, wrong, other) = self.likelihood, self._counts
+        held = self.mask.shape[1] - times
+        seen = _arcsine_distance((wrong + 0.25) / (times + 0.5), (other + 0.25) / (held + 0.5))
+        seen = seen[self.fitted]
+        on_grid = _arcsine_distance(likelihood.trained.rates[:, None], likelihood.held_out.rates)
+        priors = []
+        for power in (1, 2):
+            scale = np.sqrt(len(seen)) * max(np.std(seen**power), 1e-9)
+            tilt = np.minimum(NORMAL_QUANTILE * on_grid**power / scale, STRONGEST_TILT)
+            priors += [likelihood.fitted_prior(self.fitted, sign * tilt) for sign in (1, -1)]
+        return priors
+
+    def statistics(self, prior: np.ndarray, kept: np.ndarray | slice = np.s_[:]) -> Statistics:
+        """The statistics of the `kept` supersamples. The posterior draws count as further pairs."""
+        tables, trained = (part[kept] for part in self._tables(prior, self._quantiles))
+        subgroup, draws = self.runs.in_subgroup, self._quantiles.shape[1]
+        return Statistics(
+            tables,
+            example_moment=np.square(trained).mean((1, 2)),
+            gamma=self.gamma,
+            # With two classes, an example's loss tells its prediction.
+            prediction_counts=tables if self.runs.has_two_classes else None,
+            n=self.mask.shape[2],
+            in_subgroup=None if subgroup is None else np.tile(subgroup[kept], (1, draws, 1)),
+        )
+
+    def mean_information(self, name: str) -> np.ndarray:
+        """The posterior mean of each pair's information, of the kind that `Statistics` so names."""
+        (supersamples, _, pairs), likelihood = self.mask.shape, self.likelihood
+        if name == "side_information":  # It depends on one example alone, so a sum gives its mean.
+            grid = np.meshgrid(likelihood.trained.rates, likelihood.held_out.rates, indexing="ij")
+            rates = np.stack(grid, -1)
+            on_grid = information(np.stack([1 - rates, rates], -1))
+            return likelihood.posterior_mean(self.prior, on_grid).reshape(supersamples, pairs, 2)
+        from scipy.stats import qmc  # It is slow to import.
+
+        # Every pair takes the same quantiles, so that pairs with equal counts get equal values.
+        halton = qmc.Halton(4, scramble=False).fast_forward(1).random(DRAWS_A_PAIR)
+        quantiles, means = halton.T.reshape(2, 2, -1).swapaxes(1, 2), []
+        for part in np.split(quantiles, DRAWS_A_PAIR // DRAWS_AT_ONCE, axis=1):
+            tables, _ = self._tables(self.prior, np.tile(part, supersamples * pairs))
+            found = getattr(Statistics(tables, prediction_counts=tables), name)
+            means.append(found.reshape(supersamples, -1, pairs).mean(1))
+        return np.mean(means, axis=0)
+
+    @cached_property
+    def _quantiles(self) -> np.ndarray:
+        """Seeded uniforms (2, draw, example), stratified by supersample and by the two counts."""
+        draws = max(FEWEST_DRAWS, ceil(2 * DRAWN_PAIRS / len(self.supersample)))
+        strata = np.tile(self.likelihood.pattern * len(self.mask) + self.supersample, draws)
+        return _latin_hypercube(strata, np.random.default_rng(0)).reshape(2, draws, -1)
+
+    def _tables(self, prior: np.ndarray, quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Exact tables (supersample, draw x pair, bit, outcome), and the drawn rates p."""
         supersamples, _, pairs = self.mask.shape
         trained, held_out = (
             rates.reshape(-1, supersamples, pairs, 2).swapaxes(0, 1).reshape(supersamples, -1, 2)
@@ -77,98 +197,100 @@ class Posterior:
         outcomes = [a * b for a in (1 - first, first) for b in (1 - second, second)]
         return np.stack(outcomes, axis=-1), trained
 
-    def statistics(self, prior: np.ndarray, gamma: float, kept: np.ndarray | slice) -> Statistics:
-        """Of the `kept` supersamples. The draws count as further pairs."""
-        tables, trained = (part[kept] for part in self.tables(prior, self._quantiles))
-        chosen, draws = self.runs.chosen, self._quantiles.shape[1]
-        return Statistics(
-            tables,
-            example_moment=np.square(trained).mean((1, 2)),
-            gamma=gamma,
-            # With two classes, an example's loss tells its prediction.
-            prediction_counts=tables if self.runs.has_two_classes else None,
-            n=self.mask.shape[2],
-            chosen=None if chosen is None else np.tile(chosen[kept], (1, draws, 1)),
-        )
-
-    def tilted_priors(self) -> list[np.ndarray]:
-        """Those with the least and the most information that the data would still allow.
-
-        The fit is penalised or rewarded for the distance between the two rates, and for its square,
-        by an amount that moves a well-determined mean to the ends of its 95% interval.
-        """
-        likelihood, (times, wrong, other) = self.likelihood, self._counts
-        held = self.mask.shape[1] - times
-        seen = _distance((wrong + 0.25) / (times + 0.5), (other + 0.25) / (held + 0.5))
-        seen = seen[self.chosen]
-        on_grid = _distance(likelihood.trained.rates[:, None], likelihood.held_out.rates)
-        priors = []
-        for power in (1, 2):
-            scale = np.sqrt(len(seen)) * max(np.std(seen**power), 1e-9)
-            tilt = np.minimum(NORMAL_QUANTILE * on_grid**power / scale, STRONGEST_TILT)
-            priors += [likelihood.fitted_prior(self.chosen, sign * tilt) for sign in (1, -1)]
-        return priors
-
 
 @dataclass(frozen=True)
-class EmpiricalBayes:
-    runs: Runs
-    gamma: float = 1.0
-    most_shuffles = 5  # Each is a fit of its own.
-    refusal = "not corrected"
+class Binomial:
+    """The likelihood of one of the two rates of every example. Equal counts share a row of it."""
 
-    @cached_property
-    def _true_posterior(self) -> Posterior:
-        return Posterior(self.runs, self.runs.mask)
+    rates: np.ndarray
+    """The grid. It is even in arcsin sqrt(rate), in which a count is equally precise everywhere."""
+    likelihood: np.ndarray
+    """(row, rate), up to a factor for each row."""
+    row: np.ndarray
+    """(example,): its row of the likelihood."""
 
-    def posterior(self, mask: np.ndarray) -> Posterior:
-        true = self._true_posterior
-        return true if mask is self.runs.mask else replace(true, mask=mask)
-
-    def statistics(self, mask: np.ndarray) -> Statistics:
-        posterior = self.posterior(mask)
-        return posterior.statistics(posterior.prior, self.gamma, slice(None))
-
-    def values(self, masks: Iterable[np.ndarray], wanted: Wanted) -> dict[Key, np.ndarray]:
-        return mean_values(map(self.statistics, masks), wanted)
-
-    def estimates(self, each: Statistics, wanted: Wanted) -> dict[Key, Estimate]:
-        """The jackknife fits the prior again without each supersample, or each tenth of them."""
-        posterior, count = self._true_posterior, len(self.runs.mask)
-
-        def values(statistics: Statistics) -> dict[Key, float]:
-            return {
-                key: float(found.mean()) for key, found in evaluated(statistics, wanted).items()
-            }
-
-        central = values(each)
-        left_out = []
-        for fold in range(min(count, MOST_FOLDS) if count > 1 else 0):
-            kept = np.arange(count) % MOST_FOLDS != fold
-            prior = posterior.likelihood.fitted_prior(
-                kept[posterior.supersample] & posterior.chosen
-            )
-            left_out.append(values(posterior.statistics(prior, self.gamma, kept)))
-        tilted = [
-            values(posterior.statistics(prior, self.gamma, slice(None)))
-            for prior in posterior.tilted_priors()
-        ]
-        estimates = {}
-        for key, value in central.items():
-            shifts = [0, *(found[key] - value for found in tilted)]
-            sampled = Estimate.by_jackknife(
-                value, np.array([found[key] for found in left_out]), count
-            )
-            estimates[key] = replace(sampled, below=-min(shifts), above=max(shifts))
-        return estimates
+    @classmethod
+    def of(cls, errors: np.ndarray, trials: np.ndarray, masks: int) -> "Binomial":
+        points = np.clip(round(GRID_DENSITY * masks**0.5), FEWEST_POINTS, MOST_POINTS)
+        # Without any error the rate is 0, which a fit on the whole grid would only approach.
+        rates = np.sin(np.linspace(0, np.pi / 2, points)) ** 2 if errors.any() else np.zeros(1)
+        codes, row = np.unique(trials * (masks + 1) + errors, return_inverse=True)
+        trials, errors = np.divmod(codes[:, None], masks + 1)
+        logs = xlogy(errors, rates) + xlog1py(trials - errors, -rates)
+        return cls(rates, np.exp(logs - logs.max(1, keepdims=True)) + NEGLIGIBLE_PROBABILITY, row)
 
 
-def _distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Between two rates. For near ones, it is the root of twice an example's information."""
+class Likelihood:
+    """The likelihood of (p, q) for each example. Examples with the same counts share a pattern."""
+
+    def __init__(self, trained: Binomial, held_out: Binomial, masks: int) -> None:
+        self.trained, self.held_out, self.masks = trained, held_out, masks
+        width = len(held_out.likelihood)
+        codes, self.pattern = np.unique(trained.row * width + held_out.row, return_inverse=True)
+        self.rows, self.columns = np.divmod(codes, width)
+        self._held_out_by_pattern = held_out.likelihood[self.columns]
+
+    def marginal(self, prior: np.ndarray) -> np.ndarray:
+        """(pattern,): the marginal likelihood under a prior (p, q)."""
+        over_p = (self.trained.likelihood @ prior).take(self.rows, axis=0)
+        return np.einsum("kq,kq->k", over_p, self._held_out_by_pattern)
+
+    def fitted_prior(
+        self, examples: np.ndarray | slice, tilt: np.ndarray | float = 0.0
+    ) -> np.ndarray:
+        """The weights (p, q) that maximise the penalised likelihood, by EM from equal weights.
+
+        `tilt` is a further penalty on each point of the grid.
+        """
+        trained, held_out, patterns = self.trained, self.held_out, self.pattern[examples]
+        shares = np.bincount(patterns, minlength=len(self.rows)) / len(patterns)
+        shape = len(trained.likelihood), len(held_out.likelihood)
+        ratios = csr_array((np.ones(len(shares)), (self.rows, self.columns)), shape)
+        excess = trained.rates[:, None] - held_out.rates
+        unequal = np.interp(self.masks, [30, 1000], [0, UNEQUAL_PENALTY])
+        penalty = WORSE_IN_TRAINING_PENALTY * (excess > 0) + unequal * (excess != 0) + tilt
+        prior = np.full(penalty.shape, 1 / penalty.size)
+        for _ in range(EM_STEPS if prior.size > 1 else 0):
+            ratios.data = shares / self.marginal(prior)
+            gain = trained.likelihood.T @ (ratios @ held_out.likelihood)
+            prior = prior * gain / (1 + penalty - np.vdot(penalty, prior)) + NEGLIGIBLE_PROBABILITY
+            prior /= prior.sum()
+        return prior
+
+    def posterior_mean(self, prior: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """(example,): the posterior mean of a function whose `values` on the grid are given."""
+        return (self.marginal(prior * values) / self.marginal(prior))[self.pattern]
+
+    def posterior_rates(
+        self, prior: np.ndarray, quantiles: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The rates p and q of each example, at quantiles (2, draw, example) of its posterior.
+
+        The first quantile picks q from its marginal, and the second picks p given q.
+        """
+        trained = self.trained
+        of_q = (trained.likelihood @ prior)[self.rows] * self._held_out_by_pattern
+        q = _inverse_cdf(of_q, self.pattern, quantiles[0])
+        used, which = np.unique(trained.row * prior.shape[1] + q, return_inverse=True)
+        row, column = np.divmod(used, prior.shape[1])
+        p = _inverse_cdf(trained.likelihood[row] * prior.T[column], which, quantiles[1])
+        return trained.rates[p], self.held_out.rates[q]
+
+
+def _inverse_cdf(weights: np.ndarray, row: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    """For each quantile, its column in the distribution that its `row` of `weights` holds."""
+    sums = weights.cumsum(1)
+    ladder = sums / sums[:, -1:] + np.arange(len(weights))[:, None]
+    found = np.searchsorted(ladder.ravel(), row + quantiles, side="right") - row * weights.shape[1]
+    return np.minimum(found, weights.shape[1] - 1)
+
+
+def _arcsine_distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """|arcsin sqrt p - arcsin sqrt q|. For near rates it is sqrt(2 x the example's information)."""
     return np.abs(np.arcsin(np.sqrt(first)) - np.arcsin(np.sqrt(second)))
 
 
-def _spread_evenly(strata: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+def _latin_hypercube(strata: np.ndarray, generator: np.random.Generator) -> np.ndarray:
     """Two independent uniform numbers for each item. Within a stratum, each is evenly spaced."""
     _, stratum, sizes = np.unique(strata, return_inverse=True, return_counts=True)
     starts, uniforms = sizes.cumsum() - sizes, np.empty((2, len(strata)))

@@ -1,25 +1,25 @@
 """Is one learner's gap, or its bound, lower than another's?"""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fcmi.arguments import type_checked
 from fcmi.errors import about
-from fcmi.estimation.estimate import Estimate
-from fcmi.estimation.luck import Error, Luck, summed
-from fcmi.estimation.origin import different_losses, have_same_labels, have_same_rows
-from fcmi.estimation.rows import NO_INTERVAL, Row, Rows
-from fcmi.estimation.scopes import Runs
-from fcmi.estimation.table import last_epoch, requested
+from fcmi.estimation.estimates import NO_INTERVAL, Estimation, Request
+from fcmi.estimation.intervals import Estimate, Sampling, paired_margin, unpaired_margin
+from fcmi.estimation.stores import last_epoch, loss_settings, settings_of
+from fcmi.records import Json
 from fcmi.store import checked
+from fcmi.validation import type_checked
 
 COMPARED = ("gap", "train_error", "test_error", "fcmi", "loss_difference", "fast_rate")
-COLUMNS = ["bound", "scope", "first", "second", "difference", "low", "high", "paired", "note"]
+COMPARED_NUMBERS = ["first", "second", "difference", "low", "high"]
+KEEP_THE_ROWS = ("label_noise", "embed")
+"""The data settings that change the labels or the features, but not which row is which."""
 
 
 @type_checked
@@ -34,12 +34,13 @@ def compare(
 ) -> pd.DataFrame:
     """The bounds of `second` less those of `first`, at the last epoch of each, with 95% intervals.
 
-    The intervals are for new data. For stores of the same rows, the luck of those rows cancels. If
-    they also have the same supersamples and masks, as the same n and seed give, they are paired.
+    The intervals are for new data. For stores of the same rows, the sampling error that they share
+    cancels. If they also have the same supersamples and masks, as the same n and seed give, the
+    comparison is paired.
 
     Args:
         first: A store.
-        second: Another.
+        second: The store to compare with it.
         only: The rows wanted. By default the errors, `fcmi`, `loss_difference` and `fast_rate`.
         corrected: Whether to compare corrected estimates. The plug-in's bias differs from learner
             to learner, so with few masks a noisier one seems to have a higher bound.
@@ -52,80 +53,107 @@ def compare(
         names any difference of loss, data or n. For one loss, it begins with "lower" or "higher"
         if the interval excludes 0.
     """
-    request = requested(only, own, corrected, shuffles=0, default=COMPARED)
-    stores, tables = [], []
-    for name, dataset in (("first", first), ("second", second)):
-        with about(name):
-            stores.append(last_epoch(checked(dataset)))
-            tables.append(Rows(Runs.of(stores[-1]), request))
-    relation = Relation.of(stores[0], stores[1], tables[0].luck, tables[1].luck, same_rows)
-    ones, others = (
-        {(row.bound, row.scope): row for row in table.of(store)}
-        for table, store in zip(tables, stores, strict=True)
-    )
-    rows = [relation.compared(ones[key], others[key]) for key in ones if key in others]
-    return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[2:7], float))
-
-
-@dataclass(frozen=True)
-class Relation:
-    """What two stores have in common."""
-
-    first: Luck
-    second: Luck
-    paired: Luck | None
-    shares_pool: bool
-    has_one_loss: bool
-    differences: list[str]
-
-    @classmethod
-    def of(
-        cls, one: xr.Dataset, other: xr.Dataset, first: Luck, second: Luck, same_rows: bool | None
-    ) -> "Relation":
-        same_rows = have_same_rows(one, other) if same_rows is None else same_rows
-        draws = [name for name in ("mask", "example") if name in one and name in other]
-        is_paired = same_rows and all(np.array_equal(one[name], other[name]) for name in draws)
-        losses, sizes = different_losses(one, other), (one.sizes["pair"], other.sizes["pair"])
-        differences = {
-            f"different losses: {losses}": bool(losses),
-            "different data": not same_rows,
-            "different labels": same_rows and not have_same_labels(one, other),
-            "different n: {} and {}".format(*sizes): sizes[0] != sizes[1],
-            "unpaired": not is_paired,
-        }
-        return cls(
-            first,
-            second,
-            paired=Luck([*first.stores, *second.stores]) if is_paired else None,
-            shares_pool=same_rows and "example" in draws,
-            has_one_loss=not losses,
-            differences=[text for text, applies in differences.items() if applies],
-        )
-
-    def compared(self, first: Row, second: Row) -> dict[str, Any]:
-        row = {"bound": first.bound, "scope": first.scope, "paired": bool(self.paired)}
-        if not (first.estimate and second.estimate):
-            return row | {"note": (second if first.estimate else first).note}
-        difference = second.value - first.value
-        margin, notes = self._error(first.estimate, second.estimate).margin, self.differences
-        if np.isnan(margin):
+    request = Request.of(only, COMPARED, own, corrected=corrected, shuffles=0)
+    with about("first"):
+        first = last_epoch(checked(first))
+        one = Estimation.of(first, request)
+    with about("second"):
+        second = last_epoch(checked(second))
+        other = Estimation.of(second, request)
+    same_rows = _have_same_rows(first, second) if same_rows is None else same_rows
+    draws = [name for name in ("mask", "example") if name in first and name in second]
+    paired = same_rows and all(np.array_equal(first[name], second[name]) for name in draws)
+    margin_of: Callable[[Estimate, Estimate], float]
+    if paired:
+        margin_of = partial(paired_margin, both=Sampling([one.runs, other.runs]))
+    else:
+        samplings, shares_pool = (one.sampling, other.sampling), same_rows and "example" in draws
+        margin_of = partial(unpaired_margin, samplings=samplings, shares_pool=shares_pool)
+    losses = _different_losses(first, second)
+    contrasts = _contrasts(first, second, losses, same_rows, paired)
+    rows: list[dict[str, Any]] = []
+    for key in (key for key in one.results if key in other.results):
+        row = {"bound": key[0], "scope": key[1], "paired": paired}
+        if lacking := [each.results[key] for each in (one, other) if key not in each.estimates]:
+            rows.append(row | {"note": lacking[0].note})
+            continue
+        values = one.results[key].value, other.results[key].value
+        difference, notes = values[1] - values[0], contrasts
+        if np.isnan(margin := margin_of(one.estimates[key], other.estimates[key])):
             notes = [*notes, NO_INTERVAL]
-        elif self.has_one_loss and abs(difference) > margin + 1e-12:
+        elif not losses and abs(difference) > margin + 1e-12:
             notes = ["lower" if difference < 0 else "higher", *notes]
-        numbers = first.value, second.value, difference, difference - margin, difference + margin
-        return row | dict(zip(COLUMNS[2:7], numbers, strict=True)) | {"note": "; ".join(notes)}
+        numbers = *values, difference, difference - margin, difference + margin
+        rows.append(row | dict(zip(COMPARED_NUMBERS, numbers, strict=True), note="; ".join(notes)))
+    table = pd.DataFrame(rows, columns=["bound", "scope", *COMPARED_NUMBERS, "paired", "note"])
+    return table.astype(dict.fromkeys(COMPARED_NUMBERS, float))
 
-    def _error(self, one: Estimate, other: Estimate) -> Error:
-        terms = None if one.terms is None or other.terms is None else (one.terms, other.terms)
-        if self.paired:
-            # The two methods of correction may have left out different supersamples.
-            is_alike = one.scatter.shape == other.scatter.shape
-            scatter = other.scatter - one.scatter if is_alike else np.empty(0)
-            change = None if terms is None else terms[1] - terms[0]
-            return self.paired.error(replace(one, scatter=scatter, terms=change))
-        errors = self.first.error(one), self.second.error(other)
-        variance, freedom = summed([(error.variance, error.freedom) for error in errors])
-        if self.shares_pool and terms:
-            shared = self.first.covariance(terms[0], self.second, terms[1])
-            variance = max(variance - 2 * shared, errors[0].noise + errors[1].noise)
-        return Error(variance, freedom)
+
+def _contrasts(
+    first: xr.Dataset, second: xr.Dataset, losses: str, same_rows: bool, paired: bool
+) -> list[str]:
+    """The ways in which two stores differ, other than in their learners."""
+    sizes = first.sizes["pair"], second.sizes["pair"]
+    contrasts = {
+        f"different losses: {losses}": bool(losses),
+        "different data": not same_rows,
+        "different labels": same_rows and not _have_same_labels(first, second),
+        "different n: {} and {}".format(*sizes): sizes[0] != sizes[1],
+        "unpaired": not paired,
+    }
+    return [text for text, applies in contrasts.items() if applies]
+
+
+def _different_losses(first: xr.Dataset, second: xr.Dataset) -> str:
+    """The names of two stores' losses if they differ, or else an empty string.
+
+    Unless both stores record their loss, only its values can tell.
+    """
+    stores = first, second
+    if all(map(loss_settings, stores)):
+        names = [_loss_name(loss_settings(store)) for store in stores]
+    else:
+        names = ["0 or 1" if _is_zero_one(store) else "between 0 and 1" for store in stores]
+    return " and ".join(names) if names[0] != names[1] else ""
+
+
+def _loss_name(loss: Json) -> str:
+    rest = [f"{key} {value}" for key, value in loss.items() if key not in ("name", "function")]
+    name = loss.get("name") or loss.get("function")
+    return f"{name} ({', '.join(rest)})" if rest else str(name)
+
+
+def _is_zero_one(store: xr.Dataset) -> bool:
+    return "loss" not in store or bool(store["loss"].isin([0, 1]).all())
+
+
+def _have_same_rows(first: xr.Dataset, second: xr.Dataset) -> bool:
+    """Whether an `example` means the same row in both stores, as far as they record it."""
+    if ("group" in first) != ("group" in second) or _agree("group", first, second) is False:
+        return False
+    for name in ("inputs_checksum", "data_checksum"):
+        if name in first.attrs and first.attrs[name] == second.attrs.get(name):
+            return True
+    if "data_checksum" in first.attrs and "data_checksum" in second.attrs:
+        data = [settings_of(store).get("data", {}) for store in (first, second)]
+        rows = [{k: v for k, v in each.items() if k not in KEEP_THE_ROWS} for each in data]
+        return data[0] != data[1] and rows[0] == rows[1]
+    return _agree("label", first, second) is not False
+
+
+def _have_same_labels(first: xr.Dataset, second: xr.Dataset) -> bool:
+    """Whether two stores of the same rows also give them the same labels."""
+    sums = [store.attrs.get("labels_checksum") for store in (first, second)]
+    return sums[0] == sums[1] if all(sums) else _agree("label", first, second) is not False
+
+
+def _agree(name: str, first: xr.Dataset, second: xr.Dataset) -> bool | None:
+    """Whether a variable is equal on the examples that both drew. None if that cannot be told."""
+    if name not in first or name not in second:
+        return None
+    one, other = first[name].to_numpy(), second[name].to_numpy()
+    if "example" not in first or "example" not in second:
+        return np.array_equal(one, other) if np.array_equal(first["mask"], second["mask"]) else None
+    examples: list[Any] = [store["example"].to_numpy() for store in (first, second)]
+    _, here, there = np.intersect1d(examples[0], examples[1], return_indices=True)
+    return np.array_equal(one.ravel()[here], other.ravel()[there])

@@ -1,8 +1,11 @@
-"""Each pair's term in the error of an estimate, for any formula.
+"""The influence value of each pair on an estimate, for any formula: the infinitesimal jackknife.
 
-A bound is a function of means over pairs. So give one pair a little more weight in those means, and
-see how far the bound moves: the infinitesimal jackknife. That is done for all pairs in one call of
-the formula, with each pair as an estimate of its own.
+A bound T is a function of means over pairs. The influence value of pair i is the derivative of T
+with respect to that pair's weight in those means, and is found by a finite difference:
+
+    (T(means + h / n x (pair i's values - means)) - T(means)) / h.
+
+One call of the formula gives all n differences, with each pair as an estimate of its own.
 """
 
 from collections.abc import Callable
@@ -13,97 +16,106 @@ from typing import Any
 import numpy as np
 
 from fcmi.estimation.formulas import Formula
-from fcmi.estimation.scopes import symmetrised
-from fcmi.estimation.statistics import Statistics
+from fcmi.estimation.statistics import Statistics, symmetrised
 
-NUDGE = 1e-4
-"""Of one pair's weight."""
-Values = Callable[[np.ndarray], np.ndarray]
+STEP = 1e-4
+"""The finite difference h, as a share of one pair's weight."""
+Perturbation = Callable[[np.ndarray], np.ndarray]
 
 
-class OnePair(np.ndarray):
-    """Values (pair, 1, ...). Their mean over axis 1 is that of all pairs, nudged towards each."""
+class Influence:
+    """The influence values of a store's pairs in one scope, from its conditional statistics."""
 
-    nudged: Values
+    def __init__(self, conditional: Statistics, scope: str) -> None:
+        self.conditional, self.shape = conditional, conditional.counts.shape[:2]
+        self.scope = "conditional" if (scope, self.shape[0]) == ("unconditional", 1) else scope
+        self.weight = STEP / self.shape[1]
+        self.perturbed = self._pooled() if scope == "pooled" else self._by_pair()
+
+    def values(self, formula: Formula) -> np.ndarray:
+        """The influence values (supersample, pair) on the mean over supersamples. They sum to 0.
+
+        Each pair also carries its share of how far its supersample lies from that mean.
+        """
+        values, in_subgroup = self._evaluate(formula), self.conditional.in_subgroup
+        centre = values.mean(1 if self.scope == "conditional" else None, keepdims=True)
+        pairs = np.ones(self.shape) if in_subgroup is None else in_subgroup.sum(2)
+        between = (centre - centre.mean()) * pairs / pairs.sum(1, keepdims=True)
+        return ((values - centre) / STEP + between) / self.shape[0]
+
+    def is_function_of_means(self, formula: Formula) -> bool:
+        """Whether each perturbation leaves the formula near its value. A median's would not."""
+        values, whole = self._evaluate(formula), formula(self.conditional)[:, None]
+        return bool((abs(values - whole) <= 100 * STEP * abs(whole) + 10 * self.weight).all())
+
+    def _evaluate(self, formula: Formula) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return np.asarray(formula(self.perturbed)).reshape(self.shape)
+
+    def _by_pair(self) -> Statistics:
+        """One estimate for each pair, whose means over pairs are perturbed towards that pair."""
+        tables = self.conditional
+        arrays = {name: getattr(tables, name) for name in tables.BY_PAIR}
+        if self.scope == "unconditional":
+            arrays |= {"counts": tables.counts.sum(0) - tables.counts, "prediction_counts": None}
+        perturb = partial(_perturbed_means, shape=self.shape, scope=self.scope)
+        changes: dict[str, Any] = {
+            name: None if a is None else PairValues.of(a.reshape(-1, 1, *a.shape[2:]), perturb)
+            for name, a in arrays.items()
+        }
+        return replace(tables, **changes, **self._moments())
+
+    def _pooled(self) -> Statistics:
+        """One estimate for each pair: the pooled table, perturbed towards that pair's."""
+        tables = symmetrised(self.conditional.counts).reshape(-1, 1, 2, 4)
+        centre = tables.mean(0)
+        counts = centre + self.weight * (tables - centre)
+        gamma, n = self.conditional.gamma, self.conditional.n
+        return Statistics(counts, gamma=gamma, n=n, **self._moments())
+
+    def _moments(self) -> dict[str, Any]:
+        """The second moments, repeated for each pair. They are not perturbed."""
+        found = {key: getattr(self.conditional, key) for key in ("run_moments", "example_moment")}
+        return {
+            key: np.repeat(
+                own if self.scope == "conditional" else np.full_like(own, own.mean()), self.shape[1]
+            )
+            for key, own in found.items()
+            if own is not None
+        }
+
+
+class PairValues(np.ndarray):
+    """An array (pair, 1, ...) whose mean over axis 1 is that of all pairs, perturbed towards each.
+
+    What NumPy computes from it is such an array too, so a formula needs no change to take it.
+    """
+
+    perturb: Perturbation
 
     @classmethod
-    def of(cls, values: np.ndarray, nudged: Values) -> "OnePair":
+    def of(cls, values: np.ndarray, perturb: Perturbation) -> "PairValues":
         array = values.view(cls)
-        array.nudged = nudged
+        array.perturb = perturb
         return array
 
     def __array_finalize__(self, source: Any) -> None:
-        self.nudged = getattr(source, "nudged", np.asarray)
+        self.perturb = getattr(source, "perturb", np.asarray)
 
     def __array_function__(self, *call: Any) -> Any:
         result = super().__array_function__(*call)
         is_by_pair = type(result) is np.ndarray and result.shape[:2] == self.shape[:2]
-        return self.of(result, self.nudged) if is_by_pair else result
+        return self.of(result, self.perturb) if is_by_pair else result
 
     def mean(self, axis: Any = None, *arguments: Any, **options: Any) -> Any:
         mean = np.asarray(self).mean(axis, *arguments, **options)
         if axis is None or self.ndim < 2:
             return mean
-        return self.nudged(mean) if 1 in np.ravel(axis) % self.ndim else self.of(mean, self.nudged)
+        is_over_pairs = 1 in np.ravel(axis) % self.ndim
+        return self.perturb(mean) if is_over_pairs else self.of(mean, self.perturb)
 
 
-class Influence:
-    """Of the pairs of `each`, which has one estimate for each supersample, in one scope."""
-
-    def __init__(self, each: Statistics, scope: str) -> None:
-        self.each, self.shape = each, each.counts.shape[:2]
-        self.scope = "conditional" if (scope, self.shape[0]) == ("unconditional", 1) else scope
-        self.step = NUDGE / self.shape[1]
-        self.statistics = self._pooled() if scope == "pooled" else self._by_pair()
-
-    def follows(self, formula: Formula) -> bool:
-        """Whether it is a function of means over pairs, which a nudge leaves near its value."""
-        values, whole = self._values(formula), formula(self.each)[:, None]
-        return bool((abs(values - whole) <= 100 * NUDGE * abs(whole) + 10 * self.step).all())
-
-    def _values(self, formula: Formula) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            return np.asarray(formula(self.statistics)).reshape(self.shape)
-
-    def terms(self, formula: Formula) -> np.ndarray:
-        """(supersample, pair), which sum to 0."""
-        values = self._values(formula)
-        centre = values.mean(1 if self.scope == "conditional" else None, keepdims=True)
-        pairs = np.ones(self.shape) if self.each.chosen is None else self.each.chosen.sum(2)
-        between = (centre - centre.mean()) * pairs / pairs.sum(1, keepdims=True)
-        return ((values - centre) / NUDGE + between) / self.shape[0]
-
-    def _by_pair(self) -> Statistics:
-        each = self.each
-        arrays = {name: getattr(each, name) for name in each.BY_PAIR}
-        if self.scope == "unconditional":
-            arrays |= {"counts": each.counts.sum(0) - each.counts, "prediction_counts": None}
-        nudged = partial(_nudged, shape=self.shape, scope=self.scope)
-        changes: dict[str, Any] = {
-            name: None if a is None else OnePair.of(a.reshape(-1, 1, *a.shape[2:]), nudged)
-            for name, a in arrays.items()
-        }
-        return replace(each, **changes, **self._moments())
-
-    def _pooled(self) -> Statistics:
-        tables = symmetrised(self.each.counts).reshape(-1, 1, 2, 4)
-        centre = tables.mean(0)
-        counts = centre + self.step * (tables - centre)
-        return Statistics(counts, gamma=self.each.gamma, n=self.each.n, **self._moments())
-
-    def _moments(self) -> dict[str, Any]:
-        """These are held as they are."""
-        found = {name: getattr(self.each, name) for name in ("run_moments", "example_moment")}
-        return {
-            name: np.repeat(
-                own if self.scope == "conditional" else np.full_like(own, own.mean()), self.shape[1]
-            )
-            for name, own in found.items()
-            if own is not None
-        }
-
-
-def _nudged(values: np.ndarray, shape: tuple[int, ...], scope: str) -> np.ndarray:
+def _perturbed_means(values: np.ndarray, shape: tuple[int, ...], scope: str) -> np.ndarray:
     own = values.reshape(*shape, *values.shape[1:])
     if scope == "conditional":
         centre = own.mean(1, keepdims=True)
@@ -111,4 +123,4 @@ def _nudged(values: np.ndarray, shape: tuple[int, ...], scope: str) -> np.ndarra
     else:  # Each value is that of a pair's table without one supersample.
         centre = own.mean((0, 1), keepdims=True)
         towards = (own.mean(0) - own) * np.sqrt(len(own) * (len(own) - 1))
-    return (centre + NUDGE / shape[1] * towards).reshape(values.shape)
+    return (centre + STEP / shape[1] * towards).reshape(values.shape)

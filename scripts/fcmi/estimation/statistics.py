@@ -1,13 +1,21 @@
-"""What the formulas need to know of a group of count tables, each part computed once."""
+"""Count tables of (mask bit, outcome), the information in them, and the scopes that merge them.
 
-from dataclasses import dataclass, field
+U is a pair's mask bit, L0 and L1 are the losses on its two sides, and D = L1 - L0. Ln is the
+training error and Lmu the test error. All information is in nats.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import rel_entr
 
 from fcmi.errors import FcmiError
-from fcmi.estimation.counts import information
+
+SCOPES = ("conditional", "unconditional", "pooled")
+"""Which runs share a table: those of a supersample and pair, those of a pair, or all."""
 
 # The four outcomes (L0, L1) are 00, 01, 10 and 11. These merge them into smaller statistics.
 TO_DIFFERENCE = np.array([[0, 1, 0], [0, 0, 1], [1, 0, 0], [0, 1, 0]], float)  # D = -1, 0, 1
@@ -29,17 +37,19 @@ class Statistics:
     """
 
     counts: np.ndarray
-    """(estimate, pair, bit, outcome), with the outcome 2 L0 + L1."""
+    """The count tables (estimate, pair, bit, outcome), with the outcome 2 L0 + L1."""
     run_moments: np.ndarray | None = None
     example_moment: np.ndarray = field(default_factory=lambda: np.zeros(1))
     """The mean square of an example's mean loss when trained on, weighted as Ln is."""
     gamma: float = 1.0
+    """The constant of the bounds `variance` and `sharpness`."""
     prediction_counts: np.ndarray | None = None
+    """Count tables whose outcome is the pair's two predictions."""
     n: int = 0
-    chosen: np.ndarray | None = None
+    in_subgroup: np.ndarray | None = None
     """(estimate, pair, side): the examples of a subgroup. Ln, Lmu and I1 are then of those."""
 
-    BY_PAIR: ClassVar = ("counts", "prediction_counts", "chosen")
+    BY_PAIR: ClassVar = ("counts", "prediction_counts", "in_subgroup")
 
     @property
     def run_moment(self) -> np.ndarray:
@@ -48,42 +58,42 @@ class Statistics:
             raise Unavailable("it needs whole runs, not only each pair's losses")
         return self.run_moments
 
-    def _per_pair(self, values: np.ndarray) -> np.ndarray:
-        """The mean in each table of `values`, given by bit and outcome."""
+    def _expectation(self, values: np.ndarray) -> np.ndarray:
+        """The mean in each table of `values`, which are given by bit and outcome."""
         cells = self.counts.reshape(*self.counts.shape[:2], 8)
         return cells @ values.ravel() / (cells @ np.ones(8))
 
     def _mean_loss(self, sides: slice) -> np.ndarray:
-        """Of the side that each bit picks, in this order."""
-        if self.chosen is None:
-            return self._per_pair(TRAINING_LOSS[sides]).mean(-1)
-        counted = (
-            self.counts / self.counts.sum((2, 3), keepdims=True) * self.chosen[..., sides, None]
-        )
+        """The mean loss on one side of each pair. `sides` lists that side for U = 0 and U = 1."""
+        if self.in_subgroup is None:
+            return self._expectation(TRAINING_LOSS[sides]).mean(-1)
+        joint = self.counts / self.counts.sum((2, 3), keepdims=True)
+        counted = joint * self.in_subgroup[..., sides, None]
         return (counted * TRAINING_LOSS[sides]).mean((1, 2, 3)) / counted.mean((1, 2, 3))
 
     @cached_property
     def train_error(self) -> np.ndarray:
-        """Ln."""
+        """Ln: the mean loss on the sides that were trained on."""
         return self._mean_loss(np.s_[:])
 
     @cached_property
     def test_error(self) -> np.ndarray:
-        """Lmu."""
+        """Lmu: the mean loss on the sides that were held out."""
         return self._mean_loss(np.s_[::-1])
 
     @cached_property
     def pair_gap(self) -> np.ndarray:
         """E[(-1)^U D] for each pair."""
-        return self._per_pair(TRAINING_LOSS[::-1] - TRAINING_LOSS)
+        return self._expectation(TRAINING_LOSS[::-1] - TRAINING_LOSS)
 
     @cached_property
     def squared_difference(self) -> np.ndarray:
         """E[D^2] for each pair."""
-        return self._per_pair(np.array([[0.0, 1, 1, 0]] * 2))
+        return self._expectation(np.array([[0.0, 1, 1, 0]] * 2))
 
     @cached_property
     def difference_counts(self) -> np.ndarray:
+        """The count tables of (U, D)."""
         return _merged(self.counts, TO_DIFFERENCE)
 
     @cached_property
@@ -113,19 +123,84 @@ class Statistics:
     @property
     def mean_side_information(self) -> np.ndarray:
         """I1: the mean of I(L; U) over pairs and sides."""
-        return self.over_examples(self.side_information)
-
-    def over_examples(self, values: np.ndarray) -> np.ndarray:
-        """The mean of values (estimate, pair, side)."""
-        if self.chosen is None:
-            return values.mean((1, 2))
-        return (values * self.chosen).mean((1, 2)) / self.chosen.mean((1, 2))
+        return self.mean_over_examples(self.side_information)
 
     @property
     def mean_loss_information(self) -> np.ndarray:
         """I2: the mean of I(L0, L1; U) over pairs."""
         return self.loss_information.mean(1)
 
+    def mean_over_examples(self, values: np.ndarray) -> np.ndarray:
+        """The mean of values (estimate, pair, side) over all examples, or over the subgroup's."""
+        if self.in_subgroup is None:
+            return values.mean((1, 2))
+        return (values * self.in_subgroup).mean((1, 2)) / self.in_subgroup.mean((1, 2))
+
 
 def _merged(counts: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
     return (counts.reshape(-1, 4) @ outcomes).reshape(*counts.shape[:-1], -1)
+
+
+def in_scope(conditional: Statistics, scope: str, leave_one_out: bool = False) -> Statistics:
+    """The statistics of the unconditional or the pooled scope, from those of each supersample.
+
+    They hold one estimate or, with `leave_one_out`, one without each supersample in turn.
+    """
+    counts, supersamples = conditional.counts, len(conditional.counts)
+    if scope == "pooled":
+        counts = symmetrised(counts.sum(1, keepdims=True))
+    weights = 1 - np.eye(supersamples) if leave_one_out else np.ones((1, supersamples))
+    shares = weights / weights.sum(1, keepdims=True)
+    return Statistics(
+        np.tensordot(weights, counts, 1),
+        None if conditional.run_moments is None else shares @ conditional.run_moments,
+        shares @ conditional.example_moment,
+        conditional.gamma,
+        n=conditional.n,
+    )
+
+
+def symmetrised(counts: np.ndarray) -> np.ndarray:
+    """Each count table, plus its copy with the sides swapped and U flipped."""
+    return counts + counts[:, :, ::-1][..., [0, 2, 1, 3]]
+
+
+def concatenated(several: Sequence[Statistics]) -> Statistics:
+    """One `Statistics` that holds the estimates of several, one after the other."""
+    if len(several) == 1:
+        return several[0]
+    arrays: dict[str, Any] = {}
+    for name in (*Statistics.BY_PAIR, "run_moments", "example_moment"):
+        parts = [getattr(statistics, name) for statistics in several]
+        arrays[name] = None if parts[0] is None else np.concatenate(parts)
+    return replace(several[0], **arrays)
+
+
+def information(counts: np.ndarray) -> np.ndarray:
+    """The mutual information of each table: the sum of P ln(P / Q) over its cells."""
+    return _sum_of_cells(rel_entr(*_joint_and_product(counts)))
+
+
+def hellinger_information(counts: np.ndarray) -> np.ndarray:
+    """f-information for f(x) = (sqrt x - 1)^2. An empty cell adds its Q."""
+    p, q = _joint_and_product(counts)
+    return _sum_of_cells((np.sqrt(p) - np.sqrt(q)) ** 2)
+
+
+def jensen_shannon_information(counts: np.ndarray) -> np.ndarray:
+    """f-information for f(x) = x ln(2x / (1 + x)) + ln(2 / (1 + x)). An empty cell adds Q ln 2."""
+    p, q = _joint_and_product(counts)
+    return _sum_of_cells(rel_entr(p, (p + q) / 2) + rel_entr(q, (p + q) / 2))
+
+
+def _joint_and_product(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The joint distribution P of tables in the last two axes, and Q, its marginals' product."""
+    rows, columns = np.einsum("...ij->...i", counts), np.einsum("...ij->...j", counts)
+    total = np.einsum("...i->...", rows)[..., None, None]
+    return counts / total, rows[..., None] * columns[..., None, :] / total**2
+
+
+def _sum_of_cells(cells: np.ndarray) -> np.ndarray:
+    """The sum over each table. Rounding error about zero is removed: a root would magnify it."""
+    total = np.einsum("...ij->...", cells)
+    return np.where(total > 1e-14, total, 0.0)

@@ -9,16 +9,17 @@
 1.1774
 """
 
-from fcmi.exact.datasets import (
-    enumerate_datasets,
-    erasure_bound,
-    erasure_squared_bound,
-    input_output_bound,
-    input_output_squared_bound,
+from fcmi.exact.applications import (
+    Stability,
+    combine,
+    ensemble_bound,
+    ensemble_information,
+    functional_stability,
+    sauer_information,
+    vc_bound,
+    vc_information,
 )
-from fcmi.exact.ensembles import combine, ensemble_bound, ensemble_information
-from fcmi.exact.enumeration import enumerate_masks
-from fcmi.exact.stability import Stability, functional_stability
+from fcmi.exact.enumeration import enumerate_datasets, enumerate_masks
 from fcmi.exact.theorems import (
     cmi_bound,
     cmi_pointwise_bound,
@@ -27,11 +28,14 @@ from fcmi.exact.theorems import (
     conditional_information,
     conditional_squared_bound,
     divergence_cap,
+    erasure_bound,
+    erasure_squared_bound,
     fcmi_bound,
+    input_output_bound,
+    input_output_squared_bound,
     mask_information,
     squared_bound,
 )
-from fcmi.exact.vc import sauer_information, vc_bound, vc_information
 
 __all__ = [
     "Stability",

@@ -11,10 +11,10 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import scale
 
 from fcmi import exact
-from fcmi.estimation.table import bounds
+from fcmi.estimation.tables import bounds
 
-Rows = Iterator[tuple[str, int, Any]]
-"""A series, an x, and one value for each supersample or repeat."""
+Points = Iterator[tuple[str, int, Any]]
+"""The points of a figure: each a series, an x, and a value for each supersample or repeat."""
 
 
 def threshold_data(
@@ -51,7 +51,8 @@ def _stump(
     return x[:, feature] > best_threshold(x_train[seed::2, feature], y_train[seed::2])
 
 
-def exact_subsets(n: int, supersamples: int, noise: float, seed: int) -> Rows:
+def exact_subsets(n: int, supersamples: int, noise: float, seed: int) -> Points:
+    """The bounds against the subset size m, for a learner that hides its data in its weights."""
     data = threshold_data(n, supersamples, noise, seed)
     store = exact.enumerate_masks(threshold_learner, *data, weights=hiding_weights)
     each = [store.isel(supersample=[s]) for s in range(supersamples)]
@@ -62,7 +63,8 @@ def exact_subsets(n: int, supersamples: int, noise: float, seed: int) -> Rows:
         yield "weight_based", m, [exact.cmi_pointwise_bound(one, m) for one in each]
 
 
-def exact_ensemble(n: int, members: int, supersamples: int, noise: float, seed: int) -> Rows:
+def exact_ensemble(n: int, members: int, supersamples: int, noise: float, seed: int) -> Points:
+    """The f-CMI of a majority vote of stumps, against the sum over its members."""
     data = threshold_data(n, supersamples, noise, seed, features=members)
     stores = [exact.enumerate_masks(partial(_stump, j), *data, seeds=2) for j in range(members)]
     for size in range(1, members + 1):
@@ -72,7 +74,8 @@ def exact_ensemble(n: int, members: int, supersamples: int, noise: float, seed: 
         yield "entropy_of_the_mask", size, [n * np.log(2)]
 
 
-def exact_vc(n: list[int], supersamples: int, noise: float, seed: int) -> Rows:
+def exact_vc(n: list[int], supersamples: int, noise: float, seed: int) -> Points:
+    """The exact f-CMI of a threshold, against the two limits from its VC dimension of 1."""
     for size in n:
         store = exact.enumerate_masks(
             threshold_learner, *threshold_data(size, supersamples, noise, seed)
@@ -82,8 +85,8 @@ def exact_vc(n: list[int], supersamples: int, noise: float, seed: int) -> Rows:
         yield "vc_bound", size, [exact.vc_information(1, size)]
 
 
-def exact_convergence(n: int, masks: list[int], repeats: int, noise: float, seed: int) -> Rows:
-    """One supersample. A run on a random mask is a draw from the store of every mask."""
+def exact_convergence(n: int, masks: list[int], repeats: int, noise: float, seed: int) -> Points:
+    """The plug-in estimate from random draws of one supersample's masks, and its exact value."""
     store = exact.enumerate_masks(threshold_learner, *threshold_data(n, 1, noise, seed))
     generator, truth = np.random.default_rng(seed), exact.fcmi_bound(store)
     for count in masks:
@@ -94,8 +97,8 @@ def exact_convergence(n: int, masks: list[int], repeats: int, noise: float, seed
         yield "floor:plug_in", count, [table["floor"].mean()]
 
 
-def stability_ridge(n: list[int], alpha: float, trials: int, repeats: int, seed: int) -> Rows:
-    """On scikit-learn's diabetes data, standardised. The loss min(1, |error|) has gamma = 1."""
+def stability_ridge(n: list[int], alpha: float, trials: int, repeats: int, seed: int) -> Points:
+    """Theorem 4.2 for ridge regression on the diabetes data. min(1, |error|) has gamma = 1."""
     x, y = map(scale, load_diabetes(return_X_y=True))
 
     def loss(predicted: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -111,13 +114,14 @@ def stability_ridge(n: list[int], alpha: float, trials: int, repeats: int, seed:
         yield "direct_bound", size, [stability.direct_bound(1) for stability in found]
 
 
-STUDIES: dict[str, Callable[..., Rows]] = {
+STUDIES: dict[str, Callable[..., Points]] = {
     study.__name__: study
     for study in (exact_subsets, exact_ensemble, exact_vc, exact_convergence, stability_ridge)
 }
 
 
 def study_numbers(name: str, settings: dict[str, Any]) -> pd.DataFrame:
+    """The numbers of the figure `name`: the mean and standard deviation at each point."""
     rows = [
         (name, series, x, pd.Series(np.ravel(values)))
         for series, x, values in STUDIES[name](**settings)

@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fcmi.data.download import obtain
+from fcmi.data.builtin import obtain
 from fcmi.data.settings import Location
 from fcmi.errors import FcmiError
 from fcmi.files import atomic, file_checksum, users_path
-from fcmi.pretrained.hub import HUB_PREFIX, fetch_from_hub
+from fcmi.pretrained.models import HUB_PREFIX, fetch_from_hub
 from fcmi.records import Record
 
 if TYPE_CHECKING:
@@ -21,6 +21,8 @@ TRANSFORMERS_NAME = re.compile(
 
 
 class Weights(Record):
+    """The pretrained weights that a built-in network starts from."""
+
     network: str
     source: str
     """`torchvision`, `hf:OWNER/NAME[@REVISION]` or a path."""
@@ -30,7 +32,7 @@ class Weights(Record):
         return self.source != "torchvision" and not self.source.startswith(HUB_PREFIX)
 
     def identity(self) -> str:
-        """The checksum of a local file, and otherwise the name."""
+        """What keys know the weights by: a local file's checksum, and otherwise their name."""
         if not self.is_local:
             return self.source
         if not (path := users_path(self.source)).is_file():
@@ -59,7 +61,7 @@ def prepare_weights(weights: Weights, location: Location, output: Path) -> None:
 
 
 def _torchvision_name(name: str) -> str:
-    """Of a tensor that has transformers' name, or torchvision's already, as timm's have."""
+    """Translate a tensor's name in transformers to torchvision's, which timm uses already."""
     name = re.sub(r"^classifier\.1\.", "fc.", name.removeprefix("resnet."))
     if not (match := TRANSFORMERS_NAME.fullmatch(name)):
         return name
@@ -83,7 +85,7 @@ def fetched_commit(prepared: Path) -> str | None:
 
 
 def _locate(weights: Weights, location: Location) -> tuple[Path, str | None]:
-    """The file and, for a Hugging Face repository, its commit."""
+    """Find or fetch the weights' file. A Hugging Face repository's commit is returned too."""
     if weights.is_local:
         return users_path(weights.source), None
     if weights.source != "torchvision":
@@ -100,7 +102,7 @@ def _locate(weights: Weights, location: Location) -> tuple[Path, str | None]:
 
 
 def _load(path: Path) -> dict[str, "Tensor"]:
-    """A .pth file goes through torch's tensors-only loader, which runs no code from it."""
+    """Load a state dict. A .pth file goes through torch's loader that runs no code from it."""
     import torch
     from safetensors.torch import load_file
 

@@ -1,1 +1,1 @@
-"""Runs: their keys, the job that trains a block of them, their files, and their store."""
+"""Training runs: what decides one, how it is trained and saved, and how runs become a store."""

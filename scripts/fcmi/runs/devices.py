@@ -7,14 +7,16 @@ import subprocess
 import tempfile
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from fcmi.errors import FcmiError
+from fcmi.learners.reproducibility import gpu_numerics
 
 OTHER_BUILD = (
     "Install a build of torch for this GPU and driver, from pytorch.org/get-started: one for "
@@ -22,6 +24,34 @@ OTHER_BUILD = (
 )
 FULL_OR_BUSY = (2, 46)
 """CUDA's codes for a GPU with no memory left, and for one that another process holds alone."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """A device that this process has claimed."""
+
+    device: str
+    """As torch names it."""
+    model: str
+    numerics: dict[str, bool]
+    """For a GPU: whether it computes in TF32, and whether it is deterministic."""
+
+
+@contextmanager
+def placed(
+    choice: str,
+    jobs_per_gpu: int,
+    tf32: bool = False,
+    deterministic: bool = False,
+    warn: Callable[[str], object] = warnings.warn,
+) -> Iterator[Place]:
+    """Claim a device that works and, if it is a GPU, set how it computes."""
+    with claim_device(choice, jobs_per_gpu) as (device, model):
+        if device == "cpu":
+            yield Place(device, model, {})
+        else:
+            with gpu_numerics(tf32, deterministic, warn) as numerics:
+                yield Place(device, model, vars(numerics))
 
 
 @contextmanager

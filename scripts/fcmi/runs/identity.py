@@ -6,25 +6,30 @@ reads from closures and globals. Installed libraries are known by name alone, as
 
 import dis
 import hashlib
+import importlib
+import os
+import re
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from copyreg import dispatch_table
-from functools import cache, cached_property
-from importlib.metadata import PathDistribution
+from functools import cached_property
 from io import BytesIO, IOBase, StringIO
-from pathlib import Path
+from itertools import pairwise
+from pathlib import Path, PurePath
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 from weakref import ReferenceType
 
 import numpy as np
 
-from fcmi.data.rows import content_of, is_pandas, is_sparse
+from fcmi.data.inputs import content_of, is_pandas, is_sparse
 from fcmi.errors import FcmiError, is_users
-from fcmi.runs.fingerprint import Source, imported_files, sources_of
-from fcmi.training.seeding import name_of_global
+from fcmi.learners.reproducibility import name_of_global
+from fcmi.learners.usercode import pinned, with_modules
+from fcmi.runs.sources import Source, imported_files, sources_of
 
 PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes, range, slice)
 BOOKKEEPING = {
@@ -39,6 +44,9 @@ BOOKKEEPING = {
 """Attributes of a class that decide nothing, some of which appear as it is used."""
 ATTRIBUTE_ACCESS = ("member_descriptor", "getset_descriptor", "_tuplegetter")
 READS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF")
+REFLECTION = {"globals", "eval", "exec"}
+"""With these built-in functions, code can reach any of its globals."""
+LOADED_AT = time.time()
 
 
 def identity(value: Any) -> str:
@@ -46,7 +54,10 @@ def identity(value: Any) -> str:
 
 
 class Hasher:
-    """Users' runs lie under its digests, so what it notes of a value must stay as it is."""
+    """Walks an object and all that it refers to, and feeds each part to SHA-256.
+
+    Users' runs lie under its digests, so what it notes of a value must stay as it is.
+    """
 
     def __init__(self, value: Any) -> None:
         self.digest = hashlib.sha256()
@@ -56,16 +67,41 @@ class Hasher:
         """The names of the user's modules whose code or values it met."""
         self.imported: dict[Path, bytes] = {}
         """The text of the user's files that this code imports as it runs."""
+        self.functions: list[FunctionType] = []
+        """Those that the user wrote."""
+        self.strings: set[str] = set()
+        """Every string and path that it met."""
         try:
             self.add(value)
         except RecursionError:
             raise FcmiError("cache: the learner is nested too deeply to be recognised") from None
         self.identity = self.digest.hexdigest()[:16]
 
+    def globals_named_in_text(self) -> dict[str, list[Any]]:
+        """The globals that the user's functions may read without naming them in their code.
+
+        These are the words of any string, as `k` is in `query("a < @k")`, and all the globals of a
+        function that uses reflection. Each name has a value for each namespace that defines it.
+        """
+        texts = self.strings - {function.__doc__ for function in self.functions}
+        expressions = " ".join(text for text in texts if not text.isidentifier())
+        words = set(re.findall(r"\w+", expressions)) if self.functions else set()
+        found: dict[str, list[Any]] = {}
+        for function in self.functions:
+            namespace = function.__globals__
+            names = words & namespace.keys()
+            if _uses_reflection(function):
+                names |= {name for name in namespace if not name.startswith("__")}
+            for name in names:
+                found.setdefault(name, []).append(namespace[name])
+        return found
+
     def note(self, *words: Any) -> None:
         self.digest.update(repr(words).encode(errors="backslashreplace"))
 
     def add(self, value: Any) -> None:
+        if isinstance(value, str | PurePath):
+            self.strings.add(os.fspath(value))
         if type(value) in PLAIN:
             self.note(value)
         elif type(value) is tuple:
@@ -84,7 +120,7 @@ class Hasher:
     def _parts(self, value: Any) -> Any:
         if isinstance(value, FunctionType | type | ModuleType):
             home = value.__name__ if isinstance(value, ModuleType) else value.__module__
-            self.modules |= {home} if _is_users_module(home) else set()
+            self.modules |= {home} if is_users_module(home) else set()
         if type(value) in (list, dict):
             return tuple(value.items() if isinstance(value, dict) else value)
         if type(value) in (set, frozenset):
@@ -93,6 +129,7 @@ class Hasher:
             constants = value.co_consts
             return value.co_code, value.co_names, value.co_varnames, value.co_argcount, constants
         if isinstance(value, FunctionType):
+            self.functions += [value] if is_users(value.__code__.co_filename) else []
             return (*_of_function(value), *self._imports(value))
         if isinstance(value, type):
             return _of_class(value)
@@ -107,9 +144,9 @@ class Hasher:
         return self._state(value)
 
     def _imports(self, function: FunctionType) -> Iterator[Any]:
-        """Of the modules that it imports as it runs, which may not have been loaded yet."""
+        """The hashes of the modules that a function imports as it runs, loaded yet or not."""
         code = function.__code__
-        steps = list(_instructions(code)) if _is_own(code.co_filename) else []
+        steps = list(_instructions(code)) if is_users(code.co_filename) else []
         folders = [Path(code.co_filename).resolve().parent, Path.cwd()]
         for index, step in enumerate(steps):
             if step.opname == "IMPORT_NAME":
@@ -161,9 +198,35 @@ class Hasher:
         return tuple(list(part) if isinstance(part, Iterator) else part for part in reduced)
 
 
+def match_their_files(modules: Mapping[str, ModuleType], texts: Mapping[Path, bytes]) -> bool:
+    """Whether importing these loaded modules anew would give the same code and values."""
+    if not modules:
+        return True
+    try:
+        present = identity(modules)
+    except FcmiError:  # Their state cannot be read, so their files' times are all there is.
+        files = [Path(module.__file__ or "") for module in modules.values()]
+        if any(file.stat().st_mtime > LOADED_AT for file in files):
+            raise
+        return True
+    with with_modules(dict.fromkeys(modules)), pinned(texts):
+        try:
+            return present == identity({name: importlib.import_module(name) for name in modules})
+        except Exception:
+            return False
+
+
+def _uses_reflection(function: FunctionType) -> bool:
+    steps = list(_instructions(function.__code__))
+    read = {step.argval for step in steps if step.opname in READS}
+    return bool(read & REFLECTION) or any(
+        (step.argval, after.argval) == ("sys", "modules") for step, after in pairwise(steps)
+    )
+
+
 def _sources(names: list[str], folders: list[Path]) -> dict[Path, Source]:
     files = [file for name in names for file in imported_files(folders, name)]
-    return sources_of([file for file in files if _is_own(str(file))], folders)
+    return sources_of([file for file in files if is_users(str(file))], folders)
 
 
 def _users_path() -> list[Path]:
@@ -171,44 +234,27 @@ def _users_path() -> list[Path]:
     return [Path(entry) for entry in sys.path if is_users(str(Path(entry, "module.py")))]
 
 
-def _is_own(place: str) -> bool:
-    """Whether a file or folder is the user's, and not one that `pip install --target` put there."""
-    path = Path(place)
-    return is_users(place) and not any(
-        path.relative_to(folder).parts[0] in _installed_in(folder)
-        for folder in path.parents
-        if str(folder) in sys.path
-    )
-
-
-@cache
-def _installed_in(folder: Path) -> set[str]:
-    """The top-level names. An editable package has no dist-info beside its source."""
-    records = (PathDistribution(info).files or () for info in folder.glob("*.dist-info"))
-    return {file.parts[0] for files in records for file in files}
-
-
-def _is_users_module(name: str | None) -> bool:
+def is_users_module(name: str | None) -> bool:
     module = sys.modules.get(name or "")
     if name == "__main__" or module is None:
         return name is not None
     places = [getattr(module, "__file__", None), *getattr(module, "__path__", ())]
-    return any(place and _is_own(place) for place in places)
+    return any(place and is_users(place) for place in places)
 
 
 def _of_module(module: ModuleType) -> Any:
-    if not _is_users_module(module.__name__):
+    if not is_users_module(module.__name__):
         return module.__name__
     return {name: value for name, value in sorted(vars(module).items()) if name[:2] != "__"}
 
 
 def _of_class(kind: type) -> Any:
-    if not _is_users_module(kind.__module__):
+    if not is_users_module(kind.__module__):
         return kind.__module__, kind.__qualname__
     members = {name: value for name, value in vars(kind).items() if name not in BOOKKEEPING}
     methods = [member for member in members.values() if isinstance(member, FunctionType)]
     steps = [step for method in methods for step in _instructions(method.__code__)]
-    # These are among the members as well. They stay, as users' keys hold them.
+    # The whole numbers that methods read from `self` are noted twice, as users' keys hold them so.
     on_self = {
         after.argval
         for step, _, after in zip(steps, steps[1:], steps[2:], strict=False)
@@ -223,7 +269,7 @@ def _of_class(kind: type) -> Any:
 
 
 def _of_function(function: FunctionType) -> Iterator[Any]:
-    code, own = function.__code__, _is_own(function.__code__.co_filename)
+    code, own = function.__code__, is_users(function.__code__.co_filename)
     yield code if own else (function.__module__, function.__qualname__, code.co_name)
     if not (own or function.__closure__):
         return

@@ -10,17 +10,19 @@ import xarray as xr
 from fcmi import __version__
 from fcmi.data.supersamples import Supersamples
 from fcmi.errors import FcmiError
-from fcmi.runs.description import Description
-from fcmi.runs.runfiles import environments_of, epochs_in, joined, remarks_on
+from fcmi.runs.files import environments_of, epochs_in, joined
 from fcmi.runs.scoring import Scorer, numbered
+from fcmi.runs.settings import Description
 from fcmi.store import new_store
-from fcmi.training.forms import Form
 
 
 def build_store(
     parts: Iterable[np.ndarray], data: Supersamples, description: Description
 ) -> xr.Dataset:
-    """`parts` are records. Each is scored as it comes, so that only one is held whole."""
+    """The store of the runs whose records are in `parts`, on the supersamples `data`.
+
+    Each part is reduced to losses and scores as it comes, so that only one is held whole.
+    """
     scorer = Scorer(description.loss, description.labels, description.scores)
     returns, samples = description.loss.returns, [*map(data.one, range(len(data.sizes)))]
     records = joined([scorer.scored(part, samples) for part in parts])
@@ -75,22 +77,16 @@ def _as_grid(records: np.ndarray, supersamples: int, masks: int) -> np.ndarray:
 def _provenance(
     records: np.ndarray, checksum: str, description: Description
 ) -> dict[str, str | int]:
+    """The attributes that say from what, where and how the runs were trained."""
     environments = environments_of(records)
     devices = sorted({environment.pop("device") for environment in environments})
     threads = max(environment.pop("threads") for environment in environments)
     commits = {environment.pop("weights_commit", None) for environment in environments} - {None}
     if len(commits) > 1:
         raise FcmiError(f"the runs began from different weights: commits {sorted(commits)}")
-    forms = {Form(**form) for e in environments if (form := e.pop("form", None))}
-    if len(forms) > 1:
-        found = "; ".join(sorted(map(str, forms)))
-        raise FcmiError(
-            f"the runs were given their data in different forms ({found}). Set the learner's "
-            "`inputs` and `labels`"
-        )
+    forms = [form for environment in environments if (form := environment.pop("form", None))]
     for environment in environments:
         environment.pop("remarks", None)
-    remarks = sorted(remarks_on(records))
     # Runs on a GPU say how it computed. One run in TF32, or not deterministic, marks the store.
     numerics = {
         name: json.dumps(summary(e[name] for e in environments if name in e))
@@ -107,7 +103,6 @@ def _provenance(
         "device": ", ".join(devices),
         "threads": threads,
         **numerics,
-        **({"form": json.dumps(forms.pop().plain())} if forms else {}),
-        **({"remarks": json.dumps(remarks)} if remarks else {}),
+        **({"form": json.dumps({k: forms[0][k] for k in ("inputs", "labels")})} if forms else {}),
         **({"weights_commit": commits.pop()} if commits else {}),
     }

@@ -11,24 +11,26 @@ from fcmi.data.pool import Label
 from fcmi.data.supersamples import Supersamples
 from fcmi.errors import FcmiError, named_failures
 from fcmi.files import as_records
+from fcmi.learners.usercode import load_object
 from fcmi.losses import LOSSES, LossSettings
 from fcmi.outputs import LABELS, ROW_LOSSES, logits_of, true_class_logit
-from fcmi.training.usercode import load_object
 
 ROUNDING = 1e-6
 LARGEST_LOSS = float(np.finfo(np.float32).max)
-"""In a score, so that sums of them are finite."""
+"""A larger loss counts as this in a score, so that sums of scores are finite."""
 
 
 @dataclass(frozen=True)
 class Scorer:
+    """Applies a loss to the records of runs."""
+
     loss: LossSettings
     labels: Sequence[Label] = ()
     """The classes as the user's own loss is shown them."""
     with_scores: bool = False
 
     def scored(self, records: np.ndarray, samples: Sequence[Supersamples]) -> np.ndarray:
-        """The records with the fields of `_of_run`, and with classes in place of probabilities."""
+        """The records with each run's losses and scores, and classes in place of probabilities."""
         each = [self._of_run(run, samples[run["supersample"]]) for run in records]
         fields = {name: records[name] for name in records.dtype.names or ()}
         fields |= {name: np.stack([run[name] for run in each]) for name in each[0]}
@@ -37,7 +39,10 @@ class Scorer:
         return as_records(fields)
 
     def _of_run(self, run: Any, data: Supersamples) -> dict[str, np.ndarray]:
-        """`loss` and `score` (epoch, pair, side), and `clipped`: so many held-out rows of all."""
+        """One run's `loss` and `score`, each (epoch, pair, side), and its `clipped`.
+
+        `clipped` holds the number of held-out rows whose loss was cut off, and the number of all.
+        """
         returns, outputs, fields = self.loss.returns, data.by_row(run["output"]), {}
         if self.with_scores and returns.has_classes:
             is_held = "score" in run.dtype.names
@@ -61,7 +66,7 @@ class Scorer:
         return fields
 
     def _raw(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """(epoch, row), before any scaling."""
+        """The losses (epoch, row), before any scaling."""
         if not self.loss.name:
             return np.array([self._own(epoch, y) for epoch in outputs])
         raw = LOSSES[self.loss.name].raw(outputs, y[None])

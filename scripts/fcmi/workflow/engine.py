@@ -4,39 +4,18 @@ None of it is a promise of Snakemake's, so tests/workflow/test_engine.py names e
 """
 
 import logging
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from snakemake.common import NOTHING_TO_BE_DONE_MSG
+from snakemake.io import apply_wildcards
 from snakemake.resources import Resources
+from snakemake_interface_logger_plugins.common import LogEvent
+from tqdm import tqdm
 
 Wildcards = Any
-
-
-@dataclass(frozen=True)
-class Unwatched:
-    """A param whose change reruns nothing: a path, a device, or a setting that a key stands for.
-
-    Snakemake leaves a param out of its comparison if the function takes `input`.
-    """
-
-    of_job: Callable[[Wildcards, Any], Any]
-
-    def __call__(self, wildcards: Wildcards, input: Any) -> Any:
-        return self.of_job(wildcards, input)
-
-
-def unwatched(lookup: Callable[[Wildcards], Any]) -> Unwatched:
-    return Unwatched(lambda wildcards, input: lookup(wildcards))
-
-
-@dataclass(frozen=True)
-class DeclaredJob:
-    command: str
-    inputs: list[str]
-    outputs: list[str]
-    watched_params: list[Any]
+REDIRECTED_EVERY_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -44,7 +23,6 @@ class Engine:
     """The fields are the Snakefile's globals of the same names."""
 
     workflow: Any
-    rules: Any
     logger: logging.Logger
 
     @property
@@ -53,7 +31,14 @@ class Engine:
 
     @property
     def config_files(self) -> list[str]:
-        return self.workflow.configfiles
+        """The config's files, in rising order of priority."""
+        given = list(self.workflow.config_settings.configfiles)
+        return [file for file in self.workflow.configfiles if file not in given] + given
+
+    @property
+    def config_arguments(self) -> list[str]:
+        """Each `KEY=VALUE` of `--config`, as it was typed."""
+        return list(self.workflow.config_settings.config_args or ())
 
     @property
     def uses_conda(self) -> bool:
@@ -70,12 +55,8 @@ class Engine:
         return self.workflow.remote_exec
 
     @property
-    def is_dry_run(self) -> bool:
-        return self.workflow.output_settings.dryrun
-
-    @property
     def will_run_jobs(self) -> bool:
-        """Known only once the Snakefile is parsed. Not so for a report, a graph or a deletion."""
+        """False for a dry run, a report, a graph or a deletion. It is known only after parsing."""
         return self.workflow.executor_plugin is not None and not self.workflow.dryrun
 
     @property
@@ -89,7 +70,7 @@ class Engine:
         self.workflow.register_resource(resource, amount)
 
     def default_resource(self, name: str) -> Any:
-        """From a profile or --default-resources, where it is held as an expression of the job."""
+        """The value that a profile or --default-resources gives a resource, or None."""
         defaults = Resources.from_mapping(self.workflow.resource_settings.default_resources or {})
         if name not in defaults:
             return None
@@ -99,39 +80,71 @@ class Engine:
             resource = resource.evaluate({}, **job, async_run=None)
         return resource.value
 
-    def declared_job(self, name: str, wildcards: Mapping[str, str], less: str) -> DeclaredJob:
-        """A job of the rule `name`, whose inputs must all be named, without the input `less`."""
-        rule = getattr(self.rules, name)
-        inputs = [item for key, item in rule.input.items() if key != less]
-        return DeclaredJob(
-            command=rule.rule.shellcmd,
-            inputs=_files(inputs, wildcards),
-            outputs=_files(rule.output, wildcards),
-            watched_params=[
-                param(wildcards) if callable(param) else param
-                for param in rule.params
-                if not isinstance(param, Unwatched)
-            ],
-        )
+    def rules_with(self, param: str) -> Iterator["Rule"]:
+        """The rules that have a param of this name."""
+        return (Rule(rule) for rule in self.workflow.rules if rule.params.get(param))
+
+    def show_progress_bar(self) -> None:
+        """Show one bar in place of Snakemake's paragraph for each job."""
+        for handler in self.logger.handlers:
+            if getattr(handler, "stream", None) in (sys.stdout, sys.stderr):
+                handler.addFilter(_ProgressBar())
+
+
+class Rule:
+    """A rule as it was declared, before any input is added."""
+
+    def __init__(self, rule: Any) -> None:
+        self._rule, self._inputs = rule, list(rule.input)
+        self.name: str = rule.name
+        self.params = rule.params
+
+    def inputs(self, wildcards: Wildcards) -> list[str]:
+        return _files(self._inputs, wildcards)
+
+    def outputs(self, wildcards: Wildcards) -> list[str]:
+        return _files(list(self._rule.output), wildcards)
+
+    def add_input(self, name: str, lookup: Callable[[Wildcards], str]) -> None:
+        self._rule.set_input(**{name: lookup})
 
 
 def _files(item: Any, wildcards: Mapping[str, str]) -> list[str]:
     """The names that an input or output of a rule stands for in one job."""
-    if isinstance(item, str):
-        return [str.format(item, **dict(wildcards.items()))]
     if isinstance(item, list):
         return [file for part in item for file in _files(part, wildcards)]
+    if isinstance(item, str):
+        return [apply_wildcards(str(item), dict(wildcards.items()))]
     found = item(wildcards)
     return [str(file) for file in ([found] if isinstance(found, str) else found)]
 
 
-def jobs_done(record: logging.LogRecord) -> tuple[int, int] | None:
-    """How many of how many, if the record reports progress."""
-    if hasattr(record, "done") and hasattr(record, "total"):
-        return record.done, record.total
-    return None
+class _ProgressBar(logging.Filter):
+    """A console's filter that lets through only warnings, errors and the last words."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.bar: tqdm[Any] | None = None
 
-def is_last_word(record: logging.LogRecord) -> bool:
-    """Whether it says that there was nothing to do, or where the log is."""
-    return record.msg is NOTHING_TO_BE_DONE_MSG or record.funcName == "logfile_hint"
+    def filter(self, record: logging.LogRecord) -> bool:
+        if getattr(record, "event", None) == LogEvent.PROGRESS:
+            self._show(vars(record)["done"], vars(record)["total"])
+        is_last = str(record.msg).startswith(("Nothing to be done", "Complete log"))
+        if is_last or record.levelno >= logging.WARNING:
+            if self.bar:
+                self.bar.clear()
+            return True
+        return False
+
+    def _show(self, done: int, total: int) -> None:
+        if self.bar is None:
+            self.bar = tqdm(
+                total=total,
+                smoothing=0,
+                mininterval=0.1 if sys.stderr.isatty() else REDIRECTED_EVERY_SECONDS,
+                bar_format="{bar} {n} of {total} jobs, {elapsed} so far, about {remaining} left",
+            )
+        self.bar.update(done - self.bar.n)
+        if done == total:
+            self.bar.close()
+            self.bar = None

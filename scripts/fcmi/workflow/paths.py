@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from fcmi.records import Record
+
 RESULTS = Path("results")
 
 # Under a key, which is a digest of all that decides the content.
@@ -12,11 +14,12 @@ WEIGHTS = "results/weights/{key}.safetensors"
 MODEL = "results/models/{key}"
 FEATURES = "results/features/{key}.npz"
 SUPERSAMPLE_FOLDER = "results/supersamples/{key}/n{n}"
-SUPERSAMPLES = SUPERSAMPLE_FOLDER + "/s{supersamples}.npz"
+SUPERSAMPLES = SUPERSAMPLE_FOLDER + "/pairs_s{supersamples}.npz"
 MASKS = "results/masks/{key}/n{n}/s{supersamples}_r{runs}.npz"
 ALL_RUNS = Path("results/runs")
 RUN_FOLDER = "results/runs/{key}/n{n}"
-RUNS = RUN_FOLDER + "/s{supersamples}_r{runs}.npz"
+MARKER = RUN_FOLDER + "/s{supersamples}_r{runs}.done"
+"""A training job's output. It names the run file, which Snakemake thus never deletes."""
 BENCHMARK = "results/benchmarks/{key}/n{n}/s{supersamples}_r{runs}.tsv"
 
 # Under a name. An `estimate` is `bounds`, for the plug-in, or `corrected`.
@@ -38,13 +41,13 @@ AUDIT_ROC = "results/audits/{experiment}/roc/{point}.csv"
 AUDIT = "results/audits/{experiment}.csv"
 REPRODUCED = "results/reproduction/{file}"
 
-RECIPE_NOTE = "results/recipes/{output}.json"
+RECEIPT = "results/recipes/{output}.json"
 SUPERSEDED = Path("results/superseded")
 
 # Kept only to save time, so they lie with Snakemake's own files. Even a dry run writes these.
 FINDING = ".snakemake/fcmi/findings/{key}.json"
-RECIPE = ".snakemake/fcmi/{digest}/recipe.json"
-"""Each in a folder of its own, as Snakemake lists a folder only once."""
+OUTDATED = ".snakemake/fcmi/outdated"
+"""Written anew by each invocation, so any job that has it as an input is redone."""
 
 OF_A_POINT = (
     STORE,
@@ -71,10 +74,48 @@ def log(name: str) -> str:
 
 def is_keyed(file: str) -> bool:
     """Whether the file's name already says what it holds."""
-    patterns = (POOL, WEIGHTS, MODEL, FEATURES, SUPERSAMPLES, MASKS, RUNS)
+    patterns = (POOL, WEIGHTS, MODEL, FEATURES, SUPERSAMPLES, MASKS, MARKER)
     return file.startswith(tuple(pattern.partition("{")[0] for pattern in patterns))
 
 
 def existing(pattern: str, **wildcards: str) -> list[Path]:
     """The files that fit a pattern. Its wildcards may be globs."""
     return sorted(Path().glob(pattern.format(**wildcards)))
+
+
+class Division(Record):
+    """How the runs of one store are divided among jobs, and so among files.
+
+    A job is given this in place of the files' names, which could be too many for a command line.
+    """
+
+    run_key: str
+    draw_key: str
+    n: int
+    supersamples: int
+    supersamples_per_job: int
+    masks: int
+    masks_per_job: int
+
+    def supersample_files(self) -> list[str]:
+        return [
+            SUPERSAMPLES.format(key=self.draw_key, n=self.n, supersamples=supersamples)
+            for supersamples in _spans(self.supersamples, self.supersamples_per_job)
+        ]
+
+    def markers(self) -> list[str]:
+        return [
+            MARKER.format(key=self.run_key, n=self.n, supersamples=supersamples, runs=runs)
+            for supersamples in _spans(self.supersamples, self.supersamples_per_job)
+            for runs in _spans(self.masks, self.masks_per_job)
+        ]
+
+
+def _spans(count: int, size: int) -> list[str]:
+    return [f"{start}-{min(start + size, count) - 1}" for start in range(0, count, size)]
+
+
+def span(text: str) -> range:
+    """The numbers that a wildcard such as `3-5` stands for: 3, 4 and 5."""
+    first, last = map(int, text.split("-"))
+    return range(first, last + 1)

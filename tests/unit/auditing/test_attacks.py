@@ -9,9 +9,9 @@ from scipy.stats import norm
 from sklearn.metrics import roc_auc_score, roc_curve
 
 import fcmi
-from fcmi.auditing.design import References, design_of, families
-from fcmi.auditing.published import PUBLISHED
-from fcmi.auditing.rates import Rates
+from fcmi.auditing.attacks import PUBLISHED
+from fcmi.auditing.metrics import Roc
+from fcmi.auditing.references import References, design_of, families
 
 RNG = np.random.default_rng
 
@@ -103,8 +103,8 @@ def test_the_intervals_hold_the_values_of_new_examples():
     for _ in range(200):
         members, own = masks("independent", 16, 300, rng), rng.exponential(size=300)
         scores = rng.normal(size=members.shape) + own * members + rng.normal(size=300) / 2
-        rates = Rates(scores, members, np.arange(300), np.zeros(300, int))
-        found.append([rates.auc, rates.true_positives(0.01)])
+        roc = Roc(scores, members, np.arange(300), np.zeros(300, int))
+        found.append([roc.auc, roc.true_positive_rate(0.01)])
     value, low, high = np.transpose(found)
     truth = value.mean(1, keepdims=True)
     assert (((low < truth) & (truth < high)).mean(1) > 0.92).all()

@@ -5,10 +5,10 @@ import pytest
 from scipy.special import expit
 
 import fcmi
-from fcmi.auditing.attack import Attack
-from fcmi.auditing.design import Design
-from fcmi.auditing.epsilon import audited_epsilon, lower_bound
-from fcmi.auditing.scored import side_by_side
+from fcmi.auditing.attacks import Attack
+from fcmi.auditing.metrics import audited_epsilon, epsilon_lower_bound
+from fcmi.auditing.references import Design
+from fcmi.auditing.scores import side_by_side
 from fcmi.store import new_store
 
 RNG = np.random.default_rng
@@ -25,7 +25,7 @@ RNG = np.random.default_rng
     ],
 )
 def test_the_values_of_jax_privacy(counts, delta, expected):
-    assert lower_bound(*counts, delta) == pytest.approx(expected, abs=2e-6)
+    assert epsilon_lower_bound(*counts, delta) == pytest.approx(expected, abs=2e-6)
 
 
 def randomised_response(shape, rng, epsilon=2):

@@ -11,23 +11,28 @@ import torch
 from safetensors.torch import load_file, save_file
 from torchvision.models import resnet18
 
-from fcmi.data import cifar, mnist
-from fcmi.data.builtin import BUILT_IN
+from fcmi.data import builtin
+from fcmi.data.builtin import BUILT_IN, class_name
 from fcmi.data.settings import Location
 from fcmi.errors import FcmiError
+from fcmi.learners.torch.networks import resnet
 from fcmi.pretrained.weights import Weights, prepare_weights
-from fcmi.runs.runfiles import check_same_commit
-from fcmi.training.networks import resnet
+from fcmi.runs.files import RunFile, check_same_commit
 from official import md5, small_cifar
 from project import STORE
 
 PIXELS = np.random.default_rng(0).integers(256, size=(3, 1, 28, 28), dtype=np.uint8)
-FILES = {mnist.IMAGES: bytes(16) + PIXELS.tobytes(), mnist.LABELS: bytes(8) + bytes([4, 9, 4])}
-IMAGES_URL = f"/MNIST/{mnist.IMAGES}.gz"
+FILES = {
+    builtin.IDX_IMAGES: bytes(16) + PIXELS.tobytes(),
+    builtin.IDX_LABELS: bytes(8) + bytes([4, 9, 4]),
+}
+IMAGES_URL = f"/MNIST/{builtin.IDX_IMAGES}.gz"
 
 
 SMALL = replace(
-    mnist.MNIST, images_md5=md5(FILES[mnist.IMAGES]), labels_md5=md5(FILES[mnist.LABELS])
+    builtin.MNIST,
+    images_md5=md5(FILES[builtin.IDX_IMAGES]),
+    labels_md5=md5(FILES[builtin.IDX_LABELS]),
 )
 
 
@@ -60,7 +65,7 @@ def test_a_failed_download_leaves_nothing_and_says_where_the_file_goes(
     spoil(mirror)
     with pytest.raises(FcmiError, match=cause) as error:
         SMALL(tmp_path, mirror.url)
-    assert f"put it at {tmp_path}/MNIST/raw/{mnist.IMAGES}.gz" in str(error.value)
+    assert f"put it at {tmp_path}/MNIST/raw/{builtin.IDX_IMAGES}.gz" in str(error.value)
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 
 
@@ -87,13 +92,18 @@ def test_files_in_place_are_used_and_a_damaged_one_is_named_and_kept(
     assert path.exists() and not server.requests
 
 
+def test_a_built_in_class_is_chosen_by_name_or_plain_number():
+    chosen = [class_name(choice, BUILT_IN["cifar10"].names) for choice in ("cat", "7", "007", "10")]
+    assert chosen == ["cat", "horse", "007", "10"]
+
+
 def test_the_known_class_counts_are_right(large_data, server):
     for name in ("mnist", "mnist_5k"):
         pool = BUILT_IN[name].read(large_data / "mnist", server.url)
         assert tuple(np.bincount(pool.y)) == BUILT_IN[name].counts
 
 
-@pytest.mark.parametrize("official", [cifar.CIFAR10, cifar.CIFAR100])
+@pytest.mark.parametrize("official", [builtin.CIFAR10, builtin.CIFAR100])
 def test_the_cifar_archive_packed_and_unpacked(server, tmp_path, official):
     reader, archive, rows = small_cifar(official)
     server.files[f"/{official.archive}"] = archive
@@ -111,7 +121,7 @@ def test_the_cifar_archive_packed_and_unpacked(server, tmp_path, official):
 
 
 def test_a_cifar_batch_may_build_nothing_but_arrays(server, tmp_path):
-    reader, archive, _ = small_cifar(cifar.CIFAR10, extra=print)
+    reader, archive, _ = small_cifar(builtin.CIFAR10, extra=print)
     (tmp_path / reader.archive).write_bytes(archive)
     with pytest.raises(FcmiError, match=r"only arrays, not builtins\.print"):
         reader(tmp_path, server.url)
@@ -157,4 +167,4 @@ def test_a_hub_name_takes_a_revision_and_its_commit_is_recorded(server, project,
     assert project.store().weights_commit == commit
     assert "weights" in project.jobs(STORE, learner=learner | {"weights": "hf:lab/net@v3"}, masks=2)
     with pytest.raises(FcmiError, match=f"began from commit {commit}"):
-        check_same_commit(project.run_files()[0].parents[1], "another")
+        check_same_commit([RunFile.read(project.run_files()[0]).records], "another", project.folder)

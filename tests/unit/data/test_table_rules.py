@@ -12,9 +12,9 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from fcmi.data import tablefiles
-from fcmi.data.known import labels_and_groups
+from fcmi.data import formats
 from fcmi.data.settings import OwnData
+from fcmi.data.sources import labels_and_groups
 from fcmi.errors import FcmiError
 from fcmi.validation import validated
 from samples import own_pool
@@ -86,6 +86,32 @@ def test_a_header_may_hold_numbers_or_a_class(content, options):
 def test_header_0_is_not_taken_for_none_or_the_first(header):
     with pytest.raises(FcmiError, match="counted from 1, or false"):
         read("a.csv", header=header)
+
+
+def test_header_may_be_text_as_the_command_gives_it():
+    assert read("a.csv", "y,of 2026\na,y\n5,1\n7,0\n", header="2").x.tolist() == [[5], [7]]
+    assert read("a.csv", "5,1\n7,0\n", header="false", label="column 2").x.tolist() == [[5], [7]]
+
+
+def test_text_that_looks_like_a_number_stays_text():
+    content = "2,1,007,1.10,1.1\n5,p,007,3,7\n6,q,008,4,8\n7,p,009,5,9\n"
+    pool = read("a.csv", content, label="1", ignore=["007", "1.10"], header=1)
+    assert pool.x.tolist() == [[5, 7], [6, 8], [7, 9]] and pool.labels == ("p", "q")
+    pool = read("a.csv", label="007", ignore=["1"], classes=["009", "007"], header=1)
+    assert pool.labels == ("009", "007") and pool.y.tolist() == [1, 0]
+    assert read("a.csv", label="007", ignore=["1"], classes=[9, 7], header=1).labels == (9, 7)
+    pool = read("a.csv", label="1", ignore=["1.10"], missing=["007"], header=1)
+    np.testing.assert_array_equal(pool.x[0], [5, np.nan, 7])
+
+
+def test_a_class_is_not_chosen_by_one_of_its_two_spellings():
+    with pytest.raises(FcmiError, match=r"there is no class '1\.0', only 1, 2"):
+        read("a.csv", "a,y\n5,1.0\n6,1\n7,2.0\n", classes=["1.0", "2.0"])
+
+
+def test_a_stray_quotation_mark_swallows_no_rows():
+    with pytest.raises(FcmiError, match="line 3 has a misplaced quotation mark"):
+        read("a.csv", 't,y\none,p\n"two,q\nthree,p\n"four",q\n', text="t")
 
 
 def test_what_was_used_is_recorded():
@@ -174,6 +200,31 @@ def test_a_formula_needs_its_saved_value():
         read(workbook(["a", "y", '="b"'], *rows[1:]))
 
 
+def test_a_formula_may_give_empty_text_if_others_were_computed():
+    def saved(first):
+        cells = {b"2": b'"><f>1</f><v>%s</v>' % first, b"3": b'" t="str"><f>1</f><v></v>'}
+        cells[b"2"] = cells[b"2" if first else b"3"]
+        edit = rb'(<c r="A(.))"><f>1</f><v ?(/>|></v>)', lambda match: match[1] + cells[match[2]]
+        return workbook(["a", "y"], ["=1", "p"], ["=1", "q"], edit=edit)
+
+    np.testing.assert_array_equal(read(saved(b"5")).x, [[5], [np.nan]])
+    with pytest.raises(FcmiError, match="row 2, column 'a': its formula has no saved"):
+        read(saved(b""))
+
+
+def test_a_formatted_cell_in_the_far_corner_costs_nothing():
+    corner = b'<row r="1048576"><c r="XFD1048576" s="0"/></row></sheetData>'
+    path = workbook(["a", "y"], [1, "p"], [2, "q"], edit=(b"</sheetData>", corner))
+    assert read(path).x.tolist() == [[1], [2]]
+
+
+def test_a_spreadsheet_has_the_limit_of_any_table_once_unpacked(monkeypatch, tmp_path):
+    workbook(["a", "y"], *[[1, "p"], [2, "q"]] * 200)
+    monkeypatch.setattr(formats, "LARGEST_TABLE_BYTES", (tmp_path / "plain.xlsx").stat().st_size)
+    with pytest.raises(FcmiError, match="it unpacks to over the 256 MiB limit"):
+        read("plain.xlsx")
+
+
 def test_an_error_cell_is_a_gap_only_if_it_is_listed():
     path = workbook(["a", "y"], ["#N/A", "p"], ["#DIV/0!", "q"], [3, "p"])
     with pytest.raises(FcmiError, match="row 3, column 'a': it holds the error #DIV/0!"):
@@ -205,6 +256,17 @@ def test_packed_tables_and_json_lines_give_the_same_pool(packing):
     assert len({read(path).checksum() for path in paths}) == 1
 
 
+def test_a_zip_archive_holds_one_table_whose_name_gives_its_format():
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.writestr("data/a.jsonl", FRAME.to_json(orient="records", lines=True))
+        archive.writestr("__MACOSX/data/._a.jsonl", "")
+    assert read("a.zip").x.tolist() == X
+    with zipfile.ZipFile("a.zip", "a") as archive:
+        archive.writestr("b.csv", "")
+    with pytest.raises(FcmiError, match="it holds 2 files"):
+        read("a.zip")
+
+
 def test_the_limit_is_on_what_is_unpacked_and_damage_is_named(monkeypatch, tmp_path):
     text = b"a,y\n" + b"1,p\n2,q\n" * 200
     with pa.output_stream("a.csv.zst") as stream:
@@ -213,7 +275,7 @@ def test_the_limit_is_on_what_is_unpacked_and_damage_is_named(monkeypatch, tmp_p
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(text)[:-9])
     with pytest.raises(FcmiError, match=r"a\.csv\.gz: it is not a readable \.gz file"):
         read("a.csv.gz")
-    monkeypatch.setattr(tablefiles, "LARGEST_TABLE_BYTES", len(text) - 1)
+    monkeypatch.setattr(formats, "LARGEST_TABLE_BYTES", len(text) - 1)
     with pytest.raises(FcmiError, match="it unpacks to over the 256 MiB limit"):
         read("a.csv.zst")
 
@@ -238,10 +300,13 @@ def test_json_lines_keep_their_types_and_a_lacking_key_is_a_gap():
         ),
         ("a.jsonl", '\n{"y": 1, "a": 1}\n{"a": 2}', "line 3, column 'y': the value is missing"),
         ("a.jsonl", '{"y": "p", "a": 1}\n{"y": "P ", "a": 2}', "'P' is also spelled 'p'"),
-        ("a.feather", "", "it is an Arrow or Feather file"),
-        ("a.dta", "", "it is a Stata file"),
-        ("a.pkl.gz", "", "it is a pickle"),
-        ("a.tar.gz", "", "it is a tar, 7z or RAR archive"),
+        ("a.feather", "", ".feather files are not read: save it as CSV"),
+        ("a.dta", "", ".dta files are not read"),
+        ("a.pkl.gz", "", ".pkl files are not read"),
+        ("a.tar.gz", "", ".tar files are not read"),
+        ("a.xlsx", "a,y", "it is not a readable .xlsx file"),
+        ("a.zip", "a,y", "it is not a readable .zip file"),
+        ("a.parquet", "a,y", "it is not a readable Parquet file"),
     ],
 )
 def test_another_format_or_faulty_json_is_named(path, content, cause):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import entropy
 
 import fcmi
-from fcmi.estimation import inversions
+from fcmi.estimation import formulas
 from samples import make_store, random_store, trained_on, values
 
 SEEDS = st.integers(0, 10**6)
@@ -74,7 +74,7 @@ INFORMATION = st.floats(-6, -0.2).map(lambda exponent: 10**exponent)
 
 @given(ERRORS, INFORMATION)
 def test_the_fast_rate_agrees_with_a_dense_search(ln, i1):
-    found = inversions.fast_rate_gap(np.array([ln]), np.array([i1])).item()
+    found = formulas.fast_rate_gap(np.array([ln]), np.array([i1])).item()
     assert found == pytest.approx(searched_fast_rate(ln, i1), rel=1e-4)
 
 
@@ -84,7 +84,7 @@ def test_the_linear_bound_agrees_with_a_dense_search(ln, i2):
     c = np.exp(a) - 1 - a
     b = (a - np.sqrt(a**2 - 4 * c * (a + c))) / (2 * c)
     np.testing.assert_allclose(a * (1 - b) + c * (1 + b**2), 0, atol=1e-9)
-    found = inversions.linear_gap(np.array([ln]), np.array([i2])).item()
+    found = formulas.linear_gap(np.array([ln]), np.array([i2])).item()
     assert found == pytest.approx(((b - 1) * ln + i2 / a).min(), rel=1e-4)
 
 
@@ -94,8 +94,8 @@ def test_the_binary_bounds_agree_with_a_dense_search(ln, information):
     first, second, middle = (np.stack([p, 1 - p]) for p in (0 * q + ln, q, (ln + q) / 2))
     kl = entropy(first, middle)
     cases = {
-        inversions.binary_kl_gap: kl,
-        inversions.binary_js_gap: (kl + entropy(second, middle)) / 2,
+        formulas.binary_kl_gap: kl,
+        formulas.binary_js_gap: (kl + entropy(second, middle)) / 2,
     }
     for solve, divergence in cases.items():
         found = solve(np.array([ln]), np.array([information])).item()

@@ -1,4 +1,4 @@
-"""`compare` says what differs, and counts the luck that two stores share only once."""
+"""`compare` says what differs, and counts the sampling error that two stores share only once."""
 
 from functools import partial
 

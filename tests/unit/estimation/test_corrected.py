@@ -7,10 +7,10 @@ from scipy.stats import binom
 
 import fcmi
 from fcmi.errors import FcmiError
-from fcmi.estimation.corrected import method_for
+from fcmi.estimation.bayes import Binomial, Likelihood
+from fcmi.estimation.estimates import estimator_for
 from fcmi.estimation.formulas import BOUNDS
-from fcmi.estimation.prior import Counts, Likelihood
-from fcmi.estimation.scopes import Runs
+from fcmi.estimation.stores import Runs
 from fcmi.store import checked
 from populations import POPULATIONS, simulated, true_value
 from project import ROOT
@@ -29,14 +29,14 @@ def point_values(store, names):
     """Conditional, from one fit, without those behind the interval."""
     runs = Runs.of(checked(store))
     wanted = {(name, "conditional"): BOUNDS[name] for name in names}
-    return np.concatenate([*method_for(runs, True).values([runs.mask], wanted).values()])
+    return np.concatenate([*estimator_for(runs, True).values([runs.mask], wanted).values()])
 
 
 def test_the_fit_and_the_posterior_equal_a_plain_computation():
     rng = RNG(0)
     times = rng.binomial(8, 0.5, 60)
     wrong, other = rng.binomial(times, 0.2), rng.binomial(8 - times, rng.random(60))
-    likelihood = Likelihood(Counts.of(wrong, times, 8), Counts.of(other, 8 - times, 8), 8)
+    likelihood = Likelihood(Binomial.of(wrong, times, 8), Binomial.of(other, 8 - times, 8), 8)
     p, q = (
         a.ravel()
         for a in np.meshgrid(*[np.sin(np.linspace(0, np.pi / 2, 25)) ** 2] * 2, indexing="ij")

@@ -8,8 +8,9 @@ import pytest
 import fcmi
 from fcmi.estimation.formulas import BOUNDS
 from fcmi.estimation.influence import Influence
-from fcmi.estimation.luck import Clusters
-from fcmi.estimation.scopes import Runs, combined
+from fcmi.estimation.intervals import Clusters
+from fcmi.estimation.statistics import in_scope
+from fcmi.estimation.stores import Runs
 from fcmi.store import checked, new_store
 from populations import linear, nearest_neighbour, new_pool, trained
 from samples import random_store
@@ -24,24 +25,24 @@ def width(store, name="gap"):
 
 @pytest.mark.parametrize("scope", ["conditional", "pooled"])
 @pytest.mark.parametrize("name", ["fast_rate", "loss_difference", "f_js", "binary_kl"])
-def test_a_pairs_term_is_what_leaving_it_out_changes(name, scope):
+def test_a_pairs_influence_value_is_what_leaving_it_out_changes(name, scope):
     runs = Runs.of(checked(random_store(0, (1, 12, 300), recall=0.3)))
-    each, formula = replace(runs, prediction=None).conditional(runs.mask), BOUNDS[name].formula
+    each, formula = replace(runs, prediction=None).statistics(runs.mask), BOUNDS[name].formula
 
     def without(pair):
         rest = replace(each, counts=np.delete(each.counts, pair, axis=1))
-        return formula(rest if scope == "conditional" else combined(rest, scope)).item()
+        return formula(rest if scope == "conditional" else in_scope(rest, scope)).item()
 
     changes = without([]) - np.array([without(pair) for pair in range(20)])
-    terms = Influence(each, scope).terms(formula)[0, :20]
-    np.testing.assert_allclose(terms, changes, atol=0.03 * abs(changes).max())
+    influence = Influence(each, scope).values(formula)[0, :20]
+    np.testing.assert_allclose(influence, changes, atol=0.03 * abs(changes).max())
 
 
 def test_clusters_add_the_products_of_all_pairs_that_share_a_row():
     pairs = np.concatenate([RNG(seed).permutation(8)[:6].reshape(3, 2) for seed in range(9)])
-    terms = RNG(0).normal(size=len(pairs))
+    influence = RNG(0).normal(size=len(pairs))
     share = np.array([[bool({*a} & {*b}) for a in pairs] for b in pairs])
-    assert Clusters(pairs).moment(terms, 2) == pytest.approx(terms @ share @ terms)
+    assert Clusters(pairs).moment(influence, 2) == pytest.approx(influence @ share @ influence)
 
 
 @pytest.mark.parametrize("learner", [nearest_neighbour, linear])
@@ -63,7 +64,7 @@ def test_more_supersamples_of_the_same_rows_tell_little_more():
         assert width(distinct, name) < 0.4 * width(store, name)
 
 
-def test_the_luck_of_whole_runs_counts():
+def test_the_variance_of_whole_runs_counts():
     """Each run's held-out loss is one number for all its examples."""
     rng = RNG(0)
     mask, level = rng.integers(2, size=(1, 8, 500)), rng.random(8)

@@ -5,10 +5,10 @@ import pytest
 from scipy.special import expit
 
 import fcmi
-from fcmi.estimation.corrected import method_for
+from fcmi.estimation.estimates import estimator_for
 from fcmi.estimation.formulas import BOUNDS
-from fcmi.estimation.jackknife import Jackknife
-from fcmi.estimation.scopes import Runs
+from fcmi.estimation.plugin import Jackknife
+from fcmi.estimation.stores import Runs
 from populations import least_squares, linear, new_pool, trained
 from samples import make_store, random_store, values
 
@@ -17,7 +17,9 @@ RNG = np.random.default_rng
 
 def quoted(store, corrected=False):
     runs, key = Runs.of(store), ("fast_rate", "conditional")
-    return method_for(runs, corrected).values([runs.mask], {key: BOUNDS["fast_rate"]})[key].item()
+    return (
+        estimator_for(runs, corrected).values([runs.mask], {key: BOUNDS["fast_rate"]})[key].item()
+    )
 
 
 def assert_near_many_masks(store, sets):
@@ -78,13 +80,13 @@ def test_studies_of_96_masks(large_data, case, loss):
 
 def test_it_is_the_textbook_jackknife_of_the_information_and_of_each_root():
     store = random_store(0, (1, 8, 30), soft=True)
-    reach = Jackknife(Runs.of(store)).reach
+    calibration = Jackknife(Runs.of(store)).calibration
     without = [store.drop_isel(run=run) for run in range(8)]
 
-    def jackknifed(of, reach=1):
-        return of(store) + 7 * reach * (of(store) - np.mean([*map(of, without)], axis=0))
+    def jackknifed(of, calibration=1):
+        return of(store) + 7 * calibration * (of(store) - np.mean([*map(of, without)], axis=0))
 
-    information = jackknifed(lambda s: fcmi.pair_information(s, "single_loss").values, reach)
+    information = jackknifed(lambda s: fcmi.pair_information(s, "single_loss").values, calibration)
     found = values(fcmi.bounds(store, corrected=True, shuffles=0)).xs("conditional", level=1)
     mean = information.mean()
     assert found["weighted"] == pytest.approx(4 * mean + 4 * np.sqrt(found["train_error"] * mean))

@@ -9,7 +9,7 @@ import xarray as xr
 
 import fcmi
 from fcmi.errors import FcmiError
-from fcmi.estimation.inversions import fast_rate_gap
+from fcmi.estimation.formulas import fast_rate_gap
 from populations import least_squares, linear, nearest_neighbour, new_pool, trained, tree
 
 RNG = np.random.default_rng
@@ -43,8 +43,7 @@ def test_over_every_mask_a_subgroups_bound_is_at_least_its_gap(learner, loss, se
         assert (row.examples, row.train_error, row.test_error, row.bound) == pytest.approx(expected)
 
 
-def test_a_corrected_estimate_below_its_gap_is_raised_to_it(monkeypatch):
-    monkeypatch.setattr("fcmi.estimation.answer.SHUFFLES", 0)
+def test_a_corrected_estimate_below_its_gap_is_raised_to_it():
     mask = np.array([[*product((0, 1), repeat=6)]])
     x, y = new_pool(12, rng := RNG(1))
     draws = fcmi.store.new_store(mask=mask, example=np.arange(12).reshape(1, 6, 2))

@@ -14,7 +14,7 @@ import fcmi
 from fcmi import exact
 from fcmi.errors import FcmiError
 from fcmi.exact import studies
-from fcmi.workflow.config.loading import read_yaml
+from fcmi.workflow.loading import read_yaml
 from project import ROOT
 from samples import random_store, values
 

@@ -20,9 +20,8 @@ import fcmi
 from fcmi.data.settings import Embedding
 from fcmi.errors import FcmiError
 from fcmi.files import write_arrays
-from fcmi.pretrained import encoders
-from fcmi.pretrained.embedding import write_features
-from fcmi.pretrained.miscomputed import commit_left_by_1_1, was_wrong
+from fcmi.pretrained import embedding
+from fcmi.pretrained.embedding import lacks_version, write_features
 from fcmi.pretrained.models import VERSION_FILE, by_content, copy_model
 from official import random_pixels, tiny_model
 
@@ -70,7 +69,6 @@ def test_each_pooling_mode_equals_encode_in_any_batch(sentences, mode):
     found = embed(TEXTS * 9, folder)
     np.testing.assert_allclose(found, model.encode(TEXTS * 9), atol=1e-5)
     np.testing.assert_allclose(found[1:2], embed(TEXTS[1:2], folder), atol=1e-5)
-    assert mode == "mean" or was_wrong("hf:a/b", COMMIT, folder, True)
 
 
 def test_dense_layers_and_prompts_count_unless_they_are_overridden(sentences, bert):
@@ -105,8 +103,6 @@ def test_siglip_gets_fully_padded_text(tmp_path):
     for rows in (slice(None), slice(1, 2)):
         found = embed(TEXTS[rows], tmp_path)
         np.testing.assert_allclose(found, expected.pooler_output[rows].detach(), atol=1e-5)
-    assert was_wrong("hf:a/b", COMMIT, tmp_path, True)
-    assert was_wrong("hf:a/b", COMMIT, tmp_path, False) is False
 
 
 def test_a_model_that_sees_its_padding_gets_none(tmp_path):
@@ -128,8 +124,7 @@ def test_a_masked_autoencoder_sees_the_whole_image_and_a_random_model_is_refused
     expected = model(**processor(list(PICTURES), return_tensors="pt")).last_hidden_state[:, 0]
     np.testing.assert_allclose(found, expected.detach(), atol=1e-4)
     np.testing.assert_array_equal(found, embed(PICTURES, tmp_path))
-    assert was_wrong("hf:a/b", COMMIT, tmp_path, False)
-    monkeypatch.setattr(encoders, "_unmasked", lambda model: model)
+    monkeypatch.setattr(embedding, "_unmasked", lambda model: model)
     with pytest.raises(FcmiError, match="other features each time"):
         embed(PICTURES, tmp_path)
 
@@ -157,7 +152,6 @@ def test_a_model_that_cannot_be_used_is_refused(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     assert "pip install sentence-transformers" in refusal(tmp_path, pooling="cls")
     monkeypatch.setitem(sys.modules, "transformers", None)
-    monkeypatch.delitem(sys.modules, encoders.__name__)
     assert "pip install transformers" in refusal(tmp_path)
 
 
@@ -274,36 +268,12 @@ def test_offline_a_cache_that_may_lack_the_pooling_is_not_trusted_in_silence(
         embed(TEXTS, "hf:lab/net")
 
 
-@pytest.mark.parametrize(
-    ("later", "options", "expected"),
-    [
-        ([modules.Normalize()], {"prompts": {"query": "c "}}, False),
-        ([], PROMPTED, True),
-        ([], {"truncate_dim": 4}, True),
-        ([modules.Dense(8, 3)], {}, True),
-    ],
-)
-def test_what_the_last_release_got_wrong(sentences, publish, tmp_path, later, options, expected):
-    folder, _ = sentences("mean", *later, **options)
-    publish(folder)
-    (folder / "config_sentence_transformers.json").unlink()
-    for copy in (folder, tmp_path / "deleted"):
-        assert was_wrong("hf:lab/net", COMMIT, copy, True) is expected
-
-
-def test_only_what_the_last_release_left_is_in_doubt(sentences, publish, tmp_path, monkeypatch):
-    copy, features = tmp_path / "copy", tmp_path / "features.npz"
-    assert commit_left_by_1_1(copy, features) is None
-    publish(sentences()[0])
-    copy_model("hf:lab/net", copy)
-    write_features(TEXTS, Embedding(model="hf:lab/net"), copy, "cpu", features)
-    assert commit_left_by_1_1(copy, features) is None
+def test_features_and_copies_that_name_no_version_are_told_apart(sentences, tmp_path):
+    copy, features, model = tmp_path / "copy", tmp_path / "features.npz", str(sentences()[0])
+    assert not lacks_version(copy) and not lacks_version(features)
+    copy_model(model, copy)
+    write_features(TEXTS, Embedding(model=model), copy, "cpu", features)
+    assert not lacks_version(copy) and not lacks_version(features)
     (copy / VERSION_FILE).unlink()
     write_arrays(features, x=np.zeros(1), commit=COMMIT)
-    assert (
-        commit_left_by_1_1(copy, tmp_path / "none")
-        == commit_left_by_1_1(tmp_path, features)
-        == COMMIT
-    )
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    assert was_wrong("hf:lab/net", "0" * 40, copy, True) is None
+    assert lacks_version(copy) and lacks_version(features)

@@ -11,9 +11,9 @@ from sklearn.naive_bayes import GaussianNB
 import fcmi
 from fcmi.data.settings import Location
 from fcmi.errors import FcmiError
+from fcmi.learners.torch.networks import resnet
 from fcmi.pretrained.models import fetch_model
 from fcmi.pretrained.weights import Weights, prepare_weights
-from fcmi.training.networks import resnet
 from loops import measure
 from official import random_pixels
 from project import STORE, TOY, job_counts

@@ -16,8 +16,8 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from fcmi.errors import FcmiError
+from fcmi.runs.files import RunFile
 from fcmi.runs.identity import identity
-from fcmi.runs.runfiles import read_runs
 from loops import measure, trained_runs
 from project import ROOT, run, toy_data
 
@@ -239,8 +239,8 @@ fcmi.measure(Mine(), range(8), [0, 1] * 4, cache="kept", **sizes)
 
 def test_a_cache_that_cannot_be_written_is_refused_before_training(tmp_path):
     (tmp_path / "file").touch()
-    with trained_runs() as trained, pytest.raises(FcmiError, match="cache: cannot write"):
-        measure(TREE, X, Y, cache=tmp_path / "file")
+    with trained_runs() as trained, pytest.raises(FcmiError, match=r"cannot write .*file"):
+        measure(TREE, X, Y, cache=tmp_path / "file/folder")
     assert not trained
 
 
@@ -258,15 +258,14 @@ def test_a_complete_cache_is_only_read(tmp_path):
 
 def test_a_run_file_with_any_byte_damaged_is_refused_or_read_as_it_was(tmp_path):
     store = measure(TREE, X, Y, masks=2, cache=tmp_path)
-    next(tmp_path.glob("*/n12/*.kept")).unlink()
     file = next(tmp_path.glob("*/n12/*.npz"))
-    whole, runs, refused = file.read_bytes(), read_runs(file), []
+    whole, runs, refused = file.read_bytes(), RunFile.read(file).records, []
     for position in range(len(whole)):
         damaged = bytearray(whole)
         damaged[position] ^= 1
         file.write_bytes(damaged)
         try:
-            assert read_runs(file).tobytes() == runs.tobytes()
+            assert RunFile.read(file).records.tobytes() == runs.tobytes()
         except FcmiError:
             refused.append(damaged)
     file.write_bytes(refused[-1])

@@ -9,10 +9,10 @@ import pytest
 import torch
 
 from fcmi.errors import FcmiError
+from fcmi.learners.base import Machine
+from fcmi.learners.reproducibility import gpu_numerics
+from fcmi.learners.torch.networks import Stacked
 from fcmi.runs.devices import claim_device, claim_slot, prove
-from fcmi.training.kinds.base import Machine
-from fcmi.training.numerics import gpu_numerics
-from fcmi.training.stacked import Stacked
 from loops import measure
 from project import STORE, job_counts, toy_data
 from stock import ADAM, image_task, make_learner
@@ -98,8 +98,10 @@ def test_a_store_records_how_the_gpu_computed(monkeypatch):
         seen.append((torch.backends.cudnn.allow_tf32, torch.are_deterministic_algorithms_enabled()))
         return torch.nn.Linear(3, 2)
 
-    monkeypatch.setattr("fcmi.runs.block.claim_device", lambda *_: nullcontext(("cuda:0", "A100")))
-    monkeypatch.setattr("fcmi.runs.block.Machine", lambda *_: Machine("cpu"))
+    monkeypatch.setattr(
+        "fcmi.runs.devices.claim_device", lambda *_: nullcontext(("cuda:0", "A100"))
+    )
+    monkeypatch.setattr("fcmi.runs.train.Machine", lambda *_: Machine("cpu"))
     learner = {"module": factory, "epochs": 1}
     plain = measure(learner, *toy_data())
     chosen = measure(learner | {"precision": "tf32"}, *toy_data(), seeding="fixed")

@@ -9,11 +9,11 @@ import pytest
 
 import golden
 from fcmi.errors import FcmiError
+from fcmi.learners import KINDS
+from fcmi.learners.function import FunctionSettings
 from fcmi.records import added
-from fcmi.revisions import REVISIONS
-from fcmi.runs.userfiles import UserFiles
-from fcmi.training.kinds import KINDS
-from fcmi.training.kinds.function import FunctionSettings
+from fcmi.runs.keys import REVISIONS
+from fcmi.runs.sources import UserCode
 from project import TOY, run
 
 GAUSSIAN_KEYS = {
@@ -44,8 +44,8 @@ RELEASED_KEYS = {
 }
 PRINT_KEYS = """
 import json, pathlib
-from fcmi.workflow.config.loading import read_yaml
-from fcmi.workflow.planning.plan import Plan
+from fcmi.workflow.loading import read_yaml
+from fcmi.workflow.plan import Plan
 folder = pathlib.Path("config")
 config = read_yaml(folder / "config.yaml")
 plans = {preset: Plan(folder, config | {"preset": preset}) for preset in ("quick", "paper")}
@@ -132,7 +132,7 @@ def test_a_new_setting_at_its_neutral_value_is_no_part_of_a_key():
 
 def test_a_users_fingerprint_follows_imports_and_is_the_same_on_every_python(tmp_path):
     def hashes():
-        return UserFiles.of(FunctionSettings(function=f"{tmp_path}/a.py:f")).hashes
+        return UserCode.of([f"{tmp_path}/a.py:f"]).hashes
 
     (tmp_path / "a.py").write_text(
         "import b\ndef f(x, *, y=0):\n    return f'{x!r:>{y}} \"é\"', None\n"
@@ -141,6 +141,14 @@ def test_a_users_fingerprint_follows_imports_and_is_the_same_on_every_python(tmp
     assert hashes() == ["d7cb263bde8c9821"]
     (tmp_path / "b.py").write_text("class B:\n    '''Text.'''\n    size: int = True\n")
     assert hashes() != ["d7cb263bde8c9821"]
+
+
+def test_a_match_on_none_differs_from_a_match_on_false(tmp_path):
+    def fingerprint(value):
+        (tmp_path / "a.py").write_text(f"match x:\n    case {value}: pass\n")
+        return UserCode.of([f"{tmp_path}/a.py:f"]).fingerprint
+
+    assert len({fingerprint(value) for value in (None, False, True)}) == 3
 
 
 def test_the_content_of_depends_on_is_in_the_key(plan, project):

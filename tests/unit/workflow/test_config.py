@@ -4,11 +4,13 @@ from dataclasses import FrozenInstanceError
 
 import numpy as np
 import pytest
+from snakemake.cli import parse_config
+from snakemake.common.configfile import load_configfile
 
 from fcmi.errors import FcmiError
 from fcmi.validation import json_schema
-from fcmi.workflow.config.loading import read_yaml
-from fcmi.workflow.config.schema import Config
+from fcmi.workflow.config import Config
+from fcmi.workflow.loading import as_written, read_yaml
 from project import ROOT, TOY
 
 
@@ -64,10 +66,38 @@ def test_a_bad_config_names_the_key(plan, given, cause):
     assert cause in str(error.value)
 
 
-def test_a_repeated_key_is_refused(plan, project):
+def test_a_repeated_key_is_refused(project):
     (project / "twice.yaml").write_text("masks: 5\nmasks: 6\n")
     with pytest.raises(FcmiError, match=r'twice\.yaml.*duplicate key "masks"'):
-        plan(["twice.yaml"])
+        as_written({}, [project / "twice.yaml"])
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ('"007"', "007"),
+        ("'1.10'", "1.10"),
+        ('"1e-3"', "1e-3"),
+        ('"true"', "true"),
+        ('"null"', "null"),
+        ("!!str 5", "5"),
+        ("1e-3", 0.001),
+        ("7", 7),
+        ("true", True),
+        ("gini", "gini"),
+        ('["1", 1, 1e1]', ["1", 1, 10.0]),
+    ],
+)
+@pytest.mark.parametrize("is_file", [True, False])
+def test_quoted_text_stays_text(tmp_path, typed, meant, is_file):
+    text = f"{{params: {{a: {typed}}}}}"
+    if is_file:
+        (file := tmp_path / "a.yaml").write_text(f"learner: {text}")
+        config = as_written(load_configfile(file), files=[file])
+    else:
+        arguments = [f"learner={text}"]
+        config = as_written(parse_config(arguments), arguments=arguments)
+    assert repr(config["learner"]["params"]["a"]) == repr(meant)
 
 
 def test_numbers_that_arrive_as_text_give_the_same_runs(plan):
@@ -139,12 +169,5 @@ CLUSTERS = {"gaussian": {"classes": 2, "separation": 1}}
     ],
 )
 def test_only_runs_of_milliseconds_share_a_job_unasked(plan, changes, jobs):
-    assert len(plan(**toy(supersamples=5, masks=3, **changes)).points["toy"][0].run_files()) == jobs
-
-
-def test_runs_that_have_a_file_for_each_supersample_are_not_regrouped(plan, project):
-    config = toy(supersamples=5, masks=3, learner=TREE)
-    folder = project / plan(**config).points["toy"][0].run_folder
-    folder.mkdir(parents=True)
-    (folder / "s0-0_r0-2.npz").touch()
-    assert len(plan(**config).points["toy"][0].run_files()) == 5
+    (point,) = plan(**toy(supersamples=5, masks=3, **changes)).points["toy"]
+    assert len(point.division.markers()) == jobs

@@ -2,8 +2,8 @@
 
 import pytest
 
-from fcmi.workflow.notes import write_note
-from fcmi.workflow.planning.findings import Findings
+from fcmi.workflow import paths
+from fcmi.workflow.cache import Findings
 
 
 def test_planning_writes_nothing(plan, project):
@@ -13,15 +13,12 @@ def test_planning_writes_nothing(plan, project):
 
 
 @pytest.mark.parametrize("damage", [b"", b"[]", b'{"key": "0", "size": 9', b"\xff\xfe"])
-def test_a_finding_is_kept_and_a_damaged_one_is_found_again(plan, project, damage):
-    def pool_and_new_findings():
-        new = {}
-        planned = plan(findings=Findings(keep=new.__setitem__), **project.config)
-        return planned.points["toy"][0].variant.pool, new
+def test_a_finding_is_kept_and_a_damaged_one_is_found_again(tmp_path, monkeypatch, damage):
+    def answer(value):
+        return Findings(saves=True).answer("question", lambda: value)
 
-    pool, new = pool_and_new_findings()
-    ((file, finding),) = new.items()
-    write_note(file, finding)
-    assert pool_and_new_findings() == (pool, {})
+    monkeypatch.chdir(tmp_path)
+    assert [answer(1), answer(2)] == [1, 1]
+    (file,) = paths.existing(paths.FINDING, key="*")
     file.write_bytes(damage)
-    assert pool_and_new_findings() == (pool, new)
+    assert [answer(3), answer(4)] == [3, 3]

@@ -100,7 +100,7 @@ def test_a_grids_own_figure_runs_along_its_numbers_and_colours_the_rest(plan):
     ("given", "labels"),
     [
         (
-            {"experiment": "grid", "where": {"data.label_noise": "0.2"}},
+            {"experiment": "grid", "where": {"data.label_noise": 0.2}},
             [("tree", 8), ("tree", 12), ("nearest", 8), ("nearest", 12)],
         ),
         (

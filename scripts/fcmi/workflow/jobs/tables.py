@@ -1,46 +1,72 @@
-"""Tables that each come from one store, read for a figure or a table of several."""
+"""The jobs that join tables, or pick from them the numbers that a figure shows."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from fcmi.csvfiles import read_csv, with_leading
-from fcmi.plotting.names import AUDITED, parts_of
-from fcmi.plotting.series import both_estimates
+from fcmi.files import write_text
+from fcmi.plots.series import beside_published, latex, plotted_numbers, unbeaten, value_text
+from fcmi.plots.settings import Selection
 from fcmi.records import Json
+from fcmi.results import from_audit_row, from_bounds, read_csv, with_leading, write_csv
 
 
-def table_of_curves(
-    plug_in: Sequence[Path],
-    corrected: Sequence[Path],
-    audits: Sequence[Path],
-    labels: Sequence[Json],
-) -> pd.DataFrame:
-    """One bounds table. Each of the three has a file for each of `labels`, or none."""
-    audited = [
-        with_leading(own, _as_bounds(read_csv(file).iloc[0]))
-        for file, own in zip(audits, labels, strict=bool(audits))
+def join(tables: list[Path], output: Path) -> None:
+    """Put tables one below the other, with each cell exactly as it was written."""
+    parts = [pd.read_csv(table, dtype=str, keep_default_na=False) for table in tables]
+    write_text(output, pd.concat(parts).to_csv(index=False, lineterminator="\n"))
+
+
+def series(
+    plug_in: list[Path],
+    corrected: list[Path],
+    audits: list[Path],
+    labels: list[Json],
+    selection: Selection,
+    output: Path,
+) -> None:
+    """Write a figure's numbers as CSV or, if `output` is a .tex file, as a LaTeX table.
+
+    Each list of files is empty, or has one for each store. `labels` tell the stores apart.
+    """
+    parts = [
+        from_bounds(table.assign(corrected=is_corrected))
+        for files, is_corrected in ((plug_in, False), (corrected, True))
+        for table in _labelled(files, labels, "bound")
     ]
-    return both_estimates(
-        [*read_labelled(plug_in, labels), *audited], read_labelled(corrected, labels)
-    )
+    for file, own in zip(audits, labels, strict=bool(audits)):
+        parts.append(with_leading(own, from_audit_row(read_csv(file).iloc[0])))
+    table = pd.concat(parts)
+    if output.suffix == ".tex":
+        write_text(output, _as_latex(table, selection))
+    else:
+        chosen = selection.figure, selection.curves, selection.x, selection.n, selection.floors
+        write_csv(plotted_numbers(table, *chosen, selection.hue, selection.intervals), output)
 
 
-def _as_bounds(audit: pd.Series) -> pd.DataFrame:
-    """The curve `audit:auc` is the row of the bound `audit` and the scope `auc`."""
-    rows = [
-        {"bound": bound, "scope": name, "value": audit[name]}
-        | {end: audit.get(f"{name}_{end}") for end in ("low", "high")}
-        for bound, name in map(parts_of, AUDITED)
-    ]
-    numbers = ["epoch", "value", "std", "low", "high", "floor"]
-    table = pd.DataFrame(rows, columns=["bound", "scope", *numbers])
-    return table.astype(dict.fromkeys(numbers, float))
+def trade_off(rows: list[Path], labels: list[Json], columns: Json, output: Path) -> None:
+    """Take a trade-off's numbers from the rows of its stores."""
+    table = pd.concat(_labelled(rows, labels, "n"), ignore_index=True)
+    write_csv(table.assign(unbeaten=unbeaten(table, columns["y"])), output)
 
 
-def read_labelled(files: Sequence[Path], labels: Sequence[Json]) -> list[pd.DataFrame]:
-    """Each with its `labels` in place of the settings that lead it. There may be no files."""
-    tables = [read_csv(file) for file in files]
-    own = [table.loc[:, "bound" if "scope" in table else "n" :] for table in tables]
-    return [with_leading(*pair) for pair in zip(labels, own, strict=bool(files))]
+def comparison(table: Path, published: Path, selection: Selection, output: Path) -> None:
+    """Set a figure's numbers beside the published ones."""
+    chosen = selection.figure, selection.x, selection.n
+    both = beside_published(read_csv(table), read_csv(published), *chosen)
+    write_csv(both.assign(reduced=selection.reduced), output)
+
+
+def _labelled(files: list[Path], labels: list[Json], first: str) -> list[pd.DataFrame]:
+    """Each table from its column `first` on, with its `labels` in place of the earlier columns."""
+    tables = [read_csv(file).loc[:, first:] for file in files]
+    return [with_leading(*pair) for pair in zip(labels, tables, strict=bool(files))]
+
+
+def _as_latex(table: pd.DataFrame, selection: Selection) -> str:
+    x = selection.x
+    if selection.hue:  # A row for each colour and x.
+        rows = table[selection.hue].map(value_text) + ", " + table[x].map(value_text)
+        table = table.drop(columns=selection.hue).assign(**{f"series, {x}": rows})
+        x = f"series, {x}"
+    return latex(table, x, selection.curves, selection.names)

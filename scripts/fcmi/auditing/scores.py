@@ -1,0 +1,273 @@
+"""The scores and members that an audit needs: from a store, arrays, or another tool's folder."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.special import expit
+from scipy.stats import poisson
+
+from fcmi.auditing.references import Design, design_of
+from fcmi.errors import FcmiError
+from fcmi.estimation.stores import Runs, class_names, has_losses, settings_of
+from fcmi.outputs import SMALLEST_PROBABILITY
+
+SIGNALS = ("logit", "probability", "loss")
+LARGEST_SCORE = 1e30
+MOST_SCORES = 10**8
+METER_MEMBERS, METER_SCORES = "memberships.npy", "signals/rmia_signals.npy"
+"""The files of ML Privacy Meter."""
+
+
+@dataclass(frozen=True)
+class ScoredRuns:
+    """The runs of an audit, as arrays (run, example). A store's supersamples lie side by side."""
+
+    scores: np.ndarray
+    """The logits of the true class, or minus a loss: higher for what looks trained on."""
+    members: np.ndarray
+    """Whether the run trained on the example."""
+    are_logits: bool
+    about_examples: pd.DataFrame
+    """A row for each column: `example`, its row in the pool, and any `group` and `label`."""
+    losses: np.ndarray | None = None
+    """The errors or the losses in [0, 1], if there are any."""
+    supersamples: int = 1
+    has_one_seed: bool | None = None
+    """Whether all runs had the same seed. It is None if the seeds are not known."""
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def is_constant(self) -> np.ndarray:
+        """(example,): whether it was a member of all runs, or of none."""
+        return np.asarray(self.members.all(0) | ~self.members.any(0))
+
+    @cached_property
+    def audited(self) -> np.ndarray:
+        """The columns to attack: all but the constant ones, or all if chance explains those.
+
+        The test is on the Poisson tail of their number. Leaving out columns that are constant by
+        chance would make each run's membership depend on the other runs'.
+        """
+        runs, share = len(self.members), self.members[:, ~self.is_constant].mean()
+        by_chance = len(self.is_constant) * (share**runs + (1 - share) ** runs)
+        is_chance = (
+            poisson.sf(self.is_constant.sum() / 2 - 1, by_chance / 2) > 1e-6
+        )  # Two to a coin.
+        return np.flatnonzero(~self.is_constant | is_chance)
+
+    @cached_property
+    def design(self) -> Design:
+        return design_of(self.members[:, self.audited])
+
+    @property
+    def memorisation_loss(self) -> tuple[np.ndarray, str]:
+        """The loss whose rise, when an example is held out, is its memorisation; and its name."""
+        if self.losses is not None:
+            return self.losses, "0-1 loss" if self.losses.dtype == bool else "loss, from 0 to 1"
+        return (
+            (expit(-self.scores), "1 - probability") if self.are_logits else (-self.scores, "loss")
+        )
+
+
+def scores_of_store(store: xr.Dataset) -> ScoredRuns:
+    """The scores of a checked store without an epoch dimension, or else minus its losses."""
+    members = store["mask"].to_numpy()[..., None] == np.arange(2)
+    losses, notes = Runs.of(store).loss if has_losses(store) else None, []
+    if "score" in store:
+        scores = store["score"].to_numpy()
+    else:
+        assert losses is not None
+        scores = -losses.astype(np.float32 if losses.dtype == bool else float)
+        notes.append(
+            "The store has no scores, so the attack saw only losses. That understates the risk: "
+            "measure with scores=True."
+        )
+    if "prediction" in store and "label" in store:
+        losses = store["prediction"].to_numpy() != store["label"].to_numpy()[:, None]
+    columns = {"example": np.arange(members[:, 0].size)}
+    columns |= {k: store[k].to_numpy().ravel() for k in ("example", "group", "label") if k in store}
+    if "label" in store:
+        columns["label"] = class_names(store)[columns["label"]]
+    return _checked(
+        ScoredRuns(
+            side_by_side(scores),
+            side_by_side(members),
+            "score" in store and store["score"].attrs.get("signal", "logit") == "logit",
+            pd.DataFrame(columns),
+            None if losses is None else side_by_side(losses),
+            store.sizes["supersample"],
+            _has_one_seed(store),
+            notes,
+        )
+    )
+
+
+def side_by_side(array: np.ndarray) -> np.ndarray:
+    """An array (supersample, run, pair, side), reshaped to (run, example)."""
+    return array.swapaxes(0, 1).reshape(array.shape[1], -1)
+
+
+def _has_one_seed(store: xr.Dataset) -> bool | None:
+    if "seed" in store:
+        return len(np.unique(store["seed"])) == 1
+    seeding = settings_of(store).get("seeding")
+    return None if seeding is None else seeding == "fixed"
+
+
+def scores_of_arrays(scores: Any, members: Any, signal: str, losses: Any) -> ScoredRuns:
+    """Check and convert the arguments of `fcmi.audit` that stand in place of a store."""
+    if signal not in SIGNALS:
+        raise FcmiError(f"signal must be one of {', '.join(SIGNALS)}, not {signal!r:.60}")
+    membership = _matrix("members", members)
+    if not np.isin(membership, (0, 1)).all():
+        raise FcmiError("members must hold only true and false, or 1 and 0")
+    values = _matrix("scores", scores, membership.shape)
+    if len(membership) > membership.shape[1] and not isinstance(members, xr.DataArray):
+        raise FcmiError(
+            "the arrays have {} runs of {} examples, so their axes seem swapped. Transpose them to "
+            "(run, example), or give DataArrays with those dimensions".format(*membership.shape)
+        )
+    if losses is not None:
+        losses = _in_unit_range("losses", _matrix("losses", losses, membership.shape))
+    elif signal == "loss" and values.min() >= 0 and values.max() <= 1:
+        losses = values
+    if losses is not None:
+        losses = losses.astype(bool if np.isin(losses, (0, 1)).all() else float)
+    if signal == "probability":
+        values = _in_unit_range("scores", values).astype(float)
+        values = np.log(values + SMALLEST_PROBABILITY) - np.log(1 - values + SMALLEST_PROBABILITY)
+    values, notes = _finite(-values.astype(float) if signal == "loss" else values)
+    examples = pd.DataFrame({"example": np.arange(membership.shape[1])})
+    scored = ScoredRuns(
+        values, membership.astype(bool), signal != "loss", examples, losses, notes=notes
+    )
+    return _checked(scored)
+
+
+def _matrix(name: str, given: Any, shape: tuple[int, ...] | None = None) -> np.ndarray:
+    if isinstance(given, xr.DataArray):
+        if set(given.dims) != {"run", "example"}:
+            raise FcmiError(f"{name} has the dimensions {given.dims}, not run and example")
+        given = given.transpose("run", "example")
+    try:
+        array = np.asarray(given)
+    except (ValueError, TypeError) as error:
+        raise FcmiError(f"{name} is no array (run, example): {error!s:.80}") from error
+    if array.ndim != 2 or array.dtype.kind not in "biuf" or not array.size:
+        raise FcmiError(
+            f"{name} must be numbers (run, example), but has shape {array.shape} and type "
+            f"{array.dtype}"
+        )
+    if shape and array.shape != shape:
+        advice = ": the axes of one are swapped" if array.shape == shape[::-1] else ""
+        raise FcmiError(
+            f"{name} has shape {array.shape} and members {shape}, but both must be "
+            f"(run, example){advice}"
+        )
+    if array.dtype.kind == "f" and len(gaps := np.argwhere(np.isnan(array))):
+        raise FcmiError(
+            "{} has {:,} NaN, the first in run {} at example {}. Leave out those runs or "
+            "examples".format(name, len(gaps), *gaps[0])
+        )
+    return array
+
+
+def _in_unit_range(name: str, values: np.ndarray) -> np.ndarray:
+    if len(outside := values[(values < -1e-6) | (values > 1 + 1e-6)]):
+        raise FcmiError(f"{name} holds {outside[0]:g}, which is outside [0, 1]")
+    return values.clip(0, 1)
+
+
+def _finite(scores: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """The scores with infinite ones put at twice the largest finite one, and a note if so."""
+    scores = scores.astype(np.promote_types(scores.dtype, np.float32), copy=False)
+    if not (count := np.isinf(scores).sum()):
+        return scores.clip(-LARGEST_SCORE, LARGEST_SCORE), []
+    end = min(2 * float(np.abs(scores[np.isfinite(scores)]).max(initial=1)), LARGEST_SCORE)
+    return scores.clip(-end, end), [f"{count:,} infinite scores were taken as ±{end:g}."]
+
+
+def _checked(scored: ScoredRuns) -> ScoredRuns:
+    if scored.scores.size > MOST_SCORES:
+        raise FcmiError(f"an audit takes up to {MOST_SCORES:,} scores: audit some of the examples")
+    if scored.is_constant.all():
+        raise FcmiError(
+            "no example was trained on in one run and held out in another, so there is nothing "
+            "to compare. An audit needs two or more runs with other members"
+        )
+    return scored
+
+
+def read_folder(folder: Path, epoch: int | None = None) -> dict[str, Any]:
+    """The arguments of `fcmi.audit`, from the folder that LiRA or ML Privacy Meter left."""
+    runs = sorted({file.parent for file in [*folder.glob("*/keep.npy"), *folder.glob("*/scores")]})
+    is_metered = any((place / METER_MEMBERS).exists() for place in (folder, folder / "models"))
+    if bool(runs) == is_metered:
+        raise FcmiError(
+            f"{folder} must hold either a folder for each run with keep.npy and scores/, as LiRA's "
+            f"program leaves, or {METER_MEMBERS} and {METER_SCORES}, as ML Privacy Meter does"
+        )
+    if is_metered and epoch is not None:
+        raise FcmiError(f"--epoch: {folder} is ML Privacy Meter's, which has no epochs")
+    scores, members = _read_privacy_meter(folder) if is_metered else _read_lira(runs, epoch)
+    scores, members = (xr.DataArray(a, dims=("run", "example")) for a in (scores, members))
+    return {
+        "scores": scores,
+        "members": members,
+        "signal": "probability" if is_metered else "logit",
+    }
+
+
+def _read_privacy_meter(folder: Path) -> tuple[Any, Any]:
+    file = next(
+        f for f in (folder / METER_MEMBERS, folder / "models" / METER_MEMBERS) if f.exists()
+    )
+    members, signals = _read_array(file, 2), _read_array(folder / METER_SCORES, 2)
+    if signals.shape != members.shape[::-1]:
+        raise FcmiError(
+            f"{folder / METER_SCORES} has shape {signals.shape}, but must be (example, run), "
+            f"which by {METER_MEMBERS} is {members.shape[::-1]}"
+        )
+    return signals.T, members
+
+
+def _read_lira(runs: list[Path], epoch: int | None) -> tuple[Any, Any]:
+    """The scores and members of LiRA's runs. A score is the mean over the augmentations."""
+    files = [
+        {int(f.stem): f for f in run.glob("scores/*.npy") if f.stem.isdecimal()} for run in runs
+    ]
+    wanted = max((number for own in files for number in own), default=0) if epoch is None else epoch
+    scores, members = [], []
+    for run, own in zip(runs, files, strict=True):
+        if wanted not in own:
+            raise FcmiError(
+                f"{run} has no scores of epoch {wanted}. Finish that run or move it away, or give "
+                "another --epoch"
+            )
+        scores.append(_read_array(own[wanted], 2).mean(1))
+        members.append(_read_array(run / "keep.npy", 1))
+        if not len(scores[-1]) == len(members[-1]) == len(members[0]):
+            raise FcmiError(
+                f"{run} has {len(scores[-1])} scores and {len(members[-1])} entries in keep.npy, "
+                f"and {runs[0].name} has {len(members[0])} examples"
+            )
+    return np.stack(scores), np.stack(members)
+
+
+def _read_array(file: Path, axes: int) -> np.ndarray:
+    """The numbers in a .npy file. No pickle is loaded."""
+    try:
+        with file.open("rb") as stream:
+            array = np.lib.format.read_array(stream, allow_pickle=False)
+    except (OSError, ValueError, EOFError, MemoryError) as error:
+        raise FcmiError(f"cannot read {file}: {getattr(error, 'strerror', error)}") from error
+    if array.ndim != axes or array.dtype.kind not in "biuf":
+        raise FcmiError(
+            f"{file} has shape {array.shape} and type {array.dtype}, not {axes} axes of numbers"
+        )
+    return array

@@ -1,0 +1,252 @@
+"""From the runs of one epoch to their results: each quantity's value, interval, floor and marks."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from fcmi.errors import FcmiError, described, with_users_frames
+from fcmi.estimation import formulas
+from fcmi.estimation.bayes import EmpiricalBayes
+from fcmi.estimation.formulas import BOUNDS, ERRORS, QUANTITIES, SGLD_BOUNDS, Bound, Formula
+from fcmi.estimation.influence import Influence
+from fcmi.estimation.intervals import Estimate, Interval, Sampling, bound_interval, interval
+from fcmi.estimation.plugin import Jackknife, Key, PlugIn, Wanted, evaluate
+from fcmi.estimation.statistics import SCOPES, Statistics, Unavailable
+from fcmi.estimation.stores import Runs
+from fcmi.results import Estimator, Result
+
+SHUFFLES = 20
+FLOOR_MARGIN, FLOOR_DEVIATIONS = 0.05, 4
+VACUOUS, AT_FLOOR = "vacuous", "at floor"
+NO_INTERVAL = "no interval: it needs more supersamples or more data"
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which quantities to estimate, and how. `fcmi.bounds` describes the fields."""
+
+    names: Sequence[str]
+    corrected: bool
+    own: Mapping[str, Bound] = field(default_factory=dict)
+    shuffles: int = SHUFFLES
+    seed: int = 0
+    gamma: float = 1.0
+    scopes: Sequence[str] = SCOPES
+
+    @classmethod
+    def of(
+        cls, only: str | Sequence[str] | None, default: Iterable[str], own: Any, **options: Any
+    ) -> "Request":
+        """The request for a user's arguments. Their own bounds are always among its names."""
+        added = _own_bounds(own)
+        names = [only] if isinstance(only, str) else list(only or default)
+        allowed = [*QUANTITIES, *added]
+        if unknown := [name for name in names if name not in allowed]:
+            raise FcmiError(f"there is no bound {unknown[0]!r}, only {', '.join(allowed)}")
+        return cls([*names, *added], own=added, **options)
+
+    @property
+    def estimator(self) -> Estimator:
+        return "corrected" if self.corrected else "plug-in"
+
+
+def estimator_for(
+    runs: Runs, corrected: bool, gamma: float = 1.0
+) -> PlugIn | EmpiricalBayes | Jackknife:
+    """The plug-in estimator, or else the corrected one that suits the loss."""
+    if not corrected:
+        return PlugIn(runs, gamma)
+    return EmpiricalBayes(runs, gamma) if runs.is_zero_one else Jackknife(runs)
+
+
+class Estimation:
+    """The results of a request on the runs of one epoch, or of one subgroup in it."""
+
+    results: dict[Key, Result]
+    """The requested results, in the order of a bounds table."""
+    estimates: dict[Key, Estimate]
+    """The estimate behind each result that has a value."""
+
+    def __init__(
+        self, runs: Runs, request: Request, epoch: Any = None, sgld_sum: xr.DataArray | None = None
+    ) -> None:
+        if "fcmi" not in request.names and not request.own:  # Counting predictions is slow.
+            runs = replace(runs, prediction=None)
+        self.runs, self.request, self.epoch, self.sampling = runs, request, epoch, Sampling([runs])
+        self.results, self.estimates = {}, {}
+        self._counted = runs.statistics(runs.mask, request.gamma)
+        self._influence = cache(partial(Influence, self._counted))
+        self._add_errors()
+        self._add_bounds()
+        if sgld_sum is not None:
+            self._add_sgld_bounds(sgld_sum)
+        self.results = {k: r for k, r in self.results.items() if r.quantity in request.names}
+
+    @classmethod
+    def of(cls, store: xr.Dataset, request: Request, epoch: Any = None) -> "Estimation":
+        """The estimation for a checked store that has no epoch dimension."""
+        return cls(Runs.of(store), request, epoch, store.get("sgld_sum"))
+
+    def _add_errors(self) -> None:
+        """Add the gap and the two errors. They are plain means, so they need no correction."""
+        for name, formula in ERRORS.items():
+            influence = self._influence("conditional").values(formula)
+            estimate = replace(Estimate.of_mean(formula(self._counted)), influence=influence)
+            ends = interval(estimate, self.sampling, least=-1 if name == "gap" else 0, most=1)
+            self._add((name, "conditional"), estimate, ends)
+
+    def _add_bounds(self) -> None:
+        runs, request = self.runs, self.request
+        bounds = {name: b for name, b in {**BOUNDS, **request.own}.items() if name in request.names}
+        wanted = {(k, s): b for s in request.scopes for k, b in bounds.items() if s in b.scopes}
+        if not wanted:
+            return
+        estimator = estimator_for(runs, request.corrected, request.gamma)
+        observed = estimator.statistics(runs.mask) if request.corrected else self._counted
+        reasons = self._reasons_for_no_value(observed, wanted)
+        valid = {key: bound for key, bound in wanted.items() if key not in reasons}
+        estimates = estimator.estimates(observed, valid) if valid else {}
+        shuffled = {}
+        if valid and (shuffles := min(request.shuffles, estimator.most_shuffles)):
+            shuffled = estimator.values(runs.shuffled_masks(shuffles, request.seed), valid)
+        for key, bound in wanted.items():
+            if key in reasons:
+                self._add_without_value(key, reasons[key])
+            else:
+                self._add_bound(key, bound, estimates[key], shuffled.get(key))
+
+    def _reasons_for_no_value(self, observed: Statistics, wanted: Wanted) -> dict[Key, str]:
+        """The bounds whose conditions fail, or whose formula needs a statistic that is absent.
+
+        The second can befall only a corrected or a user's bound, which is tried on a single pair.
+        """
+        arrays = {name: getattr(observed, name) for name in observed.BY_PAIR}
+        one_pair = replace(observed, **{k: a[:, :1] for k, a in arrays.items() if a is not None})
+        refusal, reasons = "not corrected" if self.request.corrected else "not applicable", {}
+        for key, bound in wanted.items():
+            if unmet := bound.unmet_condition(self.runs):
+                reasons[key] = f"not applicable: {unmet}"
+            elif self.request.corrected or key[0] in self.request.own:
+                try:
+                    with np.errstate(all="ignore"):
+                        evaluate(one_pair, {key: bound})
+                except Unavailable as error:
+                    reasons[key] = f"{refusal}: {error}"
+        return reasons
+
+    def _add_bound(
+        self, key: Key, bound: Bound, estimate: Estimate, shuffled: np.ndarray | None
+    ) -> None:
+        """Add one bound. `shuffled` holds its values from shuffled masks, if there are any."""
+        (name, scope), formula = key, bound.on_one_supersample or bound.formula
+        is_built_in = name in BOUNDS
+        if (
+            is_built_in
+            or scope == "pooled"
+            or self._influence("conditional").is_function_of_means(formula)
+        ):
+            estimate = replace(estimate, influence=self._influence(scope).values(formula))
+        at_floor = shuffled is not None and _is_at_floor(estimate.value, shuffled)
+        gap = self.results["gap", "conditional"]
+        at_least = (gap.low, gap.high) if is_built_in else None
+        ends = bound_interval(estimate, self.sampling, bound.least, at_floor, at_least)
+        marks = [*bound.marks, *self._mark_if_vacuous(estimate), *([AT_FLOOR] if at_floor else [])]
+        self._add(key, estimate, ends, marks, np.nan if shuffled is None else shuffled.mean())
+
+    def _add_sgld_bounds(self, sums: xr.DataArray) -> None:
+        """Add the two bounds that come from the gradients of SGLD, and not from count tables."""
+        valid, published = ((name, "conditional") for name in SGLD_BOUNDS)
+        if self.request.corrected:
+            reason = "not corrected: it comes from gradients, so few masks do not bias it"
+            self._add_without_value(valid, reason)
+            self._add_without_value(published, reason)
+            return
+        if not isinstance(sums.attrs.get("batch_size"), Real) or not sums.attrs["batch_size"] >= 1:
+            raise FcmiError("`sgld_sum` needs the attribute batch_size, a number from 1")
+        arguments = sums.to_numpy(), self.runs.mask.shape[2], sums.attrs["batch_size"]
+        if sums.attrs.get("noise") == "published":
+            reason = "not applicable: needs Langevin noise, not the published noise"
+            self._add_without_value(valid, reason)
+        else:
+            estimate = Estimate.of_mean(formulas.sgld(*arguments))
+            ends = interval(estimate, self.sampling, least=0, most=np.inf)
+            self._add(valid, estimate, ends, self._mark_if_vacuous(estimate))
+        estimate = Estimate.of_mean(formulas.sgld_published(*arguments))
+        ends = interval(estimate, self.sampling, least=0, most=np.inf)
+        self._add(published, estimate, ends, ["as published; no valid bound"])
+
+    def _mark_if_vacuous(self, estimate: Estimate) -> list[str]:
+        """A loss is at most 1, so a bound that lets the test error reach 1 says nothing."""
+        return [VACUOUS] if estimate.value + self._counted.train_error.mean() >= 1 - 1e-9 else []
+
+    def _add(
+        self,
+        key: Key,
+        estimate: Estimate,
+        ends: Interval,
+        marks: Sequence[str] = (),
+        floor: float = np.nan,
+    ) -> None:
+        marks = (*marks, NO_INTERVAL) if np.isnan(ends[0]) else tuple(marks)
+        numbers = estimate.value, estimate.std, *ends, float(floor)
+        self.results[key] = Result(*key, self.request.estimator, self.epoch, *numbers, marks)
+        self.estimates[key] = estimate
+
+    def _add_without_value(self, key: Key, reason: str) -> None:
+        self.results[key] = Result(*key, self.request.estimator, self.epoch, marks=(reason,))
+
+
+def _is_at_floor(value: float, shuffled: np.ndarray) -> bool:
+    """Whether a value cannot be told from those that shuffled masks give.
+
+    It cannot if it is within 5% or four standard deviations of their mean, or below one of them.
+    """
+    floor = shuffled.mean()
+    tolerance = max(FLOOR_MARGIN * floor, FLOOR_DEVIATIONS * shuffled.std())
+    return bool(value <= max(floor + tolerance, shuffled.max()) + 1e-12)
+
+
+def _own_bounds(own: Any) -> dict[str, Bound]:
+    """A user's bounds, from a function of `Statistics`, several, or a mapping from names."""
+    if own is None or callable(own):
+        own = [own] if own else []
+    if not isinstance(own, Iterable) or isinstance(own, str):
+        raise FcmiError(f"own must be a function of fcmi.Statistics, or several, not {own!r:.60}")
+    named = (
+        own.items()
+        if isinstance(own, Mapping)
+        else ((getattr(f, "__name__", "own"), f) for f in own)
+    )
+    bounds = {}
+    for name, function in named:
+        if not (callable(function) and isinstance(name, str)):
+            raise FcmiError(f"own must hold functions of fcmi.Statistics, not {function!r:.60}")
+        if name in QUANTITIES or name in bounds or ":" in name:
+            raise FcmiError(f"own: the name {name!r} is taken, or has a colon")
+        bounds[name] = Bound(_checked_formula(name, function), SCOPES, (), least=-np.inf)
+    return bounds
+
+
+def _checked_formula(name: str, function: Callable[[Statistics], Any]) -> Formula:
+    """A user's function, which then reports its errors and a wrong shape under its `name`."""
+
+    def formula(statistics: Statistics) -> np.ndarray:
+        try:
+            values = np.asarray(function(statistics), float)
+        except Unavailable:
+            raise
+        except Exception as error:
+            raise FcmiError(f"the bound {name} {described(error)}") from with_users_frames(error)
+        if values.shape != statistics.counts.shape[:1]:
+            raise FcmiError(
+                f"the bound {name} returned shape {values.shape}, not one value for each of "
+                f"{len(statistics.counts)} estimates. Take the mean over pairs, which is axis 1"
+            )
+        return values
+
+    return formula

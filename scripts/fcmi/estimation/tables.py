@@ -1,0 +1,218 @@
+"""A store's tables: every bound, their convergence, and the information of single examples."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from tabulate import tabulate
+
+from fcmi.errors import FcmiError
+from fcmi.estimation.estimates import (
+    AT_FLOOR,
+    SHUFFLES,
+    VACUOUS,
+    Estimation,
+    Request,
+    estimator_for,
+)
+from fcmi.estimation.formulas import QUANTITIES
+from fcmi.estimation.stores import Runs, epochs_of, last_epoch
+from fcmi.results import BOUNDS_COLUMNS, results_table, to_bounds
+from fcmi.store import checked
+from fcmi.validation import type_checked
+
+INFORMATION_IN = {
+    "predictions": "prediction_information",
+    "losses": "loss_information",
+    "loss_difference": "difference_information",
+    "single_loss": "side_information",
+}
+"""For each `statistic` of `pair_information`, the attribute of `Statistics` that it stands for."""
+NO_STD = "No std: it needs two or more supersamples."
+MEANINGS = {
+    AT_FLOOR: "cannot be told from its value with shuffled masks. More masks lower the floor.",
+    VACUOUS: "allows a test error of 1.",
+    "oracle": "its formula uses each pair's own gap, so it cannot predict the gap.",
+}
+
+
+@type_checked
+def bounds(
+    dataset: xr.Dataset,
+    *,
+    only: str | Sequence[str] | None = None,
+    shuffles: int = SHUFFLES,
+    seed: int = 0,
+    gamma: float = 1.0,
+    notes: bool = False,
+    corrected: bool = False,
+    own: Any = None,
+) -> pd.DataFrame:
+    """Every bound on the expected generalization gap, in every scope where it is valid.
+
+    Args:
+        dataset: A store: `mask`, and `label` and `prediction` or `loss`.
+        only: The names of the rows wanted. By default, all.
+        shuffles: How many shuffles of the masks make the floor. With 0 there is none.
+        seed: Of the shuffles.
+        gamma: Of `variance` and `sharpness`, in (0, 1]. The default is their optimum.
+        notes: Add a column that says which values are vacuous, at their floor, or not
+            applicable and why.
+        corrected: Remove most of the bias of few masks. Otherwise estimate by the plug-in, as
+            the papers do.
+        own: Your own bounds, as further rows: a function of `fcmi.Statistics`, a list of them, or
+            a mapping from names to them.
+
+    Returns:
+        The columns bound, scope, epoch, value, std, low, high and floor. `low` and `high` are a
+        95% interval for new data. A bound whose conditions fail has no value.
+    """
+    if not 0 < gamma <= 1 or not 0 <= shuffles <= 10_000 or seed < 0:
+        raise FcmiError("gamma must be in (0, 1], shuffles from 0 to 10,000, and seed 0 or more")
+    options = {"corrected": corrected, "shuffles": shuffles, "seed": seed, "gamma": gamma}
+    request = Request.of(only, QUANTITIES, own, **options)
+    results = results_table(
+        result
+        for epoch, store in epochs_of(checked(dataset))
+        for result in Estimation.of(store, request, epoch).results.values()
+    )
+    table = to_bounds(results)
+    table["epoch"] = table["epoch"].convert_dtypes() if "epoch" in dataset.dims else np.nan
+    return table if notes else table[BOUNDS_COLUMNS]
+
+
+@type_checked
+def convergence(
+    dataset: xr.Dataset,
+    only: str | Sequence[str] | None = None,
+    *,
+    corrected: bool = False,
+    shuffles: int = SHUFFLES,
+    own: Any = None,
+) -> pd.DataFrame:
+    """The bounds table at the last epoch from the first 2, 3, ... runs of each supersample.
+
+    A leading column `masks` says how many. The arguments are those of `fcmi.bounds`.
+    """
+    store = last_epoch(checked(dataset))
+    counts = np.unique(np.geomspace(2, store.sizes["run"], 10).round().astype(int))
+    options = {"only": only, "corrected": corrected, "shuffles": shuffles, "own": own}
+    tables = {k: bounds(store.isel(run=slice(k)), **options) for k in counts}
+    return pd.concat(tables, names=["masks"]).reset_index(0).reset_index(drop=True)
+
+
+@type_checked
+def pair_information(
+    dataset: xr.Dataset,
+    statistic: str = "predictions",
+    *,
+    floor: bool = False,
+    corrected: bool = False,
+) -> xr.DataArray:
+    """I(statistic; mask bit) in nats, labelled (supersample, [epoch], pair).
+
+    `statistic` is predictions, losses, loss_difference or single_loss, which adds a `side`
+    dimension. With `floor`, the mean of the same over shuffled masks. With `corrected`, its
+    posterior mean for a 0-1 loss, and otherwise its jackknife, which can be negative.
+    """
+    if statistic not in INFORMATION_IN:
+        raise FcmiError(f"statistic must be one of {', '.join(INFORMATION_IN)}, not {statistic!r}")
+    store, layers = checked(dataset), []
+    for _, layer in epochs_of(store):
+        runs = Runs.of(layer)
+        if statistic == "predictions" and runs.prediction is None:
+            raise FcmiError("no predicted classes determine this store's loss: ask for `losses`")
+        if corrected and statistic == "predictions" and not runs.has_two_classes:
+            raise FcmiError("predictions are corrected only with two classes: ask for `losses`")
+        estimator = estimator_for(runs, corrected)
+        shuffles = min(SHUFFLES, estimator.most_shuffles)
+        masks = runs.shuffled_masks(shuffles, seed=0) if floor else [runs.mask]
+        name = INFORMATION_IN[statistic]
+        layers.append(np.mean([estimator.information(mask, name) for mask in masks], 0))
+    values = np.stack(layers, axis=1)
+    dims = ("supersample", "epoch", "pair", "side")[: values.ndim]
+    coords = {dim: store[dim].to_numpy() for dim in dims if dim in store.dims}
+    array = xr.DataArray(values, coords, dims, name="information", attrs={"units": "nats"})
+    return array if "epoch" in store.dims else array.squeeze("epoch")
+
+
+@type_checked
+def leaks(dataset: xr.Dataset, *, corrected: bool = False) -> pd.DataFrame:
+    """One row for each example of each supersample at the last epoch, the most revealing first.
+
+    `information` is I(the example's loss; whether it was trained on), `floor` is the same with
+    shuffled masks, and the rows are ranked by `excess`, their difference. With `corrected`, both
+    are corrected, and the rows are ranked by `information`, which then needs no floor.
+
+    This is about the mean loss, which makes the gap. An example can rank low here and still be
+    exposed to an attacker: see `fcmi.audit(store).examples`.
+    """
+    store = last_epoch(checked(dataset)).drop_vars("epoch", errors="ignore")
+    information, floor = (
+        pair_information(store, "single_loss", floor=f, corrected=corrected) for f in (False, True)
+    )
+    trained = store["mask"] == xr.DataArray([0, 1], dims="side")
+    loss = store["loss"] if "loss" in store else store["prediction"] != store["label"]
+    table = store[[name for name in ("example", "group", "label") if name in store]].assign(
+        information=information,
+        floor=floor,
+        excess=information - floor,
+        loss_trained=loss.where(trained).mean("run"),
+        loss_held_out=loss.where(~trained).mean("run"),
+    )
+    frame = table.to_dataframe(["supersample", "pair", "side"]).reset_index()
+    return frame.sort_values(
+        "information" if corrected else "excess", ascending=False, kind="stable", ignore_index=True
+    )
+
+
+def format_bounds(table: pd.DataFrame, store: xr.Dataset, corrected: bool = False) -> str:
+    """The table `bounds(store, notes=True)` as text, with the meaning of its marks."""
+    sizes = store.sizes
+    parts = [
+        f"n = {sizes['pair']}, supersamples = {sizes['supersample']}, masks = {sizes['run']}. "
+        f"{'Corrected estimates' if corrected else 'Estimates'} of bounds on the expected gap."
+    ]
+    for epoch, rows in table.groupby("epoch", dropna=False, sort=False):
+        cells = [
+            (
+                row.bound,
+                row.scope,
+                _number(row.value),
+                _number(row.std),
+                _ends(row.low, row.high),
+                _number(row.floor),
+                row.note,
+            )
+            for row in rows.itertuples()
+        ]
+        headers = ("bound", "scope", "value", "std", "95% interval", "floor", "note")
+        title = "" if pd.isna(epoch) else f"Epoch {epoch}\n"
+        parts.append(title + tabulate(cells, headers, disable_numparse=True))
+    legend = [
+        f"{mark}: {text}"
+        for mark, text in MEANINGS.items()
+        if table["note"].str.contains(mark).any()
+    ]
+    if sizes["supersample"] == 1:
+        legend.append(NO_STD)
+    return "\n\n".join([*parts, "\n".join(legend)]).rstrip() + "\n"
+
+
+def caveats(table: pd.DataFrame, store: xr.Dataset) -> list[str]:
+    """The reasons why cells of the table `bounds(store, notes=True)` are empty."""
+    empty = table[table["value"].isna()]
+    reasons = list(dict.fromkeys(empty["bound"] + " is " + empty["note"]))
+    if store.sizes["supersample"] == 1:
+        reasons.append(NO_STD)
+    return reasons
+
+
+def _number(value: Any) -> str:
+    return "" if pd.isna(value) else f"{value:.4f}"
+
+
+def _ends(low: Any, high: Any) -> str:
+    return "" if pd.isna(low) else f"{low:.4f} to {high:.4f}"

@@ -1,0 +1,176 @@
+"""Run a learner on masks of one supersample, and check what it returns."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fcmi.data.inputs import missing_values_message
+from fcmi.data.pool import Label
+from fcmi.data.supersamples import Supersamples
+from fcmi.errors import FcmiError, about, described, named_failures, with_users_frames
+from fcmi.files import as_records
+from fcmi.learners.base import Form, Learner, Outcome, Task
+from fcmi.learners.reproducibility import Seeding
+from fcmi.outputs import OutputName, UnknownLabel, true_class_logit
+
+INPUTS_IN_WORDS = {
+    "given": "the inputs as they are",
+    "array": "the inputs as an array of numbers",
+    "flat": "each example as a flat row",
+    "texts": "the one column as a list",
+    "pixels": "the inputs divided by 255",
+    "floats": "the inputs as floats",
+    "integers": "the inputs as integers",
+}
+LABELS_IN_WORDS = {
+    "own": "your own labels",
+    "indices": "class indices",
+    "partial": "class indices with -1 for no label",
+    "floats": "class indices as float32",
+    "column": "the targets as a column of float32",
+}
+
+
+@dataclass
+class Runner:
+    """Trains the runs of one learner on the supersamples of one pool."""
+
+    experiment: str
+    """The experiment's name, used only in error messages."""
+    learner: Learner
+    output: OutputName
+    seeding: Seeding
+    labels: Sequence[Label] = ()
+    scores: bool = False
+    has_own_loss: bool = False
+    _form: Form | None = field(default=None, init=False)
+
+    def form(self, data: Supersamples) -> dict[str, str]:
+        """The form of the learner's `inputs` and `labels`, as it is recorded with each run.
+
+        It trains nothing, and raises FcmiError if the learner must refuse this pool.
+        """
+        form = self._form_for(data)
+        return {"inputs": form.inputs, "labels": form.labels}
+
+    def train(
+        self,
+        data: Supersamples,
+        masks: np.ndarray,
+        supersample: int,
+        runs: Sequence[int],
+        progress: Callable[[float], object] = lambda runs: None,
+    ) -> Iterator[np.ndarray]:
+        """Yield records, one a run, as the learner finishes them.
+
+        `data` holds the one supersample, and `masks` is (run, pair).
+        """
+        form = self._form_for(data)
+        together = 1 if data.is_grouped else self.learner.together  # Groups differ in size.
+        for start in range(0, len(runs), together):
+            part = slice(start, start + together)
+            task = self._task(data, masks[part], supersample, runs[part])
+            started = time.perf_counter()
+            try:
+                outcome = _checked(self.learner(replace(task, form=form, progress=progress)), task)
+            except Exception as error:
+                where = f"experiment {self.experiment!r}, n = {data.n}, supersample {supersample}"
+                where += f", run {', '.join(map(str, task.runs))}"
+                failure = f"{where}: the learner {described(error)}".rstrip(".")
+                hints = [*self._hints_on_data(task, data), *_hints_on_form(form, error)]
+                raise FcmiError(". ".join([failure, *hints])) from with_users_frames(error)
+            seconds = (time.perf_counter() - started) / len(task.runs)
+            yield _records(task, outcome, data, masks[part], supersample, seconds)
+
+    def _form_for(self, data: Supersamples) -> Form:
+        if self._form is None:
+            any_task = self._task(data, np.zeros((1, data.n), int), 0, [0])
+            with about(f"experiment {self.experiment!r}"), named_failures():
+                self._form = self.learner.form(any_task)
+        return self._form
+
+    def _task(
+        self, data: Supersamples, masks: np.ndarray, supersample: int, runs: Sequence[int]
+    ) -> Task:
+        rows = np.stack([data.training_rows(mask) for mask in masks])
+        return Task(
+            x=data.x,
+            rows=rows,
+            y=data.y[rows],
+            seeds=[self.seeding.of_run(data.n, supersample, run) for run in runs],
+            runs=runs,
+            classes=data.classes,
+            output=self.output,
+            scores=self.scores,
+            labels=self.labels,
+            has_own_loss=self.has_own_loss,
+            sample_weight=None if data.sample_weight is None else data.sample_weight[rows],
+            groups=None if data.group is None else data.group.ravel().repeat(data.sizes.ravel()),
+            pool_rows=data.pool_rows,
+            rows_in_pool=data.rows_in_pool,
+        )
+
+    def _hints_on_data(self, task: Task, data: Supersamples) -> Iterator[str]:
+        """Sentences on what in the data may have made the learner fail."""
+        if data.gaps:
+            yield f"Note that {missing_values_message(data.gaps)}"
+        if task.classes > 1:
+            counts = np.bincount(task.y[0], minlength=task.classes)
+            if self.learner.may_fail_on(counts):
+                rarest = (task.labels or range(task.classes))[int(counts.argmin())]
+                yield (
+                    f"This training set has {counts.min() or 'no'} rows of the class {rarest!r}: "
+                    "if the learner needs more, use a larger n, or leave out the rare classes"
+                )
+
+
+def _hints_on_form(form: Form, error: Exception) -> Iterator[str]:
+    """Sentences on the form that the learner failed on, and the settings that choose another."""
+    if isinstance(error, FcmiError) and not isinstance(error, UnknownLabel):
+        return  # It is one of fcmi's own refusals, which no other form would get past.
+    yield f"It was given {INPUTS_IN_WORDS[form.inputs]} and {LABELS_IN_WORDS[form.labels]}"
+    others = {"inputs": form.other_inputs, "labels": form.other_labels}
+    if settings := [f"`{key}: {value}`" for key, values in others.items() for value in values]:
+        yield f"If it needs another form, set the learner's {' or '.join(settings)}"
+
+
+def _checked(outcome: Outcome, task: Task) -> Outcome:
+    """The outcome with its outputs as a run file holds them. A column counts as a flat array."""
+    outputs = np.asarray(outcome.outputs)
+    if outputs.shape[2:] == (*task.shape, 1):
+        outputs = outputs[..., 0]
+    if outputs.shape[2:] != task.shape:
+        raise FcmiError(f"returned {task.output} of shape {outputs.shape[2:]}, not {task.shape}")
+    if task.scores and outcome.logits is None:
+        raise FcmiError("returned classes, but `scores` needs probabilities, (row, class)")
+    return replace(outcome, outputs=task.returns.checked(outputs, task.classes))
+
+
+def _records(
+    task: Task,
+    outcome: Outcome,
+    data: Supersamples,
+    masks: np.ndarray,
+    supersample: int,
+    seconds: float,
+) -> np.ndarray:
+    """A record for each run, with `output` and `score` laid out by `Supersamples.by_example`."""
+    runs, epochs = outcome.outputs.shape[:2]
+    # The SGLD bound is about changing one row, so it says nothing of groups.
+    is_tracked = outcome.sgld_sum is not None and not data.is_grouped
+    fields = {
+        "supersample": np.full(runs, supersample),
+        "run": np.array(task.runs),
+        "seed": np.array(task.seeds),
+        "seconds": np.full(runs, seconds),
+        "mask": masks.astype(np.int8),
+        "output": data.by_example(outcome.outputs),
+        "sgld_sum": np.asarray(outcome.sgld_sum) if is_tracked else np.full((runs, epochs), np.nan),
+    }
+    if outcome.epochs:
+        fields["epoch"] = np.tile(outcome.epochs, (runs, 1))
+    if task.scores:
+        fields["score"] = data.by_example(true_class_logit(np.asarray(outcome.logits), data.y))
+    return as_records(fields)

@@ -1,0 +1,295 @@
+"""Curves with bands and floors, as in every figure of the papers, and a store's diagnostics."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from itertools import product
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from fcmi.plots.series import (
+    are_numbers,
+    as_results,
+    default_axis,
+    default_curves,
+    first_few,
+    in_order,
+    plotted_numbers,
+    value_text,
+)
+from fcmi.plots.settings import FLOOR, Layout, curve_label
+from fcmi.plots.style import (
+    COLOURS,
+    add_legend_entry,
+    current_axis,
+    disable_math,
+    finish,
+    has_name_axis,
+    hue_name,
+    legend_and_notes,
+    legend_text,
+    saved_figure,
+    set_title,
+    unused_styles,
+    use_log_x,
+    use_log_y,
+    x_positions,
+)
+from fcmi.validation import type_checked
+
+FLOOR_LINE: dict[str, Any] = {"linestyle": ":", "linewidth": 1.2, "alpha": 0.7}
+FLOOR_MARK: dict[str, Any] = {"linestyle": "", "marker": "_", "markersize": 9, "alpha": 0.7}
+NO_LINE: dict[str, Any] = {"linestyle": ""}
+FLOOR_OF_BAR: dict[str, Any] = {"color": "k", "marker": "D", "markerfacecolor": "white", **NO_LINE}
+FLOOR_KEY = "Floor (shuffled masks)"
+PUBLISHED_POINT: dict[str, Any] = {"linestyle": "", "markersize": 8, "markerfacecolor": "none"}
+DASHES = ("-", "--", "-.", (0, (8, 2)), (0, (5, 1, 1, 1, 1, 1)), (0, (2, 3)))
+FILLS = ("full", "none", "left", "bottom", "right", "top")
+"""Where a hue takes the colours and the markers, dashes and fills tell the curves apart."""
+HATCHES = ("", "//", "..", "xx", "\\\\", "oo")
+"""Hatches tell the hues of bars apart when a figure is printed in grey."""
+PICTURES, PICTURES_A_ROW = 24, 8
+
+
+@type_checked
+def plot(
+    table: pd.DataFrame,
+    x: str | None = None,
+    curves: Sequence[str] | None = None,
+    ax: Axes | None = None,
+    floors: bool = True,
+    names: Mapping[str, str] | None = None,
+    *,
+    hue: str | None = None,
+    intervals: bool = False,
+) -> Axes:
+    """Draw a bounds table on `ax`, or on the current axis, in colours that it does not yet hold.
+
+    Args:
+        table: From `fcmi.bounds` or `fcmi.convergence`, or several such with a column for x.
+        x: That column. By default n, masks or epoch; with none, one bar for each curve.
+        curves: Names such as "gap" and "fast_rate:pooled". By default the gap, f-CMI (e-CMI
+            where that does not apply) and the pooled fast rate.
+        ax: The axis to draw on.
+        floors: Whether to draw the shuffled-mask floors.
+        names: For the legend, by curve, in place of the usual ones.
+        hue: A column, such as the learner, each of whose values gets a colour.
+        intervals: Whether bands and bars are 95% intervals, not one standard deviation.
+    """
+    spread = ["low", "high"] if intervals else ["std"]
+    table = as_results(table, [hue, *spread, "floor" if floors else None, x])
+    x = x or default_axis(table.drop(columns=hue) if hue in ("n", "masks") else table)
+    curves = curves or default_curves(table)
+    numbers = plotted_numbers(table, "", curves, x, None, floors, hue, intervals)
+    ax = ax or current_axis()
+    if x:
+        _draw_curves(ax, numbers, x, names=names, hue_label=hue or "")
+    else:
+        _draw_bars(ax, numbers, curves, names or {}, hue or "")
+    if numbers[spread[0]].notna().any():
+        meaning = "95% interval" if intervals else "\N{PLUS-MINUS SIGN} one standard deviation"
+        add_legend_entry(ax, meaning, color="0.3", alpha=0.25, linewidth=6)
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(**{"fontsize": "small"} if hue else {})
+    disable_math(ax)
+    if lacking := _without_value(numbers, x):
+        warnings.warn(lacking, stacklevel=3)
+    return ax
+
+
+def draw_figure(numbers: pd.DataFrame, layout: Layout, paths: Sequence[Path]) -> None:
+    """Save the curves of `plotted_numbers` or `beside_published`, in each path's format."""
+    panels = [numbers]
+    if layout.zoom:
+        panels.append(numbers[numbers["series"].str.removeprefix(FLOOR).isin(layout.zoom)])
+    order = list(numbers["series"].unique())
+    keys = len(order) + (numbers["hue"].nunique() if "hue" in numbers else 0)
+    longest = 0 if are_numbers(numbers["x"]) else numbers["x"].map(value_text).str.len().max()
+    room_for_text = 0.09 * keys + 0.03 * min(longest, 50)
+    width, height = layout.size or (1.4 + 3.6 * len(panels), 3.5 + room_for_text)
+    with saved_figure(paths, (width, height)) as figure:
+        axes = figure.subplots(1, len(panels), squeeze=False)[0]
+        for ax, shown in zip(axes, panels, strict=True):
+            _draw_curves(
+                ax, shown, layout.x_label, layout.even, order, layout.names, layout.hue_label
+            )
+            ax.set_ylabel(layout.y_label)
+            if layout.log_x:
+                use_log_x(ax, shown["x"].unique())
+            if layout.log_y:
+                use_log_y(ax)
+            if layout.x_limits:
+                ax.set_xlim(*layout.x_limits)
+        if layout.y_limits:
+            axes[0].set_ylim(*layout.y_limits)
+        lacking = "" if "published" in numbers else _without_value(numbers, layout.x_label)
+        finish(figure, layout, note=lacking)
+
+
+def _draw_curves(
+    ax: Axes,
+    numbers: pd.DataFrame,
+    x_label: str,
+    even: bool = False,
+    order: Sequence[str] = (),
+    names: Mapping[str, str] | None = None,
+    hue_label: str = "",
+) -> None:
+    """Draw a line for each curve and hue in `numbers`. The `order` of curves fixes the colours."""
+    order = [name for name in order or numbers["series"].unique() if not name.startswith(FLOOR)]
+    texts = [curve_label(name, order, names or {}) for name in order]
+    hues = in_order(numbers["hue"]) if "hue" in numbers else [None]
+    styles = unused_styles(ax, len(hues) if "hue" in numbers else len(order))
+    numbers = _with_spread(numbers).assign(x=x_positions(ax, numbers["x"], even))
+    numbers = numbers.sort_values("x", kind="stable")
+    is_joined = not has_name_axis(ax)
+    lines = list(product(enumerate(hues), enumerate(order)))
+    for place, ((colour, hue), (curve, name)) in enumerate(lines):
+        own = numbers if hue is None else numbers[numbers["hue"] == hue]
+        if hue is None:
+            style = styles[curve] | {"label": legend_text(texts[curve])}
+        else:
+            style = styles[colour] | _dashed(curve)
+        if not is_joined:  # Side by side, so that their bars do not hide one another.
+            own = own.assign(
+                x=own["x"] + min(0.1, 0.7 / len(lines)) * (place - (len(lines) - 1) / 2)
+            )
+        rows, floor = (own[own["series"] == series] for series in (name, FLOOR + name))
+        if "published" in rows:
+            ax.plot(rows["x"], rows["published"], **styles[curve], **PUBLISHED_POINT)
+        _draw_curve(ax, rows.dropna(subset="value"), floor, style, is_joined)
+    if "hue" in numbers:
+        unjoined = {} if is_joined else NO_LINE
+        for hue, look in zip(hues, styles, strict=True):
+            ax.plot([], [], label=hue_name(hue_label, hue), markersize=4.5, **look | unjoined)
+        for curve, text in enumerate(texts):
+            add_legend_entry(ax, text, marker="" if is_joined else "d", **_dashed(curve) | unjoined)
+    if numbers["series"].str.startswith(FLOOR).any():
+        add_legend_entry(ax, FLOOR_KEY, color="0.3", **FLOOR_LINE if is_joined else FLOOR_MARK)
+    if "published" in numbers:
+        add_legend_entry(ax, "Published", color="0.3", marker="o", **PUBLISHED_POINT)
+    ax.set(xlabel={"epoch": "Epoch"}.get(x_label, x_label), ylabel="Error")
+    if numbers["value"].min() >= 0:  # A limit that was set would still hold on a log scale.
+        ax.lines[0].sticky_edges.y.append(0)
+        ax.update_datalim([(0, 0)], updatex=False)
+        ax.autoscale_view()
+
+
+def _dashed(curve: int) -> dict[str, Any]:
+    return {"linestyle": DASHES[curve % len(DASHES)], "fillstyle": FILLS[curve % len(FILLS)]}
+
+
+def _with_spread(numbers: pd.DataFrame) -> pd.DataFrame:
+    """Add `lower` and `upper`: the interval if it was asked for, or one standard deviation."""
+    if "low" in numbers and "published" not in numbers:
+        return numbers.assign(lower=numbers["low"], upper=numbers["high"])
+    value, least = numbers["value"], 0 if numbers["value"].min() >= 0 else -np.inf
+    return numbers.assign(lower=(value - numbers["std"]).clip(least), upper=value + numbers["std"])
+
+
+def _draw_curve(
+    ax: Axes, rows: pd.DataFrame, floor: pd.DataFrame, style: dict[str, Any], is_joined: bool
+) -> None:
+    x, value, lower, upper = (rows[c].to_numpy(float) for c in ("x", "value", "lower", "upper"))
+    ax.plot(x, value, markersize=4.5, **style | ({} if is_joined else NO_LINE))
+    if is_joined:
+        ax.fill_between(x, lower, upper, color=style["color"], alpha=0.15, linewidth=0)
+    # A band needs two points side by side.
+    has_spread = np.pad(np.isfinite(lower), 1)
+    alone = has_spread[1:-1] & ~(is_joined & (has_spread[:-2] | has_spread[2:]))
+    if alone.any():
+        ax.vlines(x[alone], lower[alone], upper[alone], style["color"], alpha=0.4, linewidth=2.5)
+    is_line = is_joined and len(floor) > 1
+    ax.plot(
+        floor["x"], floor["value"], color=style["color"], **FLOOR_LINE if is_line else FLOOR_MARK
+    )
+
+
+def _draw_bars(
+    ax: Axes, numbers: pd.DataFrame, curves: Sequence[str], names: Mapping[str, str], hue_label: str
+) -> None:
+    """A bar for each curve and hue, below any that `ax` holds."""
+    numbers = _with_spread(numbers if "hue" in numbers else numbers.assign(hue=0))
+    hues, numbers = in_order(numbers["hue"]), numbers.set_index(["hue", "series"])
+    earlier = [text.get_text() for text in ax.get_yticklabels()] if ax.containers else []
+    styles = unused_styles(ax, len(hues) if hue_label else len(curves))
+    ticks, height = len(earlier) + np.arange(len(curves)), 0.8 / len(hues)
+    for index, hue in enumerate(hues):
+        y, own = ticks + height * (index - (len(hues) - 1) / 2), numbers.loc[hue]
+        rows, floors = own.reindex(curves), own["value"].reindex([FLOOR + c for c in curves])
+        if hue_label:
+            style = {"color": styles[index]["color"], "label": hue_name(hue_label, hue)}
+            style |= {"hatch": HATCHES[index % len(HATCHES)], "edgecolor": "white"}
+        else:
+            style = {"color": [look["color"] for look in styles]}
+        ax.barh(y, rows["value"], height, alpha=0.8, **style)
+        ax.hlines(y, rows["lower"], rows["upper"], "0.15", alpha=0.5, linewidth=2.5)
+        if floors.notna().any():
+            ax.plot(floors, y, **FLOOR_OF_BAR)
+            add_legend_entry(ax, FLOOR_KEY, **FLOOR_OF_BAR)
+    labels = [*earlier, *(curve_label(name, curves, names) for name in curves)]
+    ax.set_yticks(range(len(labels)), labels)
+    ax.set_xlabel("Error")
+    ax.yaxis.set_inverted(True)
+
+
+def _without_value(numbers: pd.DataFrame, x: str | None) -> str:
+    """A sentence on the points that cannot be drawn, as their bound does not apply there."""
+    rows = numbers[numbers["value"].isna() & ~numbers["series"].str.startswith(FLOOR)]
+    points = [
+        curve_label(row["series"], (), {})
+        + (f" of {value_text(row['hue'])}" if "hue" in row else "")
+        + (f" at {x} = {value_text(row['x'])}" if x else "")
+        for row in rows.to_dict("records")
+    ]
+    return f"Not drawn, as they have no value: {first_few(points)}." if points else ""
+
+
+def draw_diagnostics(
+    numbers: pd.DataFrame, pairs: pd.DataFrame, title: str, paths: Sequence[Path]
+) -> None:
+    """Save estimates against the number of masks, beside a histogram of the pairs' information."""
+    with saved_figure(paths, (8.6, 4.3)) as figure:
+        left, right = figure.subplots(1, 2)
+        _draw_curves(left, numbers, "Masks used")
+        use_log_x(left, numbers["x"].unique())
+        bins = np.linspace(0, np.log(2) + 1e-9, 29).tolist()
+        right.hist(pairs["information"], bins, color=COLOURS[1], alpha=0.7, label="Measured")
+        right.hist(pairs["floor"], bins, color="0.2", histtype="step", linestyle=":", label="Floor")
+        right.set(xlabel="Information in a pair (nats)", ylabel="Pairs", yscale="log")
+        right.yaxis.set_major_formatter("{x:g}")
+        right.yaxis.set_minor_formatter("")
+        right.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, fontsize="small")
+        set_title(figure, title)
+        legend_and_notes(figure, "Bands: one standard deviation over supersamples.")
+
+
+def draw_leaks(leaks: pd.DataFrame, images: np.ndarray, title: str, paths: Sequence[Path]) -> None:
+    """Save the pictures whose information is furthest above its floor. `images` is the pool's."""
+    top = leaks[leaks["excess"] > 0].drop_duplicates("example").head(PICTURES)
+    rows = max(1, ceil(len(top) / PICTURES_A_ROW))
+    with saved_figure(paths, (1.1 * PICTURES_A_ROW, 1.4 * rows + 0.5)) as figure:
+        axes = figure.subplots(rows, PICTURES_A_ROW).ravel()
+        for ax in axes:
+            ax.set_axis_off()
+        for ax, leak in zip(axes, top.to_dict("records"), strict=False):
+            ax.imshow(_picture(images[leak["example"]]), cmap="gray")
+            ax.set_title(
+                f"{str(leak.get('group', leak.get('label', '')))[:14]}\n{leak['excess']:.2f}",
+                fontsize="small",
+            )
+        set_title(figure, title)
+        note = (
+            "Above each picture: its label or group, and its information less its floor, in nats."
+        )
+        legend_and_notes(figure, note if len(top) else "No example is above its floor.")
+
+
+def _picture(image: np.ndarray) -> np.ndarray:
+    if image.ndim == 3 and len(image) in (1, 3):
+        image = np.moveaxis(image, 0, -1)
+    return image if image.dtype == np.uint8 else (image - image.min()) / (np.ptp(image) or 1)

@@ -1,0 +1,230 @@
+"""The numbers that a figure or a LaTeX table shows, picked from a table of results.
+
+A `table` is a table of results or a bounds table, which is a view of one. Any further columns hold
+settings, such as n or the learner, that tell its stores apart.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tabulate import tabulate
+
+from fcmi.errors import FcmiError
+from fcmi.plots.settings import AUDIT_CURVES, FLOOR, curve_label, result_key
+from fcmi.results import BOUNDS_COLUMNS, KEY, from_bounds
+from fcmi.validation import type_checked
+
+ERROR = "test_error"
+SERIES_COLUMNS = ["figure", "series", "x", "value", "std"]
+
+
+def as_results(table: pd.DataFrame, needed: Sequence[str | None] = ()) -> pd.DataFrame:
+    """The table as a table of results. A bounds table must also have the `needed` columns."""
+    if table.index.names == KEY:
+        return table
+    return from_bounds(with_columns(table, ["bound", "scope", "epoch", "value", *needed]))
+
+
+def default_axis(table: pd.DataFrame) -> str | None:
+    """The first of the columns n, masks and epoch that has values."""
+    return next((c for c in ("n", "masks", "epoch") if c in table and table[c].notna().any()), None)
+
+
+def default_curves(table: pd.DataFrame) -> list[str]:
+    """The gap, f-CMI or else e-CMI, and the pooled fast rate."""
+    results = as_results(table)
+    has_fcmi = results.loc[results.index.isin(["fcmi"], "quantity"), "value"].notna().any()
+    return ["gap", "fcmi" if has_fcmi else "ecmi:conditional", "fast_rate:pooled"]
+
+
+def curve_rows(
+    table: pd.DataFrame, series: str, x: str | None, n: int | None = None, hue: str | None = None
+) -> pd.DataFrame:
+    """The one row of a curve for each x and hue: at the last epoch, unless `epoch` is either."""
+    results, keys = as_results(table), [result_key(series)]
+    if "corrected" in (x, hue):  # Then the curve has points of both estimators.
+        keys.append((*keys[0][:2], "corrected"))
+    rows = results[results.index.isin(keys)]
+    rows = (rows if n is None else rows[rows["n"] == n]).reset_index(drop=True)
+    if x == "epoch" and rows["epoch"].isna().any():
+        raise FcmiError("x is `epoch`, but the learner returned no predictions for each epoch")
+    point = pd.DataFrame({"x": numbers_or_names(rows[x]) if x else 0}, rows.index)
+    point = point.assign(hue=numbers_or_names(rows[hue])) if hue else point
+    _check_one_each(rows, point, x, hue)
+    if "epoch" not in (x, hue):
+        epoch = rows["epoch"].fillna(0)
+        point = point[epoch == epoch.groupby([point[name] for name in point]).transform("max")]
+    if rows.loc[point.index, "value"].isna().all():
+        command = "audit" if series in AUDIT_CURVES else "bounds"
+        raise FcmiError(f"{series} has no value here; `fcmi {command}` on the store says why")
+    return rows.loc[point.index].assign(series=series, **point).reset_index(drop=True)
+
+
+def _check_one_each(
+    rows: pd.DataFrame, point: pd.DataFrame, x: str | None, hue: str | None
+) -> None:
+    """Refuse rows of several stores at one point. A single store has just one for each epoch."""
+    others = rows[[name for name in rows if name not in (*BOUNDS_COLUMNS, "note")]].map(value_text)
+    # A column of floats may be something that was computed for each epoch.
+    settings = others[[name for name in others if rows[name].dtype.kind != "f"]]
+    stores = pd.Series([str(row) for row in settings.to_numpy().tolist()], rows.index, str)
+    keys = [point[name] for name in point]
+    is_shared = point.assign(epoch=rows["epoch"]).duplicated()
+    is_shared |= stores.groupby(keys).transform("nunique") > 1
+    if not is_shared.any():
+        return
+    shared = (point == point[is_shared].iloc[0]).all(axis=1)
+    where = " and ".join(f"{c} = {value_text(rows.loc[shared, c].iloc[0])}" for c in (x, hue) if c)
+    if names := [repr(name) for name in others if others.loc[shared, name].nunique() > 1]:
+        free = " or ".join(key for key, name in (("`x`", x), ("`hue`", hue)) if not name)
+        remedy = f"They differ in {', '.join(names)}: keep the rows of one value"
+        remedy += f", or name that column as {free}" if free else ""
+    else:
+        remedy = "Add a column that tells them apart, and name it as `hue`"
+    raise FcmiError(f"the table has several rows for {where or 'one bar'}. {remedy}")
+
+
+def plotted_numbers(
+    table: pd.DataFrame,
+    figure: str,
+    curves: Sequence[str],
+    x: str | None,
+    n: int | None,
+    floors: bool,
+    hue: str | None = None,
+    intervals: bool = False,
+) -> pd.DataFrame:
+    """A row for each point of each curve. A curve's floor is the series `floor:CURVE`."""
+    results = as_results(table)
+    parts = [curve_rows(results, series, x, n, hue) for series in curves]
+    if floors:
+        no_spread = dict.fromkeys(("std", "low", "high"), float("nan"))
+        parts += [
+            rows.assign(series=FLOOR + rows["series"], value=rows["floor"], **no_spread)
+            for rows in parts
+            if rows["floor"].notna().any()
+        ]
+    added = [*(["hue"] if hue else []), *(["low", "high"] if intervals else [])]
+    numbers = pd.concat(parts, ignore_index=True).assign(figure=figure)
+    return numbers.reindex(columns=SERIES_COLUMNS + added)
+
+
+def unbeaten(table: pd.DataFrame, y: str) -> pd.Series:
+    """Whether each row is Pareto optimal for a low test error and a low `y`."""
+    both = table[[ERROR, y]].to_numpy(float, na_value=np.nan)
+    is_beaten = [((both <= row).all(1) & (both < row).any(1)).any() for row in both]
+    return pd.Series(~np.array(is_beaten, bool) & ~np.isnan(both).any(1), table.index)
+
+
+def beside_published(
+    table: pd.DataFrame, published: pd.DataFrame, figure: str, x: str, n: int | None
+) -> pd.DataFrame:
+    """Our value and 95% interval beside each published one, at every x that either has."""
+    theirs = published[published["figure"] == figure].rename(columns={"value": "published"})
+    ours = pd.concat([_as_published(table, series, x, n) for series in theirs["series"].unique()])
+    both = ours[["series", "x", "value", "std", "low", "high"]].merge(
+        theirs, "outer", ["series", "x"]
+    )
+    order = {series: index for index, series in enumerate(theirs["series"].unique())}
+    both = both.sort_values("series", key=lambda names: names.map(order), kind="stable")
+    both = both.assign(figure=figure, difference=both["value"] - both["published"])
+    return both[[*SERIES_COLUMNS, "low", "high", "published", "difference", "source"]]
+
+
+def _as_published(table: pd.DataFrame, series: str, x: str, n: int | None) -> pd.DataFrame:
+    """A curve as it was published. Wang and Mao add the training error to the binary KL bound."""
+    rows = curve_rows(table, series.replace("binary_kl_risk", "binary_kl"), x, n)
+    if series.startswith("binary_kl_risk"):
+        shifted = ["value", "low", "high"]
+        rows[shifted] = rows[shifted].add(curve_rows(table, "train_error", x, n)["value"], axis=0)
+    return rows.assign(series=series)
+
+
+@type_checked
+def latex(
+    table: pd.DataFrame,
+    x: str | None = None,
+    curves: Sequence[str] | None = None,
+    names: Mapping[str, str] | None = None,
+    digits: int = 3,
+) -> str:
+    """A LaTeX tabular with a column for each curve, and its 95% intervals. It needs booktabs.
+
+    Args:
+        table: From `fcmi.bounds` or `fcmi.convergence`, or several such with a column for x.
+        x: That column, which gives the rows. By default n, masks or epoch, if there is one.
+        curves: As for `fcmi.plot`.
+        names: Headings in place of the usual ones, by curve. They are set as plain text.
+        digits: After the point, from 0 to 15.
+    """
+    table = as_results(table, ["low", "high", x])
+    x, places = x or default_axis(table), int(min(max(digits, 0), 15))
+    curves = curves or default_curves(table)
+
+    def cell(row: pd.Series) -> str:
+        value, low, high = (f"{row[name]:.{places}f}" for name in ("value", "low", "high"))
+        if pd.isna(row["value"]):
+            return ""
+        return value if pd.isna(row["low"]) else f"{value} ({low}, {high})"
+
+    columns = [curve_rows(table if x else table.assign(n=0), curve, x or "n") for curve in curves]
+    cells = pd.concat([rows.set_index("x").apply(cell, axis=1) for rows in columns], axis=1)
+    headings = [curve_label(curve, curves, names or {}) for curve in curves]
+    body = cells.fillna("").to_numpy().tolist()
+    if x:
+        headings.insert(0, x)
+        # A row that began with [ or * would be taken for an argument of the line break before it.
+        body = [
+            [re.sub(r"^(?=[\[*])", "\0", str(position)), *row]
+            for position, row in zip(cells.index, body, strict=True)
+        ]
+    text = tabulate(body, headings, "latex_booktabs", disable_numparse=True)
+    return text.replace("\0", "{}").replace("|", r"\textbar{}") + "\n"
+
+
+def with_columns(table: pd.DataFrame, names: Sequence[str | None]) -> pd.DataFrame:
+    """The table with a named index as columns. It must have all `names` that are not None."""
+    levels = [name for name in table.index.names if name is not None and name not in table]
+    table = (table.reset_index(levels) if levels else table).reset_index(drop=True)
+    for name in names:
+        if name is not None and name not in table:
+            raise FcmiError(f"the table has no column {name!r}, only {list(table.columns)}")
+    return table
+
+
+def are_numbers(values: pd.Series) -> bool:
+    return all(_is_number(value) and np.isfinite(float(value)) for value in values.tolist())
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def numbers_or_names(values: pd.Series) -> pd.Series:
+    """A setting's values as numbers or, if any is not one, as with a depth of None, as names."""
+    plain = values.astype(object)
+    return pd.to_numeric(plain) if are_numbers(values) else plain.map(value_text)
+
+
+def value_text(value: Any) -> str:
+    """A setting's value as the user gave it, though pandas made NaN of None and 3.0 of 3."""
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return "None"
+    if _is_number(value) and not isinstance(value, Integral):
+        return f"{float(value):.12g}"
+    return getattr(value, "__name__", None) or str(value)
+
+
+def in_order(values: pd.Series) -> list[Any]:
+    """The distinct values: numbers in rising order, and names in the order of first appearance."""
+    listed = values.unique().tolist()
+    return sorted(listed) if are_numbers(values) else listed
+
+
+def first_few(items: Sequence[str], most: int = 3) -> str:
+    rest = f"; and {len(items) - most} more" if len(items) > most else ""
+    return "; ".join(items[:most]) + rest

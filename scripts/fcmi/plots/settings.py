@@ -1,0 +1,126 @@
+"""What a figure shows, and how: its curves' names and labels, and its layout.
+
+A curve is `BOUND` or `BOUND:SCOPE`, after `corrected:` if it is the corrected estimate, or else
+`audit:METRIC`. Parsing the Snakefile imports this module, so it imports no heavy library.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from fcmi.records import Record
+
+FLOOR, CORRECTED = "floor:", "corrected:"
+"""The prefixes of a curve's floor and of its corrected estimate."""
+LABELS = {
+    "gap": "Generalization gap",
+    "fcmi": "f-CMI",
+    "ecmi": "e-CMI",
+    "binary_kl": "Binary KL",
+    "binary_kl_risk": "Binary KL + Ln",
+    "binary_js": "Binary JS",
+    "loss_difference_cmi": "Loss difference CMI",
+    "f_kl": "f-KL",
+    "f_hellinger": "f-Hellinger (oracle)",
+    "f_js": "f-JS (oracle)",
+    "sgld": "SGLD bound",
+    "sgld_published": "SGLD bound, as published",
+    "prediction_based": "Prediction-based (theorem 3.1)",
+    "weight_based": "Weight-based (theorem 2.6)",
+    "exact_fcmi": "Exact f-CMI",
+    "plug_in": "Plug-in estimate",
+    "vc_bound": "VC bound (theorem 4.1)",
+    "stability_bound": "Theorem 4.2",
+    "direct_bound": "Direct bound, min(1, \N{GREEK SMALL LETTER GAMMA}\N{GREEK SMALL LETTER BETA})",
+}
+TRADE_OFF_LABELS = {
+    "bound": "Bound on the gap",
+    "gap": LABELS["gap"],
+    "auc": "AUC of the membership attack",
+    "tpr_1": "True-positive rate at 1% false positives",
+    "tpr_01": "True-positive rate at 0.1% false positives",
+    "nats": "Information in the scores (nats)",
+    "epsilon": "Lower bound on \N{GREEK SMALL LETTER EPSILON}",
+}
+"""The columns of a study's table that are set against the test error. Lower is better in each."""
+AUDIT_CURVES = {
+    "audit:auc": "Attack: AUC",
+    "audit:tpr_1": "Attack: true positives at 1% false",
+    "audit:tpr_01": "Attack: true positives at 0.1% false",
+    "audit:nats": "Attack: information (nats)",
+    "audit:epsilon": TRADE_OFF_LABELS["epsilon"],
+}
+"""The curves that come from a membership audit."""
+
+
+class Selection(Record):
+    """The numbers that a figure takes from a table of results."""
+
+    figure: str
+    x: str
+    """The column for the x axis."""
+    n: int | None = None
+    """The one value of n to show, when x is not n."""
+    curves: tuple[str, ...]
+    floors: bool = True
+    hue: str | None = None
+    """The column whose values get a colour each."""
+    intervals: bool = False
+    reduced: bool = False
+    names: dict[str, str] | None = None
+
+
+class Layout(Record):
+    """The texts, axes and size of a saved figure."""
+
+    title: str
+    x_label: str
+    y_label: str = "Error"
+    hue_label: str = ""
+    """The name that goes before each value of the hue in the legend."""
+    even: bool = False
+    """Whether the x values are spaced evenly, whatever they are."""
+    log_x: bool = False
+    log_y: bool = False
+    x_limits: tuple[float, ...] | None = None
+    y_limits: tuple[float, ...] | None = None
+    size: tuple[float, ...] | None = None
+    """The width and the height, in inches."""
+    names: dict[str, str] | None = None
+    bare: bool = False
+    """Whether to leave out the title and the note."""
+    zoom: tuple[str, ...] = ()
+    """The curves to repeat in a second panel."""
+    note: str = ""
+    warning: str = ""
+
+
+def split_curve(curve: str) -> tuple[str, str]:
+    """A curve's bound, and its scope if that is spelled out."""
+    bound, _, scope = curve.removeprefix(CORRECTED).partition(":")
+    return bound, scope
+
+
+def result_key(curve: str) -> tuple[str, str, str]:
+    """The quantity, scope and estimator under which a table of results holds a curve."""
+    if curve in AUDIT_CURVES:
+        return curve.removeprefix("audit:"), "", "attack"
+    bound, scope = split_curve(curve)
+    return bound, scope or "conditional", "corrected" if curve.startswith(CORRECTED) else "plug-in"
+
+
+def curve_label(curve: str, others: Sequence[str], names: Mapping[str, str]) -> str:
+    """A curve's text for a legend or a heading. It names the scope if any is not conditional."""
+    bound, scope = split_curve(curve)
+    for spelling in (curve, curve.removesuffix(":conditional"), f"{curve}:conditional"):
+        if spelling in names:
+            return names[spelling]
+    if curve in AUDIT_CURVES:
+        return AUDIT_CURVES[curve]
+    others = [other for other in others if other not in AUDIT_CURVES]
+    name = LABELS.get(bound, bound[:1].upper() + bound[1:].replace("_", " "))
+    mixed = any(split_curve(other)[1] not in ("", "conditional") for other in (curve, *others))
+    details = [scope] if scope and mixed else []
+    if curve.startswith(CORRECTED):
+        details.append("corrected")
+    elif CORRECTED + curve in others:
+        details.append("plug-in")
+    return f"{name} ({', '.join(details)})" if details else name

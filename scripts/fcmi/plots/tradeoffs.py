@@ -1,0 +1,254 @@
+"""Figures of trade-offs: the test error against a bound or an attack, and an attack's ROC curve."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from itertools import product
+from pathlib import Path
+from textwrap import fill
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import FigureCanvasBase
+from matplotlib.transforms import Bbox
+
+from fcmi.errors import FcmiError
+from fcmi.plots.series import (
+    ERROR,
+    first_few,
+    in_order,
+    numbers_or_names,
+    unbeaten,
+    value_text,
+    with_columns,
+)
+from fcmi.plots.settings import TRADE_OFF_LABELS, Layout
+from fcmi.plots.style import (
+    add_legend_entry,
+    apply_labels_and_limits,
+    current_axis,
+    disable_math,
+    finish,
+    hue_name,
+    saved_figure,
+    unused_styles,
+    use_log_y,
+)
+from fcmi.results import WIDE_SUFFIXES
+from fcmi.validation import type_checked
+
+RING: dict[str, Any] = {"color": "0.1", "marker": "o", "markersize": 12, "fillstyle": "none"}
+FRONT: dict[str, Any] = {"linestyle": "--", "linewidth": 0.8, "drawstyle": "steps-post"}
+BAR: dict[str, Any] = {"alpha": 0.35, "linewidth": 1.2}
+DIRECTIONS = ((1, 1), (-1, 1), (1, -1), (-1, -1))
+DISTANCES = (5, 12, 22, 36)
+"""The distances, in points, at which a text is tried. From the second on, a line leads to it."""
+CHANCE: dict[str, Any] = {"color": "0.5", "linestyle": "--", "linewidth": 0.8}
+LEAST_RATE = 1e-5
+ROC_POINTS, ROC_MARKERS = 400, 6
+
+
+@type_checked
+def trade_off(
+    table: pd.DataFrame,
+    y: str = "bound",
+    *,
+    hue: str | None = None,
+    label: str | Sequence[str] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw each row of a study, and ring its Pareto front: those that no other beats on both axes.
+
+    Args:
+        table: From `fcmi.study`.
+        y: The column to set against the test error, such as "bound", "auc" or "tpr_1".
+        hue: A column, such as the learner, each of whose values gets a colour and a marker.
+        label: The columns to write beside each point. By default the other settings that vary.
+        ax: The axis to draw on, in place of the current one.
+    """
+    points, written = _points(table, y, hue, label)
+    ax = ax or current_axis()
+    _draw_points(ax, points, y, hue or "", written)
+    ax.legend(fontsize="small")
+    disable_math(ax)
+    _write_beside(ax, points)
+    if lacking := _without_value(points, y):
+        warnings.warn(lacking, stacklevel=3)
+    return ax
+
+
+def draw_trade_off(
+    table: pd.DataFrame,
+    layout: Layout,
+    paths: Sequence[Path],
+    y: str,
+    hue: str | None = None,
+    label: str | Sequence[str] | None = None,
+) -> None:
+    """Save the figure of `trade_off`, in each path's format."""
+    points, written = _points(table, y, hue, label)
+    width, height = layout.size or (5.4, 4.4 + 0.09 * points["hue"].nunique())
+    with saved_figure(paths, (width, height)) as figure:
+        ax = figure.subplots()
+        _draw_points(ax, points, y, layout.hue_label, written)
+        if layout.log_x:
+            ax.set_xscale("log")
+            ax.xaxis.set_major_formatter("{x:g}")
+            ax.xaxis.set_minor_formatter("")
+        if layout.log_y:
+            use_log_y(ax)
+        apply_labels_and_limits(ax, layout)
+        finish(figure, layout, warning=_without_value(points, y))
+        _write_beside(ax, points)
+
+
+def _points(
+    table: pd.DataFrame, y: str, hue: str | None, label: str | Sequence[str] | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """A row for each point, and the columns behind its text."""
+    if y in TRADE_OFF_LABELS.keys() - {"bound", "gap"} and y not in table:
+        raise FcmiError(f"the table has no column {y!r}, which needs a study with scores")
+    given = [label] if isinstance(label, str) else label
+    table = with_columns(table, [ERROR, y, hue, *(given or ())])
+    if (
+        not pd.api.types.is_numeric_dtype(table[y])
+        or not table[[ERROR, y]].notna().all(axis=1).any()
+    ):
+        raise FcmiError(f"no row of the table has a number for both {ERROR} and {y}")
+    settings = table.loc[:, :"n"] if "n" in table else table.iloc[:, :0]
+    varying = [
+        name for name in settings if name != hue and numbers_or_names(table[name]).nunique() > 1
+    ]
+    written = list(varying if given is None else given)
+    ends = {
+        f"{axis}{end}": table.get(f"{name}{end}", np.nan)
+        for axis, name in (("x", ERROR), ("y", y))
+        for end in WIDE_SUFFIXES.values()
+    }
+    texts = [", ".join(value_text(table[name][row]) for name in written) for row in table.index]
+    points = pd.DataFrame(ends).astype(float).assign(text=texts, unbeaten=unbeaten(table, y))
+    return points.assign(hue=numbers_or_names(table[hue]) if hue else ""), written
+
+
+def _draw_points(
+    ax: Axes, points: pd.DataFrame, y: str, hue_label: str, written: Sequence[str]
+) -> None:
+    hues, shown = in_order(points["hue"]), points.dropna(subset=["x", "y"])
+    for hue, look in zip(hues, unused_styles(ax, len(hues)), strict=True):
+        rows, name = shown[shown["hue"] == hue], hue_name(hue_label, hue) if hue != "" else None
+        ax.hlines(rows["y"], rows["x_low"], rows["x_high"], look["color"], **BAR)
+        ax.vlines(rows["x"], rows["y_low"], rows["y_high"], look["color"], **BAR)
+        ax.plot(rows["x"], rows["y"], linestyle="", markersize=5.5, label=name, zorder=3, **look)
+    front = shown[shown["unbeaten"]].sort_values("x")
+    ax.plot(front["x"], front["y"], **RING, **FRONT)
+    add_legend_entry(ax, "No other beats it on both", **RING | {"markersize": 9}, **FRONT)
+    if shown[["x_low", "y_low"]].notna().any(axis=None):
+        add_legend_entry(ax, "95% intervals", color="0.3", **BAR)
+    if written:
+        add_legend_entry(ax, f"Text: {', '.join(map(str, written))}", linestyle="")
+    ax.set(xlabel="Test error", ylabel=TRADE_OFF_LABELS.get(y, y))
+    ax.margins(0.08)
+
+
+def _write_beside(ax: Axes, points: pd.DataFrame) -> None:
+    """Write each point's text at the nearest of the places where it covers the least."""
+    shown = points.dropna(subset=["x", "y"]).sort_values("unbeaten", ascending=False, kind="stable")
+    ax.figure.draw_without_rendering()  # type: ignore[union-attr]
+    scale = ax.figure.dpi / 72
+    centres = ax.transData.transform(shown[["x", "y"]])
+    taken = [Bbox([centre - 3.5 * scale, centre + 3.5 * scale]) for centre in centres]
+    taken += [legend.get_window_extent()] if (legend := ax.get_legend()) else []
+    for row, centre in zip(shown.to_dict("records"), centres, strict=True):
+        if not row["text"]:
+            continue
+        style: dict[str, Any] = {"fontsize": "x-small", "parse_math": False, "color": "0.15"}
+        words = fill(row["text"], 26)
+        trial = ax.text(0, 0, words, **style)
+        half = np.array(trial.get_window_extent().size) / 2
+        trial.remove()
+        places = []
+        for distance, direction in product(DISTANCES, np.array(DIRECTIONS)):
+            offset = direction * (half + distance * scale)
+            box = Bbox([centre + offset - half, centre + offset + half]).padded(scale)
+            is_outside = not all(ax.bbox.contains(*corner) for corner in box.corners())
+            places.append((box.count_overlaps(taken) + 3 * is_outside, distance, offset, box))
+        _, distance, offset, box = min(places, key=lambda place: place[:2])
+        taken.append(box)
+        leader = {"arrowstyle": "-", "color": "0.5", "linewidth": 0.5, "shrinkA": 0, "shrinkB": 3}
+        ax.annotate(
+            words,
+            (row["x"], row["y"]),
+            tuple(offset / scale),
+            textcoords="offset points",
+            ha="center",
+            va="center",
+            arrowprops=leader if distance > DISTANCES[0] else None,
+            in_layout=False,
+            **style,
+        )
+
+
+def _without_value(points: pd.DataFrame, y: str) -> str:
+    """A sentence on the rows that cannot be drawn, or an empty string."""
+    rows = points[points[["x", "y"]].isna().any(axis=1)]
+    names = [
+        ", ".join(filter(None, [value_text(row["hue"]), row["text"]])) or f"row {number + 1}"
+        for number, row in rows.to_dict("index").items()
+    ]
+    return f"Not drawn, as they have no {ERROR} or {y}: {first_few(names)}." if names else ""
+
+
+@type_checked
+def plot_roc(audits: Any, ax: Axes | None = None) -> Axes:
+    """Draw the ROC curves of audits, with the line of chance.
+
+    Args:
+        audits: What `fcmi.audit` returned, or a mapping from names to several such.
+        ax: The axis to draw on, in place of the current one. A further call adds to it.
+    """
+    named = audits if isinstance(audits, Mapping) else {getattr(audits, "attack", ""): audits}
+    if not len(named) or not all(hasattr(audit, "roc") for audit in named.values()):
+        raise FcmiError("audits: give what fcmi.audit returned, or a mapping from names to such")
+    ax = ax or current_axis()
+    _draw_roc_curves(ax, [(hue_name("", name), audit.roc) for name, audit in named.items()])
+    ax.legend(fontsize="small", loc="lower right")
+    disable_math(ax)
+    return ax
+
+
+def draw_roc(table: pd.DataFrame, layout: Layout, paths: Sequence[Path]) -> None:
+    """Save a ROC curve for each value of the column `hue`, from the columns fpr and tpr."""
+    formats = FigureCanvasBase.get_supported_filetypes()
+    if unknown := [path for path in paths if path.suffix[1:].lower() not in formats]:
+        raise FcmiError(f"{unknown[0]}: a figure's name must end in .pdf, .png or .svg")
+    curves = table.groupby("hue", sort=False, dropna=False)
+    width, height = layout.size or (3.8, 4.1 + 0.1 * curves.ngroups)
+    with saved_figure(paths, (width, height)) as figure:
+        ax = figure.subplots()
+        _draw_roc_curves(
+            ax, [(hue_name(layout.hue_label, value), curve) for value, curve in curves]
+        )
+        apply_labels_and_limits(ax, layout)
+        finish(figure, layout)
+
+
+def _draw_roc_curves(ax: Axes, curves: list[tuple[str, pd.DataFrame]]) -> None:
+    """Draw named curves on log-log axes. Each starts at its finest step, and is linear in a tie."""
+    least = ax.get_xlim()[0] if ax.get_xscale() == "log" else 0.01
+    styles = unused_styles(ax, len(curves))
+    for index, (name, curve) in enumerate(curves):
+        fpr, tpr = curve["fpr"].to_numpy(), curve["tpr"].to_numpy()
+        start = float(np.clip(np.diff(fpr)[np.diff(fpr) > 0].min(), LEAST_RATE, 0.01))
+        rates, step = np.geomspace(start, 1, ROC_POINTS), ROC_POINTS // ROC_MARKERS
+        marks: dict[str, Any] = {"markevery": (index * step // 3 % step, step), "markersize": 4}
+        label = f"{name} (AUC {np.trapezoid(tpr, fpr):.2f})"
+        ax.plot(rates, np.interp(rates, fpr, tpr), label=label, **marks, **styles[index])
+        least = min(least, start)
+    ax.plot([LEAST_RATE, 1], [LEAST_RATE, 1], zorder=1, **CHANCE)
+    add_legend_entry(ax, "Chance", **CHANCE)
+    ax.set(xscale="log", yscale="log", xlim=(least, 1), ylim=(least, 1.15))
+    ax.set(xlabel="False positives", ylabel="Members found")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(lambda rate, _: f"{100 * rate:g}%")
+        axis.set_minor_formatter("")

@@ -1,0 +1,223 @@
+"""Run files, which lie in ROOT/KEY/nN/. A finished run is never deleted or overwritten.
+
+`sA-B_rC-D.npz` holds the runs C to D of the supersamples A to B, and what their code read. If that
+name is taken by runs that are out of date, a digest is added to it. While a block is being trained,
+its finished runs lie in `.partial` files.
+"""
+
+import json
+import platform
+import re
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice, product
+from pathlib import Path
+
+import numpy as np
+
+from fcmi.errors import FcmiError
+from fcmi.files import as_records, digest, read_arrays, write_arrays
+from fcmi.records import Json
+from fcmi.runs.dependencies import Dependencies, changed, combined
+
+SAVE_EVERY_SECONDS = 1.0
+LIBRARIES = ("numpy", "torch", "torchvision", "sklearn")
+NAME = re.compile(r"s(\d+)-(\d+)_r(\d+)-(\d+)\.(.*\.)?(npz|kept|partial)")
+ASSUMED_DEPENDENCIES = "dependencies.json"
+"""In a key's folder, it stands for the dependencies of the files that record none."""
+
+Position = tuple[int, int]
+"""The number of a run's supersample, and its own number within that."""
+Runs = dict[Position, np.ndarray]
+"""Each run as an array of one record: the fields of `Runner.train`, and `environment`."""
+
+
+@dataclass(frozen=True)
+class RunFile:
+    path: Path
+    records: np.ndarray
+    dependencies: Dependencies | None
+    """None if nothing says what these runs read."""
+
+    @classmethod
+    def read(cls, path: Path) -> "RunFile":
+        arrays = read_arrays(path, "runs", "dependencies", verify=True)
+        if "runs" not in arrays or not {"supersample", "run"} <= {
+            *(arrays["runs"].dtype.names or ())
+        }:
+            raise FcmiError(f"{path} is not a run file. Delete it and run the same command again.")
+        if "dependencies" in arrays:
+            return cls(path, arrays["runs"], json.loads(arrays["dependencies"].item()))
+        with suppress(OSError, ValueError):
+            assumed = json.loads((path.parents[1] / ASSUMED_DEPENDENCIES).read_bytes())
+            return cls(path, arrays["runs"], assumed)
+        return cls(path, arrays["runs"], None)
+
+    def reusable(self, needs_form: bool, form: Json | None = None) -> Runs:
+        """The runs that were trained as they would be now, which is in `form` if that is given.
+
+        With `needs_form`, a run that does not record its form is left out: the releases that
+        recorded none trained some users' learners wrongly.
+        """
+        accepted = []
+        for text in np.unique(self.records["environment"]):
+            environment = json.loads(text)
+            if "form" not in environment:
+                fits = not needs_form
+            else:
+                fits = (form or {}).items() <= environment["form"].items()
+            # This remark marks results that were taken for epochs, and would now be refused.
+            accepted += [text] if fits and "EPOCHS" not in environment.get("remarks", ()) else []
+        return {
+            position: record
+            for position, record in by_position(self.records).items()
+            if record["environment"][0] in accepted
+        }
+
+
+def run_files(
+    folder: Path, supersamples: range | None = None, runs: range | None = None
+) -> Iterator[RunFile]:
+    """The readable files of a folder, or those whose names overlap a block. Whole ones are last."""
+    for path in sorted(folder.glob("s*_r*"), key=lambda path: (path.suffix == ".npz", path)):
+        if match := NAME.fullmatch(path.name):
+            first, last, first_run, last_run = map(int, match.groups()[:4])
+            if _overlaps(supersamples, first, last) and _overlaps(runs, first_run, last_run):
+                with suppress(FcmiError):
+                    yield RunFile.read(path)
+
+
+def finished_runs(folder: Path, needs_form: bool) -> dict[Position, float]:
+    """The seconds that each reusable run of a folder took to train."""
+    current = (file for file in run_files(folder) if not changed(file.dependencies or {}))
+    runs = (run for file in current for run in file.reusable(needs_form).items())
+    return {position: float(record["seconds"][0]) for position, record in runs}
+
+
+def _overlaps(numbers: range | None, first: int, last: int) -> bool:
+    return numbers is None or (first < numbers.stop and last >= numbers.start)
+
+
+def block_name(supersamples: range, runs: range) -> str:
+    return f"s{supersamples[0]}-{supersamples[-1]}_r{runs[0]}-{runs[-1]}"
+
+
+class BlockRuns:
+    """The finished runs of one block, which are saved as they come unless `folder` is None."""
+
+    def __init__(self, folder: Path | None, supersamples: range, runs: range) -> None:
+        self.folder, self.name = folder, block_name(supersamples, runs)
+        self.positions = list(product(supersamples, runs))
+        self.runs: Runs = {}
+        self.dependencies: Dependencies = {}
+        self._reused: Dependencies = {}
+        self._whole: Path | None = None
+        self._partials: list[Path] = []
+        self._unsaved: list[np.ndarray] = []
+        self._saved_at = 0.0
+
+    @property
+    def missing(self) -> list[Position]:
+        return [position for position in self.positions if position not in self.runs]
+
+    def reuse(self, file: RunFile, runs: Runs) -> None:
+        """Take those of `runs`, which came from `file`, that belong to this block."""
+        if not (taken := {key: runs[key] for key in self.positions if key in runs}):
+            return
+        self.runs |= taken
+        self.dependencies = self._reused = combined([self._reused, file.dependencies or {}])
+        if file.path.parent == self.folder and file.path.name.startswith(f"{self.name}."):
+            if file.path.suffix == ".partial":
+                self._partials.append(file.path)
+            elif len(taken) == len(self.positions):
+                self._whole = file.path
+
+    def add(self, records: np.ndarray, dependencies: Dependencies) -> None:
+        """Add newly trained runs. `dependencies` are those of all the new runs so far."""
+        joined([*islice(self.runs.values(), 1), records])  # Refuse a run that does not fit.
+        self.dependencies = combined([self._reused, dependencies])
+        self.runs |= by_position(records)
+        self._unsaved.append(records)
+        if time.monotonic() - self._saved_at > SAVE_EVERY_SECONDS:
+            self.save_partial()
+
+    def save_partial(self) -> None:
+        if self.folder and self._unsaved:
+            first = "{}-{}".format(*self._unsaved[0][["supersample", "run"]][0].tolist())
+            path = self.folder / f"{self.name}.{first}.{self._digest(self._unsaved[0])}.partial"
+            self._write(path, self._unsaved, compress=False)
+            self._partials.append(path)
+        self._unsaved, self._saved_at = [], time.monotonic()
+
+    def save_whole(self) -> Path | None:
+        """The file that holds the whole block. It is written unless it exists already."""
+        if self.folder and not self._whole:
+            parts = [self.runs[position] for position in self.positions]
+            path = self.folder / f"{self.name}.npz"
+            if path.exists():
+                path = self.folder / f"{self.name}.{self._digest(parts[-1])}.npz"
+            self._write(path, parts, compress=True)
+            self._whole = path
+        for partial in self._partials:
+            partial.unlink(missing_ok=True)
+        self._unsaved, self._partials = [], []
+        return self._whole
+
+    def _digest(self, records: np.ndarray) -> str:
+        return digest([self.dependencies, environments_of(records)])
+
+    def _write(self, path: Path, parts: list[np.ndarray], compress: bool) -> None:
+        dependencies = json.dumps(self.dependencies).encode()
+        write_arrays(path, compress, runs=joined(parts), dependencies=dependencies)
+
+
+def by_position(records: np.ndarray) -> Runs:
+    positions = records[["supersample", "run"]].tolist()
+    return {position: records[index : index + 1] for index, position in enumerate(positions)}
+
+
+def epochs_in(records: np.ndarray) -> list[int] | None:
+    """The numbers of the epochs, if the learner itself named them."""
+    return records["epoch"][0].tolist() if "epoch" in (records.dtype.names or ()) else None
+
+
+def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """The records of several runs in one array. They must have the same epochs."""
+    first = epochs_in(parts[0])
+    for part in parts:
+        if epochs_in(part) != first:
+            raise FcmiError(
+                f"the learner returned the epochs {first} in one run and "
+                f"{epochs_in(part)} in another. If it stops early, have it repeat its last "
+                "predictions"
+            )
+    return np.concatenate(parts)
+
+
+def with_environment(records: np.ndarray, device: str, details: Json) -> np.ndarray:
+    """The records with the device, the library versions and other `details` of their making."""
+    versions = {name: sys.modules[name].__version__ for name in LIBRARIES if sys.modules.get(name)}
+    machine = {"device": device, "threads": 1, "machine": platform.machine()}
+    text = json.dumps(machine | {"python": platform.python_version()} | versions | details)
+    fields = {name: records[name] for name in records.dtype.names or ()}
+    return as_records(fields | {"environment": np.full(len(records), text.encode())})
+
+
+def environments_of(records: np.ndarray) -> list[Json]:
+    """Each distinct environment among the records."""
+    return [json.loads(text) for text in np.unique(records["environment"])]
+
+
+def check_same_commit(records: Iterable[np.ndarray], commit: str | None, folder: Path) -> None:
+    """Refuse to add runs to the `records` of a key's folder that began from other weights."""
+    earlier = {e.get("weights_commit") for part in records for e in environments_of(part)}
+    if commit and (others := earlier - {commit, None}):
+        other = others.pop()
+        raise FcmiError(
+            f"the runs in {folder} began from commit {other} of their weights, but {commit} was "
+            f"fetched now. To go on from the same, add @{other} to `weights` and copy those runs "
+            "to the new key's folder. To start anew, delete the folder"
+        )

@@ -1,1 +1,0 @@
-"""All that exists only so that the files of earlier releases are found and read."""

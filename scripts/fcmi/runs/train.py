@@ -1,0 +1,285 @@
+"""`ensure_runs`, the one function that finds, trains and saves runs.
+
+The workflow calls it once for each block of runs. `fcmi.measure` calls it for all its blocks at
+once or, with several processes, once for each.
+"""
+
+import json
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field, replace
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fcmi.data.pool import Label
+from fcmi.data.supersamples import Supersamples
+from fcmi.errors import FcmiError, named_failures
+from fcmi.files import as_records, write_text
+from fcmi.learners.base import LearnerSettings, Machine
+from fcmi.learners.reproducibility import Seeding
+from fcmi.learners.runner import Runner
+from fcmi.learners.usercode import pinned
+from fcmi.outputs import LABELS, logits_of, true_class_logit
+from fcmi.pretrained.weights import fetched_commit
+from fcmi.records import Json
+from fcmi.runs.dependencies import Mentions, Recorder, assumed_dependencies, changed, strings_in
+from fcmi.runs.devices import placed
+from fcmi.runs.files import (
+    ASSUMED_DEPENDENCIES,
+    BlockRuns,
+    Position,
+    RunFile,
+    check_same_commit,
+    run_files,
+    with_environment,
+)
+from fcmi.runs.keys import Training
+from fcmi.runs.settings import Placement
+from fcmi.runs.sources import UserCode
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that is needed to train runs, beside their data."""
+
+    name: str
+    """The experiment's name, which is used only in error messages."""
+    training: Training
+    learner: LearnerSettings
+    """The learner of `training`, with any live objects in place of their names."""
+    code: UserCode
+    root: Path | None
+    """The folder that holds each key's runs. With None, no run is looked for or saved."""
+    placement: Placement
+    weights: Path | None = None
+    labels: Sequence[Label] = ()
+    """The user's own label for each class."""
+    has_own_loss: bool = False
+    is_embedded: bool = False
+    mentions: Mentions = field(default_factory=Mentions)
+
+    def runner(self, device: str = "cpu") -> Runner:
+        training, placement = self.training, self.placement
+        weights = str(self.weights) if self.weights else None
+        machine = Machine(device, placement.cuda_graphs, weights, placement.jobs_per_gpu)
+        return Runner(
+            self.name,
+            self.learner.build(machine),
+            training.output,
+            Seeding(training.seed, training.seeding),
+            self.labels,
+            training.scores,
+            self.has_own_loss,
+        )
+
+    def folder(self, training: Training, n: int) -> Path | None:
+        return self.root and self.root / training.key / f"n{n}"
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some runs on each of some supersamples. They share a file."""
+
+    data: Supersamples
+    supersamples: range
+    runs: range
+    masks: np.ndarray
+    """(supersample, run, pair), for just these."""
+
+    def sample(self, number: int, inputs: bool = True) -> Supersamples:
+        data = self.data if inputs else replace(self.data, x=None)
+        return data if len(self.supersamples) == 1 else data.one(number - self.supersamples.start)
+
+    def mask(self, number: int, run: int) -> np.ndarray:
+        return self.masks[number - self.supersamples.start, run - self.runs.start]
+
+
+class Observer:
+    """Is told how `ensure_runs` is getting on. An error that it raises loses no finished run."""
+
+    def found(self, count: int, left: int) -> None:
+        """Before any training: so many runs were reused, and so many are left."""
+
+    def progress(self, runs: float) -> None:
+        """The work done since the last call, in runs."""
+
+    def trained(self, records: np.ndarray) -> None:
+        """One run has finished, or several that were trained together."""
+
+    def warn(self, text: str) -> None:
+        warnings.warn(text, stacklevel=1)
+
+
+def ensure_runs(job: Job, blocks: Sequence[Block], observer: Observer) -> list[BlockRuns]:
+    """The runs of each block. Those that no file holds, or only out of date, are trained."""
+    settings = strings_in(job.training.learner.plain())
+    job = replace(job, mentions=replace(job.mentions, strings={*job.mentions.strings, *settings}))
+    candidates = [list(_current_files(job, block)) for block in blocks]
+    recorder = Recorder(job.code, job.mentions) if job.root and job.code.references else None
+    with pinned(job.code.texts):
+        with _recording(recorder):
+            runner = job.runner()
+            form = runner.form(blocks[0].sample(blocks[0].supersamples[0]))
+            done = [_reused(job, *pair, form) for pair in zip(blocks, candidates, strict=True)]
+            missing = [(i, position) for i, runs in enumerate(done) for position in runs.missing]
+            riskiest = riskiest_run(runner, blocks, missing)
+        observer.found(sum(len(runs.runs) for runs in done), len(missing))
+        if riskiest:
+            missing.insert(0, missing.pop(missing.index(riskiest)))
+        if missing:
+            _prepare_folder(job)
+            with _placed_runner(job, runner, form, observer) as train, _saving(done):
+                for (index, number), part in groupby(missing, _supersample_of):
+                    runs = [run for _, (_, run) in part]
+                    for records in _recorded(train(blocks[index], number, runs), recorder):
+                        job.code.check_unchanged()
+                        done[index].add(records, recorder.dependencies() if recorder else {})
+                        observer.trained(records)
+                    if not done[index].missing:
+                        done[index].save_whole()
+    return done
+
+
+def _supersample_of(run: tuple[int, Position]) -> tuple[int, int]:
+    return run[0], run[1][0]
+
+
+def riskiest_run(
+    runner: Runner, blocks: Sequence[Block], runs: Sequence[tuple[int, Position]]
+) -> tuple[int, Position] | None:
+    """The run whose training set has the rarest classes, if the learner may fail on any.
+
+    It is trained first, so that such a failure comes at once. Each run is given by the index of its
+    block and its position.
+    """
+    if blocks[0].data.classes == 1:
+        return None
+    risky = []
+    for (index, number), part in groupby(runs, _supersample_of):
+        sample = blocks[index].sample(number, inputs=False)
+        for run in part:
+            labels = sample.y[sample.training_rows(blocks[index].mask(*run[1]))]
+            counts = np.bincount(labels, minlength=sample.classes)
+            with named_failures():
+                if runner.learner.may_fail_on(counts):
+                    risky.append((np.count_nonzero(counts), counts[counts > 0].min(), run))
+    return min(risky)[2] if risky else None
+
+
+def _current_files(job: Job, block: Block) -> Iterator[tuple[Training, RunFile]]:
+    """The files, of this training and then of its siblings, whose dependencies are unchanged."""
+    for training in (job.training, *job.training.siblings()):
+        folder = job.folder(training, block.data.n)
+        for file in run_files(folder, block.supersamples, block.runs) if folder else ():
+            if file.dependencies is None and job.code.references:
+                file = _with_assumed_dependencies(job, file)
+            if not changed(file.dependencies or {}, job.mentions):
+                yield training, file
+
+
+def _with_assumed_dependencies(job: Job, file: RunFile) -> RunFile:
+    """They are written down at the first use of such runs, so that any later change is noticed."""
+    folder = file.path.parents[1]
+    began = min(path.stat().st_mtime for path in folder.rglob("*") if path.is_file())
+    assumed = assumed_dependencies(job.code, job.mentions, began)
+    with suppress(FcmiError):  # A cache may be read-only.
+        write_text(folder / ASSUMED_DEPENDENCIES, json.dumps(assumed))
+    return replace(file, dependencies=assumed)
+
+
+def _reused(job: Job, block: Block, files: list[tuple[Training, RunFile]], form: Json) -> BlockRuns:
+    done = BlockRuns(job.folder(job.training, block.data.n), block.supersamples, block.runs)
+    for training, file in files:
+        runs = file.reusable(needs_form=bool(job.code.references) or job.is_embedded, form=form)
+        if training != job.training:
+            converted = {
+                key: _converted(runs[key], training, job.training, block.sample(key[0], False))
+                for key in runs.keys() & done.missing
+            }
+            runs = {key: record for key, record in converted.items() if record is not None}
+        done.reuse(file, runs)
+    return done
+
+
+def _converted(
+    record: np.ndarray, held: Training, wanted: Training, sample: Supersamples
+) -> np.ndarray | None:
+    """A sibling's run with the outputs that are wanted; None if it does not determine them."""
+    fields: dict[str, Any] = {name: record[name] for name in record.dtype.names or ()}
+    environment, score = fields.pop("environment"), fields.pop("score", None)
+    outputs = sample.by_row(record["output"][0])
+    if wanted.scores and score is None:
+        if wanted.learner.has_logits and outputs.min() < np.finfo(outputs.dtype).tiny:
+            return None  # Rounding has lost how confident it was.
+        score = sample.by_example(true_class_logit(logits_of(outputs), sample.y)[None])
+    if held.output != wanted.output:
+        if ((outputs == outputs.max(-1, keepdims=True)).sum(-1) > 1).any():
+            return None  # Rounding may have made the tie.
+        fields["output"] = sample.by_example(LABELS.kept(outputs.argmax(-1), sample.classes)[None])
+    return as_records(
+        fields | ({"score": score} if wanted.scores else {}) | {"environment": environment}
+    )
+
+
+def _prepare_folder(job: Job) -> None:
+    """Record the settings before any run is trained, which shows that the folder can be written."""
+    if job.root:
+        folder = job.root / job.training.key
+        if job.weights:
+            files = (file for each in sorted(folder.glob("n*")) for file in run_files(each))
+            some = [file.records for file in islice(files, 1)]
+            check_same_commit(some, fetched_commit(job.weights), folder)
+        write_text(folder / "settings.json", job.training.to_json())
+
+
+@contextmanager
+def _placed_runner(
+    job: Job, on_cpu: Runner, form: Json, observer: Observer
+) -> Iterator[Callable[[Block, int, list[int]], Iterator[np.ndarray]]]:
+    """Claim a device, and yield a function that trains runs of one supersample on it."""
+    choice = job.placement.device if job.learner.uses_gpu else "cpu"
+    tf32 = getattr(job.learner, "precision", None) == "tf32"
+    deterministic = job.training.seeding == "fixed"
+    commit = fetched_commit(job.weights) if job.weights else None
+    with placed(choice, job.placement.jobs_per_gpu, tf32, deterministic, observer.warn) as place:
+        runner = on_cpu if place.device == "cpu" else job.runner(place.device)
+        details = {"form": form} | place.numerics | ({"weights_commit": commit} if commit else {})
+
+        def train(block: Block, number: int, runs: list[int]) -> Iterator[np.ndarray]:
+            masks = np.array([block.mask(number, run) for run in runs])
+            for records in runner.train(
+                block.sample(number), masks, number, runs, observer.progress
+            ):
+                yield with_environment(records, place.model, details)
+
+        yield train
+
+
+@contextmanager
+def _saving(blocks: list[BlockRuns]) -> Iterator[None]:
+    """Keep the runs of the last second too, if training fails or is interrupted."""
+    try:
+        yield
+    except BaseException:
+        with suppress(FcmiError):
+            for block in blocks:
+                block.save_partial()
+        raise
+
+
+def _recording(recorder: Recorder | None) -> AbstractContextManager[None]:
+    return recorder.recording() if recorder else nullcontext()
+
+
+def _recorded(steps: Iterator[np.ndarray], recorder: Recorder | None) -> Iterator[np.ndarray]:
+    """The same steps, with the recorder listening only while the learner works."""
+    while True:
+        with _recording(recorder):
+            records = next(steps, None)
+        if records is None:
+            return
+        yield records

@@ -1,1 +1,0 @@
-"""Learners and the loop that runs them. Arrays in, arrays out: no xarray, pydantic or Snakemake."""

@@ -1,0 +1,114 @@
+"""The jobs that estimate from stores, and write tables. `position` names a store's settings."""
+
+from pathlib import Path
+
+import pandas as pd
+import xarray as xr
+
+from fcmi.data.pool import Pool
+from fcmi.data.settings import OwnData
+from fcmi.data.sources import read_covariate
+from fcmi.estimation import summary, tables
+from fcmi.estimation.stores import last_epoch
+from fcmi.files import write_text
+from fcmi.learners.usercode import load_object
+from fcmi.records import Json
+from fcmi.results import BOUNDS_COLUMNS, both_estimates, with_leading, write_csv
+from fcmi.runs.dependencies import Dependencies
+from fcmi.store import read_store
+from fcmi.studies import study
+from fcmi.workflow.recipes import running
+
+LEAKS_PER_STORE = 100
+
+
+def bounds(
+    store: Path, position: Json, estimate: str, own: Json, own_code: str, table: Path, text: Path
+) -> Dependencies:
+    """Estimate every bound of a store, and the user's `own`, whose fingerprint is `own_code`."""
+    dataset, corrected = read_store(store), estimate == "corrected"
+    with running(own.values(), own_code) as dependencies:
+        functions = {name: load_object(reference) for name, reference in own.items()}
+        rows = tables.bounds(dataset, notes=True, corrected=corrected, own=functions)
+    write_csv(with_leading(position, rows[BOUNDS_COLUMNS]), table)
+    write_text(text, tables.format_bounds(rows, dataset, corrected))
+    return dependencies
+
+
+def diagnostics(store: Path, masks: Path, pairs: Path) -> None:
+    """Estimate from more and more of a store's masks, and pair by pair."""
+    dataset = last_epoch(read_store(store))
+    plug_in = tables.convergence(dataset, ["gap", "fcmi", "ecmi", "fast_rate"])
+    corrected = tables.convergence(dataset, ["fcmi", "ecmi"], corrected=True, shuffles=0)
+    write_csv(both_estimates([plug_in], [corrected]), masks)
+    statistic = "losses" if "loss" in dataset else "predictions"
+    by_pair = {
+        name: tables.pair_information(dataset, statistic, floor=name == "floor")
+        for name in ("information", "floor")
+    }
+    write_csv(xr.Dataset(by_pair).to_dataframe().reset_index(), pairs)
+
+
+def leaks(stores: list[Path], pools: list[Path], positions: list[Json], output: Path) -> None:
+    """List the examples that leak the most in each store of an experiment."""
+    parts = []
+    for index, store in enumerate(stores):
+        table = tables.leaks(read_store(store)).head(LEAKS_PER_STORE)
+        if pools:
+            pool = Pool.read(pools[index], inputs=False)
+            table = _with_origin(table, pool)
+            if "label" in table:
+                table["label"] = pool.names[table["label"]]
+        parts.append(with_leading(positions[index], table))
+    write_csv(pd.concat(parts), output)
+
+
+def study_row(store: Path, position: Json, output: Path) -> None:
+    """Write a store's row of its study's table."""
+    settings = {name: value for name, value in position.items() if name != "n"}
+    row = with_leading(settings, study([read_store(store)]))
+    write_csv(row.assign(store=store.as_posix()), output)
+
+
+def subgroups(
+    stores: list[Path], positions: list[Json], sources: list[OwnData], by: str, output: Path
+) -> None:
+    """Estimate for each subgroup in each store. `by` is `label`, or a column of its source."""
+    parts = []
+    for index, position in enumerate(positions):
+        store, name = read_store(stores[index]), by
+        if by != "label":
+            store, name = summary.with_variable(store, read_covariate(sources[index], by))
+        table = summary.subgroups(store, name)
+        parts.append(with_leading(position, table.rename(columns={"n": "n (given)"})))
+    write_csv(pd.concat(parts), output)
+
+
+def audit(store: Path, position: Json, row: Path, text: Path, roc: Path) -> None:
+    """Audit a store, and write the attack's metrics and its ROC curve."""
+    from fcmi.auditing import report  # It imports scikit-learn, which takes a second.
+
+    found = report.audit(read_store(store))
+    write_csv(pd.DataFrame([position | found.as_columns()]), row)
+    write_text(text, f"{found}\n")
+    write_csv(with_leading(position, found.roc), roc)
+
+
+def audit_examples(store: Path, pool: Path | None, output: Path) -> None:
+    """List a store's examples, those that a membership attack exposes most first."""
+    from fcmi.auditing import report
+
+    table = report.audit(read_store(store)).examples
+    write_csv(_with_origin(table, Pool.read(pool, inputs=False)) if pool else table, output)
+
+
+def theory(name: str, settings: Json, output: Path) -> None:
+    """Compute the numbers of a figure on exact information or stability."""
+    from fcmi.exact.studies import study_numbers
+
+    write_csv(study_numbers(name, settings), output)
+
+
+def _with_origin(table: pd.DataFrame, pool: Pool) -> pd.DataFrame:
+    """The table with each example's place in the user's data."""
+    return table.assign(origin=pool.origin[pool.first_rows(table["example"].to_numpy())])

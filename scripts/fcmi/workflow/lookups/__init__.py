@@ -1,1 +1,0 @@
-"""What the rules ask of the plan: from a job's wildcards to its inputs, params and resources."""

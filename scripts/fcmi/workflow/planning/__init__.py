@@ -1,1 +1,0 @@
-"""From a config to keys, files and figures. Nothing here writes to the disk."""

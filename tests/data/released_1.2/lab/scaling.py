@@ -1,0 +1,2 @@
+def change(x):
+    return x * 3
