@@ -7,7 +7,7 @@ localrules:
 rule audit:
     """Attack one store's runs, to tell which examples each was trained on."""
     input:
-        store=paths.STORE,
+        store=EXPERIMENT.scored_store,
     output:
         row=paths.AUDIT_ROW,
         text=paths.AUDIT_TEXT,
@@ -28,7 +28,7 @@ rule audit:
 rule audit_examples:
     """Each example's risk, with its place in the data. Only this part of an audit needs the data."""
     input:
-        store=paths.STORE,
+        store=EXPERIMENT.scored_store,
         pool=lambda wildcards: EXPERIMENT.point(wildcards).variant.pool_files(),
     output:
         paths.AUDIT_EXAMPLES,

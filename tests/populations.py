@@ -4,7 +4,11 @@ A simulated one gives every example's error rate when it is trained on, and when
 The real ones are trained on pools from an endless population.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import entr
 from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier
@@ -100,7 +104,91 @@ def trained(learner, x, y, n, supersamples, masks, rng, loss=np.not_equal, group
     return new_store(mask=mask, example=example, loss=np.reshape(losses, (*mask.shape, 2)))
 
 
-def population_values(learner, n, supersamples, masks, rng):
+def flipped_labels(size, rng):
+    """Two classes far apart, with a tenth of the labels flipped."""
+    side = rng.integers(2, size=size)
+    return rng.normal(size=(size, 5)) + 3 * side[:, None], side ^ (rng.random(size) < 0.1)
+
+
+def coin_labels(size, rng):
+    return np.zeros((size, 1)), rng.integers(2, size=size)
+
+
+def minority(size, rng):
+    """8% of the rows are of class 1."""
+    y = (rng.random(size) < 0.08).astype(int)
+    return rng.normal(size=(size, 5)) + 0.8 * y[:, None], y
+
+
+def regression(features, dof):
+    """The target is the first feature, plus noise from Student's t."""
+
+    def pool(size, rng):
+        x = rng.normal(size=(size, features))
+        return x, x[:, 0] + rng.standard_t(dof, size)
+
+    return pool
+
+
+def five_neighbours(x_train, y_train, x, seed):
+    nearest = np.argpartition((x_train**2).sum(1) - 2 * x @ x_train.T, 5)[:, :5]
+    return (y_train[nearest].mean(1) > 0.5).astype(int)
+
+
+def majority(x_train, y_train, x, seed):
+    return np.full(len(x), y_train.mean() > 0.5)
+
+
+def kernel_ridge(x_train, y_train, x, seed):
+    def kernel(rows):
+        return np.exp(-cdist(rows, x_train, "sqeuclidean") / x.shape[1])
+
+    return kernel(x) @ np.linalg.solve(kernel(x_train) + 0.1 * np.eye(len(x_train)), y_train)
+
+
+def absolute(predicted, y):
+    return np.minimum(abs(predicted - y) / 10, 1)
+
+
+def squared(predicted, y):
+    return np.minimum((predicted - y) ** 2 / 25, 1)
+
+
+def brier(predicted, y):
+    return (predicted.clip(0, 1) - y) ** 2
+
+
+@dataclass(frozen=True)
+class Case:
+    pool: Callable
+    learner: Callable
+    loss: Callable = np.not_equal
+    of_class_one: bool = False
+    """Whether its gap and bound are those of the subgroup with the label 1."""
+
+    def study(self, size, n, supersamples, masks, rng):
+        """A store of a new pool, and that pool's labels."""
+        x, y = self.pool(size, rng)
+        return trained(self.learner, x, y, n, supersamples, masks, rng, self.loss), y
+
+
+CASES = {
+    "One nearest neighbour": Case(new_pool, nearest_neighbour),
+    "One nearest neighbour, 10% flipped labels": Case(flipped_labels, nearest_neighbour),
+    "Five neighbours, 10% flipped labels": Case(flipped_labels, five_neighbours),
+    "Linear classifier": Case(new_pool, linear),
+    "Tree of depth 3": Case(new_pool, tree),
+    "The majority class": Case(coin_labels, majority),
+    "Kernel ridge, Brier loss": Case(new_pool, kernel_ridge, brier),
+    "Ridge, 60 features, t(3) noise": Case(regression(60, 3), least_squares, absolute),
+    "Ridge, 75 features, normal noise": Case(regression(75, 1000), least_squares, absolute),
+    "Ridge, 10 features, t(2) noise, squared": Case(regression(10, 2), least_squares, squared),
+    "Tree of depth 3, an 8% class": Case(minority, tree, of_class_one=True),
+    "One nearest neighbour, an 8% class": Case(minority, nearest_neighbour, of_class_one=True),
+}
+
+
+def population_values(case, n, supersamples, masks, rng):
     """The gap and the conditional `fast_rate`, from new rows and many masks.
 
     It shares no estimator with fcmi: each example's information is extrapolated from all the masks
@@ -108,11 +196,13 @@ def population_values(learner, n, supersamples, masks, rng):
     """
     gaps, bounds = [], []
     for _ in range(supersamples):
-        store = trained(learner, *new_pool(2 * n, rng), n, 1, masks, rng)
-        loss, member = store["loss"].values[0], store["mask"].values[0, ..., None] == [0, 1]
+        store, y = case.study(2 * n, n, 1, masks, rng)
+        counted = (y[store["example"].values[0]] == 1) | (not case.of_class_one)
+        loss = store["loss"].values[0][:, counted]
+        member = (store["mask"].values[0, ..., None] == [0, 1])[:, counted]
         whole, *halves = (_information(loss[r], member[r]) for r in np.s_[:, ::2, 1::2])
         gaps.append(loss[~member].mean() - loss[member].mean())
-        bounds.append(fast_rate_gap(loss[member].mean(), 2 * whole - np.mean(halves)))
+        bounds.append(fast_rate_gap(loss[member].mean(), max(2 * whole - np.mean(halves), 0)))
     return np.mean(gaps), np.mean(bounds)
 
 

@@ -78,6 +78,7 @@ def _parser() -> argparse.ArgumentParser:
         "study", type=Path, metavar="STUDY", help="a store, or another tool's folder"
     )
     audit.add_argument("--attack", default="learned", help="or threshold, lira, base, ...")
+    audit.add_argument("--signal", choices=["loss"], help="attack a store's losses, not its scores")
     audit.add_argument("--delta", type=float, default=0.0, help="of epsilon; default: 0")
     audit.add_argument("--epoch", type=int, help="default: the last")
     audit.add_argument("--examples", type=Path, metavar="FILE.csv", help="save each one's risk")
@@ -147,6 +148,7 @@ def _audit(arguments: argparse.Namespace) -> None:
         options |= read_folder(path, arguments.epoch)
     else:
         options |= {"dataset": fcmi.read_store(path), "epoch": arguments.epoch}
+        options["signal"] = arguments.signal or "logit"
     found = fcmi.audit(**options, delta=arguments.delta)
     print(found)
     if arguments.examples:
@@ -171,7 +173,7 @@ def _own_data(arguments: argparse.Namespace, defaults: dict[str, Any]) -> "OwnDa
 def _bounds(arguments: argparse.Namespace) -> None:
     from fcmi.estimation.tables import bounds, caveats, format_bounds
     from fcmi.learners.usercode import load_object, split_reference
-    from fcmi.results import BOUNDS_COLUMNS
+    from fcmi.results import BOUNDS_COLUMNS, as_csv
 
     store = fcmi.read_store(arguments.store)
     with about("--own"):
@@ -181,7 +183,7 @@ def _bounds(arguments: argparse.Namespace) -> None:
     if arguments.latex is not None:
         print(fcmi.latex(table, curves=arguments.latex or arguments.only), end="")
     elif arguments.csv:
-        table[BOUNDS_COLUMNS].to_csv(sys.stdout, index=False, lineterminator="\n")
+        print(as_csv(table[BOUNDS_COLUMNS], digits=None), end="")
         sys.stderr.writelines(f"{line}\n" for line in caveats(table, store))
     else:
         print(format_bounds(table, store, arguments.corrected), end="")

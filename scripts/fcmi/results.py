@@ -6,7 +6,7 @@ wide, as one row of `fcmi.study`, of `fcmi.subgroups` or of an audit.
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -18,8 +18,9 @@ from fcmi.files import write_text
 
 KEY = ["quantity", "scope", "estimator"]
 """The index of a table of results. As an index, it cannot clash with a user's own columns."""
-NUMBERS = ["value", "std", "low", "high", "floor"]
-BOUNDS_COLUMNS = ["bound", "scope", "epoch", *NUMBERS]
+NUMBERS = ["value", "std", "low", "high", "floor", "sampling_error"]
+BOUNDS_COLUMNS = ["bound", "scope", "epoch", *NUMBERS, "estimator", "at_floor"]
+AT_FLOOR = "at floor"
 WIDE_SUFFIXES = {"value": "", "low": "_low", "high": "_high"}
 WITHOUT_INTERVAL = ("nats", "epsilon")
 """The quantities that are lower bounds themselves. A wide row gives them one column each."""
@@ -43,9 +44,11 @@ class Result:
     """The standard deviation over supersamples."""
     low: float = np.nan
     high: float = np.nan
-    """With `low`, the 95% confidence interval for new data."""
+    """With `low`, the 95% confidence interval for the true value, on new data."""
     floor: float = np.nan
     """The mean of the same estimate over shuffled masks."""
+    sampling_error: float = np.nan
+    """The 95% margin of the estimate about its own mean, which leaves out its bias."""
     marks: tuple[str, ...] = ()
     """What a reader must know of the value, such as "vacuous", or why there is none."""
 
@@ -53,36 +56,29 @@ class Result:
     def note(self) -> str:
         return ", ".join(self.marks)
 
+    @property
+    def at_floor(self) -> bool:
+        return AT_FLOOR in self.marks
+
 
 def results_table(results: Iterable[Result]) -> pd.DataFrame:
     """The table of results: a row for each, with its epoch, its numbers and its note."""
-    columns = [*KEY, "epoch", *NUMBERS, "note"]
+    columns = [*KEY, "epoch", *NUMBERS, "at_floor", "note"]
     rows = [[getattr(result, name) for name in columns] for result in results]
     return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(NUMBERS, float)).set_index(KEY)
 
 
 def to_bounds(results: pd.DataFrame) -> pd.DataFrame:
     """The long view of a table of results: the columns of `fcmi.bounds`, with the notes."""
-    return results.reset_index().rename(columns={"quantity": "bound"})[[*BOUNDS_COLUMNS, "note"]]
+    flat = results.drop(columns=KEY, errors="ignore").reset_index()
+    return flat.rename(columns={"quantity": "bound"})[[*BOUNDS_COLUMNS, "note"]]
 
 
 def from_bounds(table: pd.DataFrame) -> pd.DataFrame:
-    """The table of results behind one or more bounds tables. All their columns stay.
-
-    A row is a corrected estimate if the table has a column `corrected` and it is true there.
-    """
-    is_corrected = table.get("corrected", pd.Series(False, table.index)).isin([True])
+    """The table of results behind one or more bounds tables. All their columns stay."""
+    is_corrected = table.reindex(columns=["estimator"])["estimator"].isin(["corrected"])
     key = [table["bound"], table["scope"], np.where(is_corrected, "corrected", "plug-in")]
     return table.set_axis(pd.MultiIndex.from_arrays(key, names=KEY))
-
-
-def both_estimates(
-    plug_in: Sequence[pd.DataFrame], corrected: Sequence[pd.DataFrame]
-) -> pd.DataFrame:
-    """Several bounds tables as one, with a Boolean column `corrected`."""
-    tables = [table.assign(corrected=False) for table in plug_in]
-    tables += [table.assign(corrected=True) for table in corrected]
-    return pd.concat(tables, ignore_index=True)
 
 
 def to_wide_row(results: Iterable[Result]) -> dict[str, float]:
@@ -97,12 +93,14 @@ def to_wide_row(results: Iterable[Result]) -> dict[str, float]:
 
 def from_audit_row(row: pd.Series) -> pd.DataFrame:
     """The table of results behind the wide row of an audit."""
+    marks = (row["note"],) if isinstance(row.get("note"), str) else ()
     return results_table(
         Result(
             quantity,
             "",
             "attack",
             epoch=np.nan,
+            marks=marks,
             **{number: row.get(quantity + suffix) for number, suffix in WIDE_SUFFIXES.items()},
         )
         for quantity in ("auc", "tpr_1", "tpr_01", *WITHOUT_INTERVAL)
@@ -118,12 +116,14 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     write_text(path, as_csv(table))
 
 
-def as_csv(table: pd.DataFrame) -> str:
+def as_csv(table: pd.DataFrame, digits: int | None = 9) -> str:
     """The table as CSV. Text that a spreadsheet would run as a formula gets a leading `'`."""
     escaped = table.apply(
         lambda column: column if column.dtype.kind in "biuf" else column.map(_escaped)
     )
-    return escaped.to_csv(index=False, float_format="%.9g", lineterminator="\n")
+    return escaped.to_csv(
+        index=False, float_format=f"%.{digits}g" if digits else None, lineterminator="\n"
+    )
 
 
 def read_csv(path: Path, text: tuple[str, ...] = ()) -> pd.DataFrame:

@@ -7,9 +7,10 @@ import pandas as pd
 import xarray as xr
 
 from fcmi.errors import FcmiError, about
-from fcmi.estimation.stores import Runs, has_losses, last_epoch, settings_of
-from fcmi.estimation.summary import estimate_headline, headline_results
-from fcmi.results import Result, to_wide_row
+from fcmi.estimation.stores import has_losses, last_epoch, settings_of
+from fcmi.estimation.summary import summary
+from fcmi.progress import with_progress
+from fcmi.results import to_wide_row
 from fcmi.store import checked
 from fcmi.validation import type_checked
 
@@ -28,8 +29,9 @@ def study(stores: Any, names: str | list[str] = "name", *, delta: float = 0.0) -
 
     Returns:
         The settings; n, supersamples and masks; train_error, test_error, gap and the bound to
-        quote; and for stores with scores auc, tpr_1, tpr_01, nats and epsilon. Those that have a
-        95% interval are followed by its `_low` and `_high`.
+        quote; guarantee, bound_floor and bound_estimator; for stores with scores auc, tpr_1,
+        tpr_01, nats and epsilon; and note, with all that `summary` and `audit` note. Those that
+        have a 95% interval are followed by its `_low` and `_high`.
     """
     if not 0 <= delta < 1:
         raise FcmiError(f"delta must be from 0 to below 1, not {delta}")
@@ -44,7 +46,7 @@ def study(stores: Any, names: str | list[str] = "name", *, delta: float = 0.0) -
         else _differing_settings(stores)
     )
     rows = []
-    for (key, store), own in zip(named.items(), settings, strict=True):
+    for (key, store), own in with_progress([*zip(named.items(), settings, strict=True)], "Stores"):
         with about(f"stores[{key!r}]"):
             rows.append(own | _row(last_epoch(checked(store)), delta))
     leading = list(dict.fromkeys(name for each in settings for name in each))
@@ -52,7 +54,7 @@ def study(stores: Any, names: str | list[str] = "name", *, delta: float = 0.0) -
     for name in leading:  # pandas would make NaN of None, and 3.0 of a depth of 3.
         values = [row.get(name) for row in rows]
         table[name] = pd.Series(values, dtype=object if None in values else None)
-    return table[[*leading, *table.columns.drop(leading)]]
+    return table[[*leading, *table.columns.drop([*leading, "note"], errors="ignore"), "note"]]
 
 
 def _settings_of_key(key: Any, names: list[str]) -> dict[str, Any]:
@@ -81,14 +83,19 @@ def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def _row(store: xr.Dataset, delta: float) -> dict[str, Any]:
-    """A store's sizes, and the wide view of its headline results and of its audit."""
-    results: list[Result] = []
+    """A store's sizes, the wide view of its summary and of its audit, and the notes of both."""
+    row: dict[str, Any] = {name: store.sizes[dimension] for name, dimension in SIZES.items()}
+    notes = []
     if has_losses(store):
-        results += headline_results(estimate_headline(Runs.of(store)))
+        found = summary(store)
+        row |= to_wide_row(found.results) | {"guarantee": found.guarantee}
+        row |= {"bound_floor": found.floor, "bound_estimator": "corrected"}
+        marks = found.results[-1].note
+        notes += [f"The bound is {marks}."] * bool(marks) + found.notes
     if "score" in store:
         from fcmi.auditing.report import audit  # It loads scikit-learn.
 
-        results += audit(store, delta=delta).results
-    return {name: store.sizes[dimension] for name, dimension in SIZES.items()} | to_wide_row(
-        results
-    )
+        audited = audit(store, delta=delta)
+        row |= audited.as_columns()
+        notes += audited.caveats
+    return row | {"note": " ".join(notes)}

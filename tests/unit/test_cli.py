@@ -34,7 +34,7 @@ def command(tmp_path, monkeypatch, capsys):
         ("compare a.nc a.nc --only gap --no-same-rows", "different data"),
         ("bounds a.nc --corrected --only fcmi", "not corrected: it needs predictions"),
         ("bounds a.nc --only gap --own mine.py:half", "half "),
-        ("bounds a.nc --latex gap fast_rate:pooled", "Fast rate (pooled)"),
+        ("bounds a.nc --latex gap fast_rate:pooled", "Fast rate (pooled, plug-in)"),
         ("subgroups a.nc", "test_error"),
         ("subgroups a.nc --by site --data rows.csv --csv", "\n'=south,5,"),
     ],

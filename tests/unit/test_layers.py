@@ -11,7 +11,7 @@ import pytest
 from project import ROOT, run
 
 PACKAGE = ROOT / "scripts/fcmi"
-BASE = {"errors", "files", "losses", "outputs", "records", "validation"}
+BASE = {"errors", "files", "losses", "outputs", "progress", "records", "validation"}
 LIBRARY = {
     **dict.fromkeys(BASE | {"store", "results", "data"}, BASE),
     "pretrained": BASE | {"data"},

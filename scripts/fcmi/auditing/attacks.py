@@ -13,9 +13,16 @@ import numpy as np
 from scipy.special import log_expit, ndtri
 from scipy.stats import rankdata
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler
 
-from fcmi.auditing.references import AnyReferences, Design, FixedReferences, References, families
+from fcmi.auditing.references import (
+    AnyReferences,
+    Design,
+    FixedReferences,
+    References,
+    balancing_weights,
+    families,
+)
+from fcmi.progress import with_progress
 
 LEAST_DEVIATION = 1e-30
 """LiRA adds this to each standard deviation, as the program of Carlini et al. does."""
@@ -107,6 +114,11 @@ class Attack:
     design: Design
 
     @cached_property
+    def weights(self) -> np.ndarray:
+        """What each of `members` counts for, in the fit and in the attack's figures."""
+        return balancing_weights(self.members, self.design)
+
+    @cached_property
     def _family(self) -> np.ndarray:
         return families(self.members)
 
@@ -165,9 +177,9 @@ class Attack:
         # The weaker the leak, the smaller the weights that are to be expected.
         strength = self._prior.shift**2 / self._prior.variance
         penalty = float(np.interp(strength, [0.1, 0.3], [MOST_PENALTY, LEAST_PENALTY]))
-        return [
-            _logistic_regression(x[:, folds != k], y[:, folds != k], penalty) for k in range(FOLDS)
-        ]
+        return _cross_fitted_regressions(
+            x, y, self.weights[np.ix_(targets, examples)], folds, penalty
+        )
 
     def _compressed(self, features: np.ndarray) -> np.ndarray:
         """The regression's inputs. A published attack's statistic can be huge, so it is shrunk."""
@@ -181,28 +193,45 @@ class Attack:
         runs = len(self.scores) - len(self.members) if held_out else len(self.members)
         odds = np.zeros((runs, len(self._fold)))
         statistic = odds if self.name == LEARNED else odds.copy()
-        for fold, (weights, intercept) in enumerate(self._models):
-            for block in self._blocks(np.flatnonzero(self._fold == fold)):
-                features = self._features(block, held_out)
-                statistic[:, block] = features[..., 0]
-                # Not a matrix product, whose rounding would split ties.
-                odds[:, block] = (self._compressed(features) * weights).sum(-1) + intercept
+        blocks = [b for k in range(FOLDS) for b in self._blocks(np.flatnonzero(self._fold == k))]
+        for block in with_progress(blocks, "Attacking"):
+            slopes, intercept = self._models[self._fold[block[0]]]
+            features = self._features(block, held_out)
+            statistic[:, block] = features[..., 0]
+            # Not a matrix product, whose rounding would split ties.
+            odds[:, block] = (self._compressed(features) * slopes).sum(-1) + intercept
         return statistic, odds
 
 
-def _logistic_regression(features: np.ndarray, members: np.ndarray, penalty: float) -> LinearModel:
-    """A ridge-penalised logistic regression with balanced classes, so for even prior odds."""
-    x, y = features.reshape(-1, features.shape[-1]).astype(float), members.ravel()
-    if not 0 < y.sum() < y.size:
-        return np.zeros(x.shape[1]), 0.0
-    scaler = StandardScaler().fit(x)
+def _cross_fitted_regressions(
+    features: np.ndarray,
+    members: np.ndarray,
+    weights: np.ndarray,
+    folds: np.ndarray,
+    penalty: float,
+) -> list[LinearModel]:
+    """For each fold, a ridge-penalised logistic regression on the other folds' examples.
+
+    The classes are balanced, so the log-odds are for even odds. Each fit starts from the last.
+    """
+    x = features.reshape(-1, features.shape[-1])
+    y, fold = members.ravel(), np.tile(folds, len(members))
     emphasis = np.where(np.arange(x.shape[1]) < BASE_FEATURES, BASE_SCALE, 1)
-    factor = emphasis / np.maximum(scaler.scale_, 1e-4)
-    model = LogisticRegression(C=1 / penalty, solver="newton-cholesky", class_weight="balanced")
-    with warnings.catch_warnings(action="ignore"):  # A fit that stops early is a valid attack too.
-        model.fit((x - scaler.mean_) * factor, y)
-    weights = model.coef_[0] * factor
-    return weights, model.intercept_[0] - weights @ scaler.mean_
+    centre, factor = x.mean(0, float), emphasis / np.maximum(x.std(0, float), 1e-4)
+    x = ((x - centre) * factor).astype(np.float32)
+    model = LogisticRegression(
+        C=1 / penalty, solver="newton-cholesky", class_weight="balanced", warm_start=True
+    )
+    models: list[LinearModel] = []
+    for others in ((fold != k) & (weights.ravel() > 0) for k in range(FOLDS)):
+        if not 0 < y[others].sum() < others.sum():
+            models.append((np.zeros(x.shape[1]), 0.0))
+            continue
+        with warnings.catch_warnings(action="ignore"):  # A fit that stops early is an attack too.
+            model.fit(x[others], y[others], weights.ravel()[others])
+        slopes = model.coef_[0] * factor
+        models.append((slopes, model.intercept_[0] - slopes @ centre))
+    return models
 
 
 @dataclass(frozen=True)

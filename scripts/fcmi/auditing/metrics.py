@@ -11,7 +11,7 @@ from scipy.special import betaincinv, expit, log_expit
 from scipy.stats import binom
 
 from fcmi.auditing.attacks import Attack
-from fcmi.auditing.references import DEVIATIONS, Design, are_binomial, are_pairs, coins_of
+from fcmi.auditing.references import DEVIATIONS, Design, are_pairs, coins_of, dispersion
 from fcmi.auditing.scores import ScoredRuns
 from fcmi.estimation.intervals import rate_interval
 
@@ -40,6 +40,8 @@ class Roc:
     """(example,): the row in the pool. Columns of the same row are one cluster."""
     supersample: np.ndarray
     """(example,): the supersample of each column."""
+    weights: np.ndarray
+    """What each entry counts for."""
 
     @cached_property
     def _rank(self) -> np.ndarray:
@@ -51,10 +53,10 @@ class Roc:
         """The false- and true-positive rates: (0, 0), and then with each further rank."""
         ranks = self._rank.max() + 1
         fpr, tpr = (
-            np.r_[0, np.bincount(self._rank[role], minlength=ranks).cumsum()] / role.sum()
+            np.r_[0, np.bincount(self._rank[role], self.weights[role], ranks).cumsum()]
             for role in (~self.members, self.members)
         )
-        return fpr, tpr
+        return fpr / fpr[-1], tpr / tpr[-1]
 
     @property
     def points(self) -> pd.DataFrame:
@@ -90,18 +92,20 @@ class Roc:
     def _rate(self, of_members: np.ndarray, of_others: np.ndarray) -> Rate:
         """The members' mean of `of_members`. Its error includes the others' mean of `of_others`."""
         members, influence = self.members, np.empty(self.members.shape)
-        for role, values in ((members, of_members[members]), (~members, of_others[~members])):
-            influence[role] = (values - values.mean()) / len(values)
-        value = float(of_members[members].mean())
+        for role, values in ((~members, of_others[~members]), (members, of_members[members])):
+            weights = self.weights[role] / self.weights[role].sum(dtype=float)
+            value = float(np.average(values, weights=weights.astype(float)))
+            influence[role] = (values - value) * weights
         return value, *rate_interval(value, influence, self.example, self.supersample)
 
 
-def revealed_information(odds: np.ndarray, members: np.ndarray) -> float:
+def revealed_information(odds: np.ndarray, members: np.ndarray, weights: np.ndarray) -> float:
     """A lower bound in nats on I(scores; membership) for a fair coin (Barber and Agakov 2003).
 
     It is ln 2 less the cross-entropy of the attack's log-odds.
     """
-    fit = (log_expit(odds[members]).mean() + log_expit(-odds[~members]).mean()) / 2
+    sides = (odds, members), (-odds, ~members)
+    fit = np.mean([np.average(log_expit(own[role]), weights=weights[role]) for own, role in sides])
     return max(float(np.log(2) + fit), 0.0)
 
 
@@ -141,12 +145,14 @@ def why_no_epsilon(scored: ScoredRuns) -> str | None:
             scored.design is not Design.INDEPENDENT
         ),
         "it needs independent coins, and the sizes of these training sets are not left to chance": (
-            not are_binomial(coins.sum(1), coins.shape[1])
+            abs(dispersion(coins.sum(1), coins.shape[1])) > DEVIATIONS
         ),
         f"it needs fair coins, and these came up {coins.mean():.0%} of the time": (
             abs(coins.mean() - 0.5) > DEVIATIONS * 0.5 / np.sqrt(coins.size)
         ),
-        "it needs a new seed in each run, and these runs have one seed": bool(scored.has_one_seed),
+        "it needs a new seed in each run, and these runs have one seed, or kept their own": (
+            scored.has_one_seed
+        ),
         f"it needs {FEWEST_RUNS} or more runs on the same examples": len(members) < FEWEST_RUNS,
     }
     return next((reason for reason, applies in reasons.items() if applies), None)

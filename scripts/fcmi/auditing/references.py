@@ -10,9 +10,12 @@ from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
+from scipy.stats import poisson
 
 DEVIATIONS = 4
 """The tests of the masks reject at this many standard deviations."""
+SCORE_QUANTILES, ASSOCIATION_DEVIATIONS = (0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99), 3
+BALANCING_ROUNDS = 30
 
 
 class Design(StrEnum):
@@ -25,6 +28,8 @@ class Design(StrEnum):
     """Every example is in the same number of runs."""
     DEPENDENT = "dependent"
     """The runs depend on each other in some other way, as in a part of a balanced study."""
+    UNEQUAL = "unequal"
+    """Examples with some scores, such as the hard ones, were more likely to be members."""
 
 
 def are_pairs(members: np.ndarray) -> bool:
@@ -37,17 +42,30 @@ def coins_of(members: np.ndarray) -> np.ndarray:
     return members[:, 1::2] if are_pairs(members) else members
 
 
-def are_binomial(counts: np.ndarray, trials: int) -> bool:
-    """Whether counts have the variance of binomial ones: a chi-squared test of dispersion.
+def dispersion(counts: np.ndarray, trials: int) -> float:
+    """How far the variance of counts is above that of binomial ones, in standard deviations.
 
     By the Wilson-Hilferty approximation, the cube root of the ratio of the two variances is normal
     about 1, with the variance 2 / (9 x the degrees of freedom).
     """
     share = counts.mean() / trials
-    if len(counts) < 2 or not np.ptp(counts):
-        return len(counts) < DEVIATIONS
+    if not np.ptp(counts):
+        return 0.0 if len(counts) < DEVIATIONS else -np.inf
     ratio = counts.var(ddof=1) / (trials * share * (1 - share))
-    return bool(abs(np.cbrt(ratio) - 1) < DEVIATIONS * np.sqrt(2 / (9 * (len(counts) - 1))))
+    return float((np.cbrt(ratio) - 1) / np.sqrt(2 / (9 * (len(counts) - 1))))
+
+
+def _are_binomial(counts: np.ndarray, trials: int) -> bool:
+    """Whether counts vary as binomial ones do, and are 0 or `trials` as often, by Poisson's law."""
+    share, extreme = counts.mean() / trials, np.isin(counts, (0, trials)).sum()
+    expected = len(counts) * (share**trials + (1 - share) ** trials)
+    tail = min(poisson.cdf(extreme, expected), poisson.sf(extreme - 1, expected))
+    return bool(tail > 1e-4 and abs(dispersion(counts, trials)) < DEVIATIONS)
+
+
+def have_unequal_rates(members: np.ndarray) -> bool:
+    """Whether some runs trained on more examples than others, beyond chance."""
+    return dispersion(members.sum(1), members.shape[1]) > DEVIATIONS
 
 
 def families(members: np.ndarray) -> np.ndarray:
@@ -60,11 +78,45 @@ def families(members: np.ndarray) -> np.ndarray:
 def design_of(members: np.ndarray) -> Design:
     """The design that explains the Boolean array `members`, which is (run, example)."""
     counts = coins_of(members).sum(0)
-    if are_binomial(counts, len(members)):
+    if _are_binomial(counts, len(members)) and not have_unequal_rates(members):
         return Design.INDEPENDENT
     if 2 * (families(members).max() + 1) <= len(members) + 1:
         return Design.COMPLEMENTARY
     return Design.DEPENDENT if np.ptp(counts) else Design.BALANCED
+
+
+def rates_follow_scores(members: np.ndarray, scores: np.ndarray) -> bool:
+    """Whether an example's score in one run predicts its membership in the other runs.
+
+    With one rate of membership it cannot, whatever the learner leaks. The test is of the covariance
+    with the scores' being below each of some quantiles, clustered by example.
+    """
+    others = members.sum(0) - (len(members) - 1) * members.mean()
+    for edge in np.quantile(scores, SCORE_QUANTILES):
+        below = scores <= edge
+        total = below.sum(0) - below.mean() * len(members)
+        of_members = (below & members).sum(0) - below.mean() * members.sum(0)
+        terms = total * others - of_members
+        if terms.sum() ** 2 > ASSOCIATION_DEVIATIONS**2 * (terms @ terms) > 0:
+            return True
+    return False
+
+
+def balancing_weights(members: np.ndarray, design: Design) -> np.ndarray:
+    """A weight for each (run, example), under which no example or run has more members than not.
+
+    Without them, an attack would gain from telling which examples or runs have more members. They
+    are overlap weights (Li, Morgan and Zaslavsky 2018), raked over examples and runs in turn.
+    """
+    axes = [1, 0] * BALANCING_ROUNDS if have_unequal_rates(members) else []
+    if design in (Design.DEPENDENT, Design.UNEQUAL):
+        axes.append(0)
+    weights = np.broadcast_to(np.float32(1), members.shape)
+    for axis in axes:
+        total = weights.sum(axis, keepdims=True)
+        share = weights.sum(axis, where=members, keepdims=True) / np.maximum(total, 1e-30)
+        weights = weights * 2 * np.where(members, 1 - share, share).clip(0)
+    return weights
 
 
 @dataclass(frozen=True)
@@ -96,10 +148,8 @@ class References:
         start, end = (self.family.searchsorted(self.family + later) for later in (0, 1))
         before, total = so_far[:, start], so_far[:, -1:]
         wanted = before + total - so_far[:, end]
-        if self.design is Design.BALANCED:
+        if self.design not in (Design.INDEPENDENT, Design.COMPLEMENTARY):
             wanted = np.clip(total - 1, 0, wanted)
-        elif self.design is Design.DEPENDENT:
-            wanted = wanted.min(0, keepdims=True)
         first = np.minimum(before, wanted)
         return first, wanted - first
 

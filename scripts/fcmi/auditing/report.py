@@ -12,8 +12,8 @@ from scipy.special import expit
 
 from fcmi.auditing.attacks import ATTACKS, LEARNED, Attack
 from fcmi.auditing.metrics import Roc, audited_epsilon, revealed_information, why_no_epsilon
-from fcmi.auditing.references import Design, are_pairs
-from fcmi.auditing.scores import ScoredRuns, scores_of_arrays, scores_of_store
+from fcmi.auditing.references import Design, are_pairs, have_unequal_rates
+from fcmi.auditing.scores import ScoredRuns, scores_of_arrays, scores_of_store, with_signal
 from fcmi.errors import FcmiError
 from fcmi.estimation.stores import Runs, epochs_of
 from fcmi.estimation.summary import Summary, summary_of, with_interval
@@ -65,6 +65,16 @@ class Audit:
     def evidence(self) -> Any:
         """The log-odds of membership, or a published attack's statistic, shaped as the scores."""
         return self.find_evidence()
+
+    @property
+    def caveats(self) -> list[str]:
+        """The notes, and why any figure is missing: what a table of the metrics must carry."""
+        lacking = [at for name, at in FALSE_POSITIVE_RATES.items() if np.isnan(getattr(self, name))]
+        return [
+            *self.notes,
+            *(f"No figure at {100 * at:g}% false positives: too few scores." for at in lacking[:1]),
+            *([f"No epsilon: {self.epsilon_note}."] if self.epsilon is None else []),
+        ]
 
     def as_columns(self) -> dict[str, float]:
         """The metrics as a wide row, such as `fcmi.study` has."""
@@ -123,11 +133,11 @@ def audit(
     The attacker sees the target's score on an example, and the other runs' scores and members.
 
     Args:
-        dataset: A store, best from `fcmi.measure(..., scores=True)`.
+        dataset: A store, from `fcmi.measure(..., scores=True)`.
         scores: In place of a store, an array (run, example) from a study made elsewhere.
         members: With `scores`, of the same shape: whether the run trained on the example.
         signal: What `scores` holds: the "logit" or the "probability" of the true class, or a
-            "loss", which is lower for members.
+            "loss", which is lower for members. With a store, "loss" attacks its losses alone.
         losses: With `scores`, of the same shape: 0-1 errors, or losses from 0 to 1. They give the
             gap and the bound to quote. A `signal` of losses from 0 to 1 does so too.
         attack: "learned", which is fitted to the study, or a published one: "threshold", "lira",
@@ -143,9 +153,9 @@ def audit(
         if scores is None or members is None or epoch is not None:
             raise FcmiError("give a store, or both `scores` and `members` of one epoch")
         return _audit_arrays(scores_of_arrays(scores, members, signal, losses), attack, delta)
-    if signal != "logit" or any(array is not None for array in (scores, members, losses)):
-        raise FcmiError("`scores`, `members`, `signal` and `losses` are for use without a store")
-    return _audit_store(checked(dataset), attack, delta, epoch)
+    if any(array is not None for array in (scores, members, losses)):
+        raise FcmiError("`scores`, `members` and `losses` are for use without a store")
+    return _audit_store(with_signal(checked(dataset), signal), attack, delta, epoch)
 
 
 def _audit_arrays(scored: ScoredRuns, name: str, delta: float) -> Audit:
@@ -202,6 +212,8 @@ def _evidence_by_epoch(
 
 def _attack(scored: ScoredRuns, name: str) -> Attack:
     scores, members = (a[:, scored.audited] for a in (scored.scores, scored.members))
+    if have_unequal_rates(members):  # A run's level of scores would tell its rate.
+        scores = scores - np.median(scores, axis=1, keepdims=True) + np.median(scores)
     return Attack(name, scores, members, scored.are_logits, scored.design)
 
 
@@ -222,14 +234,18 @@ def _findings(scored: ScoredRuns, name: str, delta: float) -> tuple[np.ndarray, 
     statistic, odds = attack.evidence()
     supersample = kept * scored.supersamples // len(scored.about_examples)
     roc = Roc(
-        statistic, attack.members, scored.about_examples["example"].to_numpy()[kept], supersample
+        statistic,
+        attack.members,
+        scored.about_examples["example"].to_numpy()[kept],
+        supersample,
+        attack.weights,
     )
     reason = why_no_epsilon(scored)
     epsilon = None if reason else audited_epsilon(attack, delta)
     metrics = {
         "auc": roc.auc,
         **{key: roc.true_positive_rate(at) for key, at in FALSE_POSITIVE_RATES.items()},
-        "nats": (revealed_information(odds, attack.members), np.nan, np.nan),
+        "nats": (revealed_information(odds, attack.members, attack.weights), np.nan, np.nan),
         "epsilon": (np.nan if epsilon is None else epsilon, np.nan, np.nan),
     }
     results = [
@@ -249,20 +265,21 @@ def _findings(scored: ScoredRuns, name: str, delta: float) -> tuple[np.ndarray, 
 
 
 def _neighbours(scored: ScoredRuns) -> str:
-    """The notion of neighbouring data sets that the bound on epsilon is for."""
+    """The notion of neighbouring data sets that the bound on epsilon is for, and its premises."""
     change = "replacing" if are_pairs(scored.members[:, scored.audited]) else "adding or removing"
     unit = "group" if "group" in scored.about_examples else "example"
-    proviso = ", if each run had a seed of its own" if scored.has_one_seed is None else ""
-    return f"for {change} one {unit}{proviso}"
+    return (
+        f"for {change} one {unit}, if the masks were independent fair coins and each run drew its "
+        "randomness from a seed of its own"
+    )
 
 
 def _notes_on_constant_examples(scored: ScoredRuns) -> list[str]:
     what = f"{scored.is_constant.sum():,} examples were never held out, or never trained on"
-    if len(scored.audited) < len(scored.is_constant):
+    is_kept = len(scored.audited) == len(scored.is_constant) and scored.design is Design.INDEPENDENT
+    if scored.is_constant.any() and not is_kept:
         return [f"{what}. They are left out."]
-    if scored.is_constant.any() and (
-        scored.has_one_seed is None or scored.design != Design.INDEPENDENT
-    ):
+    if scored.is_constant.any() and not scored.has_own_masks:
         return [f"{what}. They are attacked too, with references on one side at most."]
     return []
 

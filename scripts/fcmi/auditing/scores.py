@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy.special import expit
-from scipy.stats import poisson
 
-from fcmi.auditing.references import Design, design_of
+from fcmi.auditing.references import Design, design_of, rates_follow_scores
 from fcmi.errors import FcmiError
 from fcmi.estimation.stores import Runs, class_names, has_losses, settings_of
 from fcmi.outputs import SMALLEST_PROBABILITY
@@ -37,8 +36,10 @@ class ScoredRuns:
     losses: np.ndarray | None = None
     """The errors or the losses in [0, 1], if there are any."""
     supersamples: int = 1
-    has_one_seed: bool | None = None
-    """Whether all runs had the same seed. It is None if the seeds are not known."""
+    has_one_seed: bool = False
+    """Whether the runs are known to have had, or may have been left with, the same seed."""
+    has_own_masks: bool = False
+    """Whether fcmi drew the masks, which then cannot depend on the examples."""
     notes: list[str] = field(default_factory=list)
 
     @cached_property
@@ -48,21 +49,18 @@ class ScoredRuns:
 
     @cached_property
     def audited(self) -> np.ndarray:
-        """The columns to attack: all but the constant ones, or all if chance explains those.
+        """The columns to attack: all if the coins are independent, else all but the constant ones.
 
-        The test is on the Poisson tail of their number. Leaving out columns that are constant by
-        chance would make each run's membership depend on the other runs'.
+        Leaving out columns that are constant by chance would make the coins dependent.
         """
-        runs, share = len(self.members), self.members[:, ~self.is_constant].mean()
-        by_chance = len(self.is_constant) * (share**runs + (1 - share) ** runs)
-        is_chance = (
-            poisson.sf(self.is_constant.sum() / 2 - 1, by_chance / 2) > 1e-6
-        )  # Two to a coin.
-        return np.flatnonzero(~self.is_constant | is_chance)
+        return np.flatnonzero(~self.is_constant | (design_of(self.members) is Design.INDEPENDENT))
 
     @cached_property
     def design(self) -> Design:
-        return design_of(self.members[:, self.audited])
+        members, scores = self.members[:, self.audited], self.scores[:, self.audited]
+        design = design_of(members)
+        is_in_doubt = design is Design.INDEPENDENT and not self.has_own_masks
+        return Design.UNEQUAL if is_in_doubt and rates_follow_scores(members, scores) else design
 
     @property
     def memorisation_loss(self) -> tuple[np.ndarray, str]:
@@ -84,8 +82,8 @@ def scores_of_store(store: xr.Dataset) -> ScoredRuns:
         assert losses is not None
         scores = -losses.astype(np.float32 if losses.dtype == bool else float)
         notes.append(
-            "The store has no scores, so the attack saw only losses. That understates the risk: "
-            "measure with scores=True."
+            "The attack saw only losses, and no scores. That understates the risk: measure with "
+            "scores=True."
         )
     if "prediction" in store and "label" in store:
         losses = store["prediction"].to_numpy() != store["label"].to_numpy()[:, None]
@@ -102,6 +100,7 @@ def scores_of_store(store: xr.Dataset) -> ScoredRuns:
             None if losses is None else side_by_side(losses),
             store.sizes["supersample"],
             _has_one_seed(store),
+            "seed" in store and "pool_size" in store.attrs,
             notes,
         )
     )
@@ -112,11 +111,27 @@ def side_by_side(array: np.ndarray) -> np.ndarray:
     return array.swapaxes(0, 1).reshape(array.shape[1], -1)
 
 
-def _has_one_seed(store: xr.Dataset) -> bool | None:
-    if "seed" in store:
-        return len(np.unique(store["seed"])) == 1
-    seeding = settings_of(store).get("seeding")
-    return None if seeding is None else seeding == "fixed"
+def _has_one_seed(store: xr.Dataset) -> bool:
+    settings = settings_of(store)
+    learner = settings.get("learner")
+    keeps_seeds = isinstance(learner, dict) and bool(learner.get("keep_seeds"))
+    is_fixed = len(np.unique(store["seed"])) == 1 if "seed" in store else False
+    return is_fixed or keeps_seeds or settings.get("seeding") == "fixed"
+
+
+def with_signal(store: xr.Dataset, signal: str) -> xr.Dataset:
+    """A checked store as `signal` asks it to be attacked: by its scores, or by its losses alone."""
+    if signal not in ("logit", "loss"):
+        raise FcmiError(f'with a store, signal can only be "loss", not {signal!r:.60}')
+    if signal == "loss":
+        return store.drop_vars("score", errors="ignore") if has_losses(store) else store
+    if "prediction" in store and "score" not in store:
+        raise FcmiError(
+            "this store has predicted classes and no scores, and an attack on those finds far less "
+            "than there is. Measure with scores=True, or set `scores: true` in the config. For the "
+            'attack on losses alone, give signal="loss", or --signal loss'
+        )
+    return store
 
 
 def scores_of_arrays(scores: Any, members: Any, signal: str, losses: Any) -> ScoredRuns:

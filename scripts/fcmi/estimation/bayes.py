@@ -11,20 +11,22 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import xlog1py, xlogy
 
 from fcmi.estimation.intervals import NORMAL_QUANTILE, Estimate
-from fcmi.estimation.plugin import MOST_FOLDS, Key, Wanted, evaluate, mean_values
+from fcmi.estimation.plugin import MOST_FOLDS, Key, Wanted, evaluate
 from fcmi.estimation.statistics import Statistics, information
 from fcmi.estimation.stores import Runs
 
 GRID_DENSITY = 4.5
 """A rate is measured to about 1 / sqrt(masks), so the grid has 4.5 sqrt(masks) points a side."""
 FEWEST_POINTS, MOST_POINTS = 25, 120
-EM_STEPS = 1000
+EM_STEPS, MOMENTUM_DELAY = 139, 10
+"""Step k keeps k / (k + 10) of the step before it, so 139 go as far as 1,000 plain EM steps."""
 WORSE_IN_TRAINING_PENALTY = 0.03
 """The mean log likelihood loses this much times the prior's weight on p > q."""
 UNEQUAL_PENALTY = 0.1
@@ -54,13 +56,14 @@ class EmpiricalBayes:
 
     def statistics(self, mask: np.ndarray) -> Statistics:
         posterior = self._posterior(mask)
-        return posterior.statistics(posterior.prior)
+        return PosteriorStatistics(posterior, posterior.prior).drawn
 
     def information(self, mask: np.ndarray, name: str) -> np.ndarray:
         return self._posterior(mask).mean_information(name)
 
     def values(self, masks: Iterable[np.ndarray], wanted: Wanted) -> dict[Key, np.ndarray]:
-        return mean_values(map(self.statistics, masks), wanted)
+        found = [each.values(each.prior, wanted) for each in map(self._posterior, masks)]
+        return {key: np.array([values[key] for values in found]) for key in wanted}
 
     def estimates(self, observed: Statistics, wanted: Wanted) -> dict[Key, Estimate]:
         """The replicates fit the prior again without each supersample, or each tenth of them.
@@ -68,20 +71,16 @@ class EmpiricalBayes:
         The sensitivity is the range of the values under the tilted priors.
         """
         posterior, count = self._observed, len(self.runs.mask)
-
-        def values(statistics: Statistics) -> dict[Key, float]:
-            return {key: float(found.mean()) for key, found in evaluate(statistics, wanted).items()}
-
         left_out = []
         for fold in range(min(count, MOST_FOLDS) if count > 1 else 0):
             kept = np.arange(count) % MOST_FOLDS != fold
             prior = posterior.likelihood.fitted_prior(
                 kept[posterior.supersample] & posterior.fitted
             )
-            left_out.append(values(posterior.statistics(prior, kept)))
-        tilted = [values(posterior.statistics(prior)) for prior in posterior.tilted_priors()]
+            left_out.append(posterior.values(prior, wanted, kept))
+        tilted = [posterior.values(prior, wanted) for prior in posterior.tilted_priors()]
         estimates = {}
-        for key, value in values(observed).items():
+        for key, value in posterior.values(posterior.prior, wanted).items():
             estimate = Estimate.by_jackknife(value, np.array([v[key] for v in left_out]), count)
             possible = [value, *(found[key] for found in tilted)]
             estimates[key] = replace(estimate, sensitivity=(min(possible), max(possible)))
@@ -145,48 +144,42 @@ class Posterior:
             priors += [likelihood.fitted_prior(self.fitted, sign * tilt) for sign in (1, -1)]
         return priors
 
-    def statistics(self, prior: np.ndarray, kept: np.ndarray | slice = np.s_[:]) -> Statistics:
-        """The statistics of the `kept` supersamples. The posterior draws count as further pairs."""
-        tables, trained = (part[kept] for part in self._tables(prior, self._quantiles))
-        subgroup, draws = self.runs.in_subgroup, self._quantiles.shape[1]
-        return Statistics(
-            tables,
-            example_moment=np.square(trained).mean((1, 2)),
-            gamma=self.gamma,
-            # With two classes, an example's loss tells its prediction.
-            prediction_counts=tables if self.runs.has_two_classes else None,
-            n=self.mask.shape[2],
-            in_subgroup=None if subgroup is None else np.tile(subgroup[kept], (1, draws, 1)),
-        )
+    def values(
+        self, prior: np.ndarray, wanted: Wanted, kept: np.ndarray | slice = np.s_[:]
+    ) -> dict[Key, float]:
+        """Each bound's value under `prior`, from the `kept` supersamples."""
+        found = evaluate(PosteriorStatistics(self, prior, kept), wanted)
+        return {key: float(values.mean()) for key, values in found.items()}
+
+    def means(self, prior: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """(supersample, pair, side): the posterior mean of a function of (p, q) on the grid."""
+        return self.likelihood.posterior_mean(prior, values).reshape(len(self.mask), -1, 2)
 
     def mean_information(self, name: str) -> np.ndarray:
         """The posterior mean of each pair's information, of the kind that `Statistics` so names."""
         (supersamples, _, pairs), likelihood = self.mask.shape, self.likelihood
         if name == "side_information":  # It depends on one example alone, so a sum gives its mean.
-            grid = np.meshgrid(likelihood.trained.rates, likelihood.held_out.rates, indexing="ij")
-            rates = np.stack(grid, -1)
-            on_grid = information(np.stack([1 - rates, rates], -1))
-            return likelihood.posterior_mean(self.prior, on_grid).reshape(supersamples, pairs, 2)
+            return self.means(self.prior, likelihood.side_information)
         from scipy.stats import qmc  # It is slow to import.
 
         # Every pair takes the same quantiles, so that pairs with equal counts get equal values.
         halton = qmc.Halton(4, scramble=False).fast_forward(1).random(DRAWS_A_PAIR)
         quantiles, means = halton.T.reshape(2, 2, -1).swapaxes(1, 2), []
         for part in np.split(quantiles, DRAWS_A_PAIR // DRAWS_AT_ONCE, axis=1):
-            tables, _ = self._tables(self.prior, np.tile(part, supersamples * pairs))
+            tables = self.tables(self.prior, np.tile(part, supersamples * pairs))
             found = getattr(Statistics(tables, prediction_counts=tables), name)
             means.append(found.reshape(supersamples, -1, pairs).mean(1))
         return np.mean(means, axis=0)
 
     @cached_property
-    def _quantiles(self) -> np.ndarray:
+    def quantiles(self) -> np.ndarray:
         """Seeded uniforms (2, draw, example), stratified by supersample and by the two counts."""
         draws = max(FEWEST_DRAWS, ceil(2 * DRAWN_PAIRS / len(self.supersample)))
         strata = np.tile(self.likelihood.pattern * len(self.mask) + self.supersample, draws)
         return _latin_hypercube(strata, np.random.default_rng(0)).reshape(2, draws, -1)
 
-    def _tables(self, prior: np.ndarray, quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Exact tables (supersample, draw x pair, bit, outcome), and the drawn rates p."""
+    def tables(self, prior: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+        """Exact tables (supersample, draw x pair, bit, outcome)."""
         supersamples, _, pairs = self.mask.shape
         trained, held_out = (
             rates.reshape(-1, supersamples, pairs, 2).swapaxes(0, 1).reshape(supersamples, -1, 2)
@@ -195,7 +188,61 @@ class Posterior:
         first = np.stack([trained[..., 0], held_out[..., 0]], axis=-1)  # By the mask's bit.
         second = np.stack([held_out[..., 1], trained[..., 1]], axis=-1)
         outcomes = [a * b for a in (1 - first, first) for b in (1 - second, second)]
-        return np.stack(outcomes, axis=-1), trained
+        return np.stack(outcomes, axis=-1)
+
+
+class PosteriorStatistics(Statistics):
+    """The statistics of the `kept` supersamples under a prior.
+
+    Ln and I1 are means over single examples, so sums over the grid give them. All else is of pairs
+    drawn from the posterior, which count as further pairs, and are drawn only if a formula asks.
+    """
+
+    posterior: Posterior
+    prior: np.ndarray
+    kept: np.ndarray | slice
+
+    def __init__(
+        self, posterior: Posterior, prior: np.ndarray, kept: np.ndarray | slice = np.s_[:]
+    ) -> None:
+        vars(self).update(posterior=posterior, prior=prior, kept=kept)
+        vars(self).update(gamma=posterior.gamma, n=posterior.mask.shape[2])
+
+    @cached_property
+    def drawn(self) -> Statistics:
+        posterior, subgroup = self.posterior, self.posterior.runs.in_subgroup
+        tables = posterior.tables(self.prior, posterior.quantiles)[self.kept]
+        draws = posterior.quantiles.shape[1]
+        return Statistics(
+            tables,
+            example_moment=self.example_moment,
+            gamma=self.gamma,
+            # With two classes, an example's loss tells its prediction.
+            prediction_counts=tables if posterior.runs.has_two_classes else None,
+            n=self.n,
+            in_subgroup=None if subgroup is None else np.tile(subgroup[self.kept], (1, draws, 1)),
+        )
+
+    counts: Any = property(lambda self: self.drawn.counts)
+    prediction_counts: Any = property(lambda self: self.drawn.prediction_counts)
+    in_subgroup: Any = property(lambda self: self.drawn.in_subgroup)
+    example_moment: Any = property(lambda self: self._mean(self._rates**2))
+
+    @cached_property
+    def train_error(self) -> np.ndarray:
+        return self._mean(self._rates)
+
+    @property
+    def mean_side_information(self) -> np.ndarray:
+        return self._mean(self.posterior.likelihood.side_information)
+
+    @property
+    def _rates(self) -> np.ndarray:
+        return self.posterior.likelihood.trained.rates[:, None]
+
+    def _mean(self, on_grid: np.ndarray) -> np.ndarray:
+        means = self.posterior.means(self.prior, on_grid)
+        return means.mean((1, 2), where=self.posterior.fitted.reshape(means.shape))[self.kept]
 
 
 @dataclass(frozen=True)
@@ -230,6 +277,12 @@ class Likelihood:
         self.rows, self.columns = np.divmod(codes, width)
         self._held_out_by_pattern = held_out.likelihood[self.columns]
 
+    @cached_property
+    def side_information(self) -> np.ndarray:
+        """I(L; U) at each point (p, q) of the grid."""
+        rates = np.stack(np.meshgrid(self.trained.rates, self.held_out.rates, indexing="ij"), -1)
+        return information(np.stack([1 - rates, rates], -1))
+
     def marginal(self, prior: np.ndarray) -> np.ndarray:
         """(pattern,): the marginal likelihood under a prior (p, q)."""
         over_p = (self.trained.likelihood @ prior).take(self.rows, axis=0)
@@ -240,7 +293,8 @@ class Likelihood:
     ) -> np.ndarray:
         """The weights (p, q) that maximise the penalised likelihood, by EM from equal weights.
 
-        `tilt` is a further penalty on each point of the grid.
+        The steps have momentum in the logarithms of the weights. `tilt` is a further penalty on
+        each point of the grid.
         """
         trained, held_out, patterns = self.trained, self.held_out, self.pattern[examples]
         shares = np.bincount(patterns, minlength=len(self.rows)) / len(patterns)
@@ -249,11 +303,13 @@ class Likelihood:
         excess = trained.rates[:, None] - held_out.rates
         unequal = np.interp(self.masks, [30, 1000], [0, UNEQUAL_PENALTY])
         penalty = WORSE_IN_TRAINING_PENALTY * (excess > 0) + unequal * (excess != 0) + tilt
-        prior = np.full(penalty.shape, 1 / penalty.size)
-        for _ in range(EM_STEPS if prior.size > 1 else 0):
+        prior, step = np.full(penalty.shape, 1 / penalty.size), np.ones(penalty.shape)
+        for k in range(EM_STEPS if prior.size > 1 else 0):
             ratios.data = shares / self.marginal(prior)
             gain = trained.likelihood.T @ (ratios @ held_out.likelihood)
-            prior = prior * gain / (1 + penalty - np.vdot(penalty, prior)) + NEGLIGIBLE_PROBABILITY
+            plain = gain / (1 + penalty - np.vdot(penalty, prior))
+            step = np.maximum(step ** (k / (k + MOMENTUM_DELAY)) * plain, NEGLIGIBLE_PROBABILITY)
+            prior = prior * step + NEGLIGIBLE_PROBABILITY
             prior /= prior.sum()
         return prior
 

@@ -10,9 +10,16 @@ import xarray as xr
 
 from fcmi.errors import about
 from fcmi.estimation.estimates import NO_INTERVAL, Estimation, Request
-from fcmi.estimation.intervals import Estimate, Sampling, paired_margin, unpaired_margin
+from fcmi.estimation.intervals import (
+    Estimate,
+    Sampling,
+    difference_interval,
+    paired_margin,
+    unpaired_margin,
+)
 from fcmi.estimation.stores import last_epoch, loss_settings, settings_of
 from fcmi.records import Json
+from fcmi.results import AT_FLOOR
 from fcmi.store import checked
 from fcmi.validation import type_checked
 
@@ -34,26 +41,26 @@ def compare(
 ) -> pd.DataFrame:
     """The bounds of `second` less those of `first`, at the last epoch of each, with 95% intervals.
 
-    The intervals are for new data. For stores of the same rows, the sampling error that they share
-    cancels. If they also have the same supersamples and masks, as the same n and seed give, the
-    comparison is paired.
+    The intervals are for new data, and allow for the bias of both estimates. For stores of the same
+    rows, the sampling error that they share cancels. If they also have the same supersamples and
+    masks, as the same n and seed give, the comparison is paired.
 
     Args:
         first: A store.
         second: The store to compare with it.
         only: The rows wanted. By default the errors, `fcmi`, `loss_difference` and `fast_rate`.
-        corrected: Whether to compare corrected estimates. The plug-in's bias differs from learner
-            to learner, so with few masks a noisier one seems to have a higher bound.
+        corrected: Whether to compare corrected estimates. The plug-in's bias is larger, and so
+            are its intervals.
         own: As for `fcmi.bounds`.
         same_rows: Whether the stores are of the same rows, such as two kinds of features of them.
             By default, as they record it.
 
     Returns:
-        The columns bound, scope, first, second, difference, low, high, paired and note. The note
-        names any difference of loss, data or n. For one loss, it begins with "lower" or "higher"
-        if the interval excludes 0.
+        The columns bound, scope, first, second, difference, low, high, paired, note and estimator.
+        The note names any difference of loss, data or n. For one loss, it begins with "lower" or
+        "higher" if the interval excludes 0.
     """
-    request = Request.of(only, COMPARED, own, corrected=corrected, shuffles=0)
+    request = Request.of(only, COMPARED, own, corrected=corrected)
     with about("first"):
         first = last_epoch(checked(first))
         one = Estimation.of(first, request)
@@ -73,19 +80,27 @@ def compare(
     contrasts = _contrasts(first, second, losses, same_rows, paired)
     rows: list[dict[str, Any]] = []
     for key in (key for key in one.results if key in other.results):
-        row = {"bound": key[0], "scope": key[1], "paired": paired}
+        row = {"bound": key[0], "scope": key[1], "paired": paired, "estimator": request.estimator}
         if lacking := [each.results[key] for each in (one, other) if key not in each.estimates]:
             rows.append(row | {"note": lacking[0].note})
             continue
-        values = one.results[key].value, other.results[key].value
-        difference, notes = values[1] - values[0], contrasts
-        if np.isnan(margin := margin_of(one.estimates[key], other.estimates[key])):
-            notes = [*notes, NO_INTERVAL]
-        elif not losses and abs(difference) > margin + 1e-12:
-            notes = ["lower" if difference < 0 else "higher", *notes]
-        numbers = *values, difference, difference - margin, difference + margin
+        estimates = one.estimates[key], other.estimates[key]
+        low, high = difference_interval(*estimates, margin_of(*estimates))
+        notes = contrasts + [
+            f"{name} {AT_FLOOR}"
+            for name, each in (("first", one), ("second", other))
+            if AT_FLOOR in each.results[key].marks
+        ]
+        if np.isnan(low):
+            notes.append(NO_INTERVAL)
+        elif not losses and (low > 1e-12 or high < -1e-12):
+            notes.insert(0, "lower" if high < 0 else "higher")
+        values = [estimate.value for estimate in estimates]
+        numbers = *values, values[1] - values[0], low, high
         rows.append(row | dict(zip(COMPARED_NUMBERS, numbers, strict=True), note="; ".join(notes)))
-    table = pd.DataFrame(rows, columns=["bound", "scope", *COMPARED_NUMBERS, "paired", "note"])
+    table = pd.DataFrame(
+        rows, columns=["bound", "scope", *COMPARED_NUMBERS, "paired", "note", "estimator"]
+    )
     return table.astype(dict.fromkeys(COMPARED_NUMBERS, float))
 
 

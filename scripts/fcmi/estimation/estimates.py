@@ -18,11 +18,13 @@ from fcmi.estimation.intervals import Estimate, Interval, Sampling, bound_interv
 from fcmi.estimation.plugin import Jackknife, Key, PlugIn, Wanted, evaluate
 from fcmi.estimation.statistics import SCOPES, Statistics, Unavailable
 from fcmi.estimation.stores import Runs
-from fcmi.results import Estimator, Result
+from fcmi.progress import with_progress
+from fcmi.results import AT_FLOOR, Estimator, Result
 
-SHUFFLES = 20
+SHUFFLES, FEWEST_SHUFFLES = 20, 5
+"""The floor limits the bias, so an interval needs some shuffles even if no floor is asked for."""
 FLOOR_MARGIN, FLOOR_DEVIATIONS = 0.05, 4
-VACUOUS, AT_FLOOR = "vacuous", "at floor"
+VACUOUS = "vacuous"
 NO_INTERVAL = "no interval: it needs more supersamples or more data"
 
 
@@ -110,15 +112,44 @@ class Estimation:
         observed = estimator.statistics(runs.mask) if request.corrected else self._counted
         reasons = self._reasons_for_no_value(observed, wanted)
         valid = {key: bound for key, bound in wanted.items() if key not in reasons}
-        estimates = estimator.estimates(observed, valid) if valid else {}
-        shuffled = {}
-        if valid and (shuffles := min(request.shuffles, estimator.most_shuffles)):
-            shuffled = estimator.values(runs.shuffled_masks(shuffles, request.seed), valid)
+        estimates, shuffled = self._estimates(estimator, observed, valid) if valid else ({}, {})
         for key, bound in wanted.items():
             if key in reasons:
                 self._add_without_value(key, reasons[key])
             else:
-                self._add_bound(key, bound, estimates[key], shuffled.get(key))
+                self._add_bound(key, bound, estimates[key], shuffled[key])
+
+    def _estimates(
+        self, estimator: PlugIn | EmpiricalBayes | Jackknife, observed: Statistics, wanted: Wanted
+    ) -> tuple[dict[Key, Estimate], dict[Key, np.ndarray]]:
+        """Each bound's estimate, with its influence values and its bias; and its shuffled values.
+
+        Pairs are exchangeable, so the unconditional scope has the true value of the pooled one. Its
+        estimate is further off by the difference of the two.
+        """
+        count = min(max(self.request.shuffles, FEWEST_SHUFFLES), estimator.most_shuffles)
+        masks = self.runs.shuffled_masks(count, self.request.seed)
+        shuffled = estimator.values(with_progress(masks, "Shuffling masks", count), wanted)
+        estimates = estimator.estimates(observed, wanted)
+        for (name, scope), bound in wanted.items():
+            if scope != "unconditional":
+                estimate = _with_floor(estimates[name, scope], shuffled[name, scope])
+                influence = self._influence_values(name, scope, bound)
+                estimates[name, scope] = replace(estimate, influence=influence)
+        for name in (name for name, scope in wanted if scope == "unconditional"):
+            own, pooled = estimates[name, "unconditional"], estimates[name, "pooled"]
+            (down, up), excess = pooled.widened(0, 0), own.value - pooled.value
+            bias = max(down + excess, 0), max(up - excess, 0)
+            estimates[name, "unconditional"] = replace(
+                own, influence=pooled.influence, sensitivity=None, bias=bias
+            )
+        return estimates, shuffled
+
+    def _influence_values(self, name: str, scope: str, bound: Bound) -> np.ndarray | None:
+        """None for a user's bound that is no function of means over pairs."""
+        formula, influence = bound.on_one_supersample or bound.formula, self._influence(scope)
+        is_smooth = name in BOUNDS or scope == "pooled" or influence.is_function_of_means(formula)
+        return influence.values(formula) if is_smooth else None
 
     def _reasons_for_no_value(self, observed: Statistics, wanted: Wanted) -> dict[Key, str]:
         """The bounds whose conditions fail, or whose formula needs a statistic that is absent.
@@ -139,24 +170,15 @@ class Estimation:
                     reasons[key] = f"{refusal}: {error}"
         return reasons
 
-    def _add_bound(
-        self, key: Key, bound: Bound, estimate: Estimate, shuffled: np.ndarray | None
-    ) -> None:
-        """Add one bound. `shuffled` holds its values from shuffled masks, if there are any."""
-        (name, scope), formula = key, bound.on_one_supersample or bound.formula
-        is_built_in = name in BOUNDS
-        if (
-            is_built_in
-            or scope == "pooled"
-            or self._influence("conditional").is_function_of_means(formula)
-        ):
-            estimate = replace(estimate, influence=self._influence(scope).values(formula))
-        at_floor = shuffled is not None and _is_at_floor(estimate.value, shuffled)
+    def _add_bound(self, key: Key, bound: Bound, estimate: Estimate, shuffled: np.ndarray) -> None:
+        """Add one bound. `shuffled` holds its values from shuffled masks."""
         gap = self.results["gap", "conditional"]
-        at_least = (gap.low, gap.high) if is_built_in else None
-        ends = bound_interval(estimate, self.sampling, bound.least, at_floor, at_least)
-        marks = [*bound.marks, *self._mark_if_vacuous(estimate), *([AT_FLOOR] if at_floor else [])]
-        self._add(key, estimate, ends, marks, np.nan if shuffled is None else shuffled.mean())
+        at_least = (gap.low, gap.high) if key[0] in BOUNDS else None
+        ends = bound_interval(estimate, self.sampling, bound.least, at_least)
+        marks = [*bound.marks, *self._mark_if_vacuous(estimate)]
+        marks += [AT_FLOOR] if _is_at_floor(estimate.value, shuffled) else []
+        asked_for = shuffled[: self.request.shuffles]
+        self._add(key, estimate, ends, marks, asked_for.mean() if len(asked_for) else np.nan)
 
     def _add_sgld_bounds(self, sums: xr.DataArray) -> None:
         """Add the two bounds that come from the gradients of SGLD, and not from count tables."""
@@ -193,12 +215,28 @@ class Estimation:
         floor: float = np.nan,
     ) -> None:
         marks = (*marks, NO_INTERVAL) if np.isnan(ends[0]) else tuple(marks)
-        numbers = estimate.value, estimate.std, *ends, float(floor)
+        margin = self.sampling.variance(estimate).margin
+        numbers = estimate.value, estimate.std, *ends, float(floor), margin
         self.results[key] = Result(*key, self.request.estimator, self.epoch, *numbers, marks)
         self.estimates[key] = estimate
 
     def _add_without_value(self, key: Key, reason: str) -> None:
         self.results[key] = Result(*key, self.request.estimator, self.epoch, marks=(reason,))
+
+
+def _with_floor(estimate: Estimate, shuffled: np.ndarray) -> Estimate:
+    """The estimate with the bias that its values from shuffled masks leave possible.
+
+    A value at its floor may be all bias. Otherwise a plug-in may be too high by its whole floor. A
+    corrected estimate's floor is the root of some leftover information, so it counts by its square.
+    """
+    value, floor, (down, up) = estimate.value, float(shuffled.mean()), estimate.bias
+    if _is_at_floor(value, shuffled):
+        return replace(estimate, bias=(max(value, down), up))
+    if estimate.sensitivity is None:
+        return replace(estimate, bias=(max(floor, down), max(-floor, up)))
+    lowest, highest = estimate.sensitivity
+    return replace(estimate, sensitivity=(min(lowest, max(value**2 - floor**2, 0) ** 0.5), highest))
 
 
 def _is_at_floor(value: float, shuffled: np.ndarray) -> bool:

@@ -24,11 +24,11 @@ Perturbation = Callable[[np.ndarray], np.ndarray]
 
 
 class Influence:
-    """The influence values of a store's pairs in one scope, from its conditional statistics."""
+    """The influence values of a store's pairs in the conditional or the pooled scope."""
 
     def __init__(self, conditional: Statistics, scope: str) -> None:
         self.conditional, self.shape = conditional, conditional.counts.shape[:2]
-        self.scope = "conditional" if (scope, self.shape[0]) == ("unconditional", 1) else scope
+        self.scope = scope
         self.weight = STEP / self.shape[1]
         self.perturbed = self._pooled() if scope == "pooled" else self._by_pair()
 
@@ -56,9 +56,7 @@ class Influence:
         """One estimate for each pair, whose means over pairs are perturbed towards that pair."""
         tables = self.conditional
         arrays = {name: getattr(tables, name) for name in tables.BY_PAIR}
-        if self.scope == "unconditional":
-            arrays |= {"counts": tables.counts.sum(0) - tables.counts, "prediction_counts": None}
-        perturb = partial(_perturbed_means, shape=self.shape, scope=self.scope)
+        perturb = partial(_perturbed_means, shape=self.shape)
         changes: dict[str, Any] = {
             name: None if a is None else PairValues.of(a.reshape(-1, 1, *a.shape[2:]), perturb)
             for name, a in arrays.items()
@@ -115,12 +113,7 @@ class PairValues(np.ndarray):
         return self.perturb(mean) if is_over_pairs else self.of(mean, self.perturb)
 
 
-def _perturbed_means(values: np.ndarray, shape: tuple[int, ...], scope: str) -> np.ndarray:
+def _perturbed_means(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     own = values.reshape(*shape, *values.shape[1:])
-    if scope == "conditional":
-        centre = own.mean(1, keepdims=True)
-        towards = own - centre
-    else:  # Each value is that of a pair's table without one supersample.
-        centre = own.mean((0, 1), keepdims=True)
-        towards = (own.mean(0) - own) * np.sqrt(len(own) * (len(own) - 1))
-    return (centre + STEP / shape[1] * towards).reshape(values.shape)
+    centre = own.mean(1, keepdims=True)
+    return (centre + STEP / shape[1] * (own - centre)).reshape(values.shape)

@@ -9,15 +9,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import sqrt
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit, stdtrit
 
+from fcmi.estimation.moments import ErrorMoments
 from fcmi.estimation.stores import Runs
 
 NORMAL_QUANTILE = 1.96
-VARIANCE_INFLATION = 1.4**2
-"""The factor on the rows' variance. Influence values miss a row's effect on other rows' losses."""
 PRIOR_DOF = 8
 """The degrees of freedom that the influence values count for. The spread over supersamples, with d
 of its own, gets the shrinkage weight w = d / (d + PRIOR_DOF)."""
@@ -40,6 +40,8 @@ class Estimate:
     """The influence values (supersample, pair), if the formula is a function of means."""
     sensitivity: Interval | None = None
     """For a corrected estimate: its values at the two ends of what the correction leaves open."""
+    bias: Interval = (0.0, 0.0)
+    """By how much it may be too high, and too low, however many rows there were."""
 
     @classmethod
     def of_mean(cls, values: np.ndarray) -> "Estimate":
@@ -56,6 +58,12 @@ class Estimate:
         """The standard error for the pool at hand, from the spread of the replicates."""
         count = len(self.replicates)
         return float(self.replicates.std(ddof=1)) / sqrt(count) if count > 1 else np.nan
+
+    def widened(self, down: float, up: float) -> Interval:
+        """The margins of its sampling error, widened for its sensitivity and its bias."""
+        lowest, highest = self.sensitivity or (self.value, self.value)
+        down = np.hypot(down, max(self.value - lowest, 0))
+        return down + self.bias[0], np.maximum(up, highest - self.value) + self.bias[1]
 
     @property
     def std(self) -> float:
@@ -94,35 +102,43 @@ class Variance:
 
 
 def interval(estimate: Estimate, sampling: "Sampling", least: float, most: float) -> Interval:
-    """The interval of an estimate of a quantity that lies from `least` to `most`.
+    """The interval for the true value of a quantity that lies from `least` to `most`.
 
-    It is the skewed t interval, widened for the sensitivity of a correction and, with a 0-1 loss,
-    for errors that are too rare to have been seen.
+    It is the skewed t interval, widened for the estimator's bias and, with a 0-1 loss, for rows
+    that are too rare to have been seen.
     """
     value = estimate.value
-    lowest, highest = estimate.sensitivity or (value, value)
     unseen = _unseen_share(sampling.rows) if sampling.stores[0].is_zero_one else 0.0
-    down, up = sampling.variance(estimate).skewed_margins
-    down = np.max([np.hypot(down, max(value - lowest, 0)), unseen * value])
-    up = np.max([up, max(highest - value, 0), unseen * (1 - value)])
+    room = np.clip([value - max(least, -1), 1 - value], 0, 1)
+    down, up = estimate.widened(
+        *np.hypot(sampling.variance(estimate).skewed_margins, unseen * room)
+    )
     low, high = np.clip([value - down, value + up], min(least, value), max(most, value))
     return float(low), float(high)
 
 
 def bound_interval(
-    estimate: Estimate, sampling: "Sampling", least: float, at_floor: bool, gap: Interval | None
+    estimate: Estimate, sampling: "Sampling", least: float, gap: Interval | None
 ) -> Interval:
-    """The interval of a bound. That of a corrected estimate at its floor reaches down to 0.
+    """The interval of a bound.
 
     A proven bound is at least the gap. Given the `gap`'s interval, both ends are raised to its
     ends, though the lower one not past the estimate.
     """
     low, high = interval(estimate, sampling, least, np.inf)
-    if at_floor and estimate.sensitivity:
-        low = float(np.minimum(low, 0))
     if gap:
         low, high = np.maximum([low, high], [min(gap[0], estimate.value), gap[1]]).tolist()
     return low, high
+
+
+def difference_interval(first: Estimate, second: Estimate, margin: float) -> Interval:
+    """The interval of second - first: the t `margin`, widened for the bias of each."""
+    difference = second.value - first.value
+    (first_down, first_up), (second_down, second_up) = first.widened(0, 0), second.widened(0, 0)
+    return (
+        difference - margin - second_down - first_up,
+        difference + margin + second_up + first_down,
+    )
 
 
 def paired_margin(first: Estimate, second: Estimate, both: "Sampling") -> float:
@@ -146,7 +162,7 @@ def unpaired_margin(
         clusters = Clusters(np.concatenate([each.examples.reshape(-1, 2) for each in samplings]))
         influences = first.influence.ravel(), second.influence.ravel()
         plus, minus = (np.concatenate([influences[0], sign * influences[1]]) for sign in (1, -1))
-        shared = VARIANCE_INFLATION * (clusters.moment(plus, 2) - clusters.moment(minus, 2)) / 4
+        shared = (clusters.moment(plus, 2) - clusters.moment(minus, 2)) / 4
         total = max(total - 2 * shared, one.of_masks + other.of_masks)
     return Variance(total, dof).margin
 
@@ -157,12 +173,16 @@ def rate_interval(
     """The interval of a rate in [0, 1], such as an AUC: a t interval on the logit scale.
 
     The variance is two-way cluster-robust: the `influence` values (run, column) are summed by
-    example, and by run. `example` and `supersample` name each column's.
+    example, and by run. `example` and `supersample` name each column's. The examples' part is
+    doubled, as an example also shapes the attack on the others. That is exact for a degenerate
+    U-statistic of order two, which a cross-fitted attack is where nothing leaks.
     """
     independent = np.square(influence).sum()
     by_example = np.bincount(np.unique(example, return_inverse=True)[1], influence.sum(0))
     by_run = np.add.reduceat(influence, np.unique(supersample, return_index=True)[1], axis=1)
-    of_examples = independent + VARIANCE_INFLATION * max(by_example @ by_example - independent, 0)
+    by_column = influence.sum(0)
+    within_pairs = max(2 * by_column[:-1:2] @ by_column[1::2], 0)  # Their two sides share a coin.
+    of_examples = 2 * max(by_example @ by_example + within_pairs, independent)
     of_runs = max(np.square(by_run).sum() - independent, 0)
     parts = [(of_examples, max(len(by_example) - 1, 1)), (of_runs, max(by_run.size - 1, 1))]
     unseen = _unseen_share(len(by_example))
@@ -181,12 +201,13 @@ class Sampling:
     """One store or, for a difference, two that share their supersamples and masks."""
 
     def variance(self, estimate: Estimate) -> Variance:
-        """V = pool + (1 - w) (rows - pool + masks + runs) + w x standard error^2.
+        """V = pool + (1 - w) (own + others - pool + runs) + w x standard error^2.
 
-        The cluster-robust variance of the influence values splits into `rows` and `masks`, and
-        `pool` is the part of `rows` that all supersamples share. `runs` comes from the losses of a
-        run moving together. The standard error of the replicates is a second estimate of all but
-        `pool`, and gets the shrinkage weight w.
+        `own` is the cluster-robust variance of the influence values, which see a row's own losses.
+        `others` is from its effect on the other rows' losses, and `pool` is the part of those two
+        that all supersamples share. `runs` comes from the losses of a run moving together. The
+        standard error of the replicates is a second estimate of all but `pool`, and gets the
+        shrinkage weight w.
         """
         if estimate.influence is None:
             return self._variance_from_overlap(estimate)
@@ -196,19 +217,20 @@ class Sampling:
         influence = estimate.influence.ravel() * np.sqrt(self.rows / (self.rows - 1))
         independent = influence @ influence
         clustered = max(self._clusters.moment(influence, 2), independent)
-        of_masks, of_runs = self._variance_of_runs(influence)
-        of_rows = VARIANCE_INFLATION * (clustered - of_masks)
-        of_pool = min(VARIANCE_INFLATION * self._covariance(clustered, independent), of_rows)
+        of_masks, of_runs, of_others = self._variance_of_runs(influence)
+        own_pool = min(self._covariance(clustered, independent), clustered - of_masks)
+        others_pool = of_others * self._overlap
+        others_rest = (of_others - others_pool) / supersamples
         dof = max(len(estimate.replicates) - 1, 0)
         weight = dof / (dof + PRIOR_DOF)
         parts = [
-            (of_pool + (1 - weight) * (of_rows - of_pool + of_masks), self.rows - 1),
-            ((1 - weight) * of_runs, supersamples * (masks - 1)),
+            (own_pool + (1 - weight) * (clustered - own_pool), self.rows - 1),
+            (others_pool + (1 - weight) * (others_rest + of_runs), supersamples * (masks - 1)),
             *([(weight * estimate.standard_error**2, dof)] if dof else []),
         ]
         varies = clustered > NEGLIGIBLE_VARIANCE
         skew = self._clusters.moment(influence, 3) / clustered if varies else 0.0
-        return Variance(*_satterthwaite(parts), of_pool, of_masks + of_runs, skew)
+        return Variance(*_satterthwaite(parts), own_pool + others_pool, of_masks + of_runs, skew)
 
     @cached_property
     def _in_subgroup(self) -> np.ndarray:
@@ -231,60 +253,54 @@ class Sampling:
     def _clusters(self) -> "Clusters":
         return Clusters(self.examples.reshape(-1, 2))
 
+    @cached_property
+    def _overlap(self) -> float:
+        """The share of rows that two supersamples have in common; a lone one's of the pool."""
+        example, count = self.stores[0].example, len(self.examples)
+        if count == 1:
+            return 0.0 if example is None else example.size / (int(example.max()) + 1)
+        times = np.unique(self.examples[self._in_subgroup], return_counts=True)[1]
+        return float(times @ (times - 1) / (times.sum() * (count - 1)))
+
     def _covariance(self, clustered: float, independent: float) -> float:
-        """The covariance of two supersamples. For a lone one, from its share of the pool."""
+        """The covariance of two supersamples that comes from their rows' own losses."""
         if (count := len(self.examples)) > 1:
             return (clustered - independent) * count / (count - 1)
-        example = self.stores[0].example
-        return 0.0 if example is None else clustered * example.size / (int(example.max()) + 1)
+        return clustered * self._overlap
 
     @cached_property
-    def _error_moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Moments of each store's two errors: plain means, whose variance over runs is known.
+    def _errors(self) -> "ErrorMoments":
+        return ErrorMoments.of(self.stores, self.examples, self._in_subgroup)
 
-        These are their influence values (error, pair), and two covariance matrices (error, error)
-        over runs: with the pairs of a run taken as independent, and as they are.
-        """
-        counted, cells = self._in_subgroup, []
-        for runs in self.stores:
-            for bit in (runs.mask, 1 - runs.mask):
-                weight = np.where(bit, counted[:, None, :, 1], counted[:, None, :, 0])
-                loss = runs.training_loss(bit) * weight
-                total = weight.sum((1, 2), keepdims=True)
-                mean = loss.sum((1, 2), keepdims=True) / total
-                cells.append((loss - mean * weight) / (total * len(loss)))
-        by_cell, masks = np.stack(cells), cells[0].shape[1]
-        by_pair = by_cell.sum(2)
-        by_cell -= by_pair[:, :, None] / masks
-        apart, together = (a.reshape(len(a), -1) for a in (by_cell, by_cell.sum(3)))
-        scale = masks / (masks - 1)
-        covariances = scale * apart @ apart.T, scale * together @ together.T
-        return by_pair.reshape(len(cells), -1), *covariances
+    def _variance_of_runs(self, influence: np.ndarray) -> tuple[float, float, float]:
+        """Three variances that only the runs can show, for an estimate with these influence values.
 
-    def _variance_of_runs(self, influence: np.ndarray) -> tuple[float, float]:
-        """The masks' part of the influence values' variance, and the further variance of runs.
+        They are the masks' part of the influence values' variance, the further variance of whole
+        runs, and one supersample's variance from its rows' effect on each other's losses.
 
         The influence values are projected on those of the training and test errors by least
-        squares, and both parts are those of that linear combination of the errors. A tiny ridge
+        squares, and all three are those of that linear combination of the errors. A tiny ridge
         penalty makes it the gap, or the difference of two gaps, where the fit leaves it open.
         """
-        by_pair, apart, together = self._error_moments
+        errors, by_pair = self._errors, self._errors.influence
         gap = np.array([1, -1, -1, 1][-len(by_pair) :])
         gram, residual = by_pair @ by_pair.T, by_pair @ (influence - gap @ by_pair)
         ridge = np.eye(len(gap)) * (1e-9 * gram.trace() + NEGLIGIBLE_VARIANCE)
         weights = gap + np.linalg.solve(gram + ridge, residual)
-        fitted, of_masks = np.square(weights @ by_pair).sum(), weights @ apart @ weights
+        of_masks, of_runs, of_others = (
+            float(weights @ matrix @ weights)
+            for matrix in (errors.apart, errors.together, errors.others)
+        )
+        fitted = np.square(weights @ by_pair).sum()
         share = min(of_masks / fitted, 1) if fitted > NEGLIGIBLE_VARIANCE else 0.0
-        return share * (influence @ influence), max(weights @ together @ weights - of_masks, 0)
+        return share * (influence @ influence), max(of_runs - of_masks, 0), max(of_others, 0)
 
     def _variance_from_overlap(self, estimate: Estimate) -> Variance:
         """V = standard error^2 + std^2 r / (1 - r), for an estimate without influence values.
 
         Supersamples with a share r of their rows in common are taken to have the correlation r.
         """
-        count, times = estimate.supersamples, np.unique(self.examples, return_counts=True)[1]
-        overlap = times @ (times - 1) / (times.sum() * max(count - 1, 1))
-        if count < 2 or overlap > MOST_OVERLAP:
+        if estimate.supersamples < 2 or (overlap := self._overlap) > MOST_OVERLAP:
             return Variance()
         of_pool = estimate.std**2 * overlap / (1 - overlap)
         return Variance(estimate.standard_error**2 + of_pool, len(estimate.replicates) - 1, of_pool)
@@ -312,7 +328,7 @@ def _unseen_share(rows: int) -> float:
     return 1 - 0.05 ** (1 / rows)
 
 
-def _satterthwaite(parts: Sequence[tuple[float, float]]) -> tuple[float, float]:
+def _satterthwaite(parts: Sequence[tuple[Any, float]]) -> tuple[float, float]:
     """The sum V of variances v with degrees of freedom d, and its own: V^2 / sum(v^2 / d)."""
     total = sum(variance for variance, _ in parts)
     if not total > NEGLIGIBLE_VARIANCE:

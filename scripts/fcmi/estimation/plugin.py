@@ -46,15 +46,23 @@ class PlugIn:
         return mean_values(map(self.statistics, masks), wanted)
 
     def estimates(self, observed: Statistics, wanted: Wanted) -> dict[Key, Estimate]:
-        """Each bound's value and replicates. `observed` is `statistics` of the true masks."""
-        supersamples = len(observed.counts)
+        """Each bound's value and replicates. `observed` is `statistics` of the true masks.
+
+        The bias is the step to infinitely many masks, extrapolated from half of them at the slowest
+        rate, 1 / sqrt(masks). It goes upwards where errors are too rare for these runs to show.
+        """
+        supersamples, estimates = len(observed.counts), {}
         left_out = evaluate(observed, wanted, leave_one_out=True) if supersamples > 1 else {}
-        return {
-            key: Estimate.by_jackknife(found.item(), left_out[key], supersamples)
-            if key in left_out
-            else Estimate.of_mean(found)
-            for key, found in evaluate(observed, wanted).items()
-        }
+        halves = [
+            PlugIn(half, self.gamma).values([half.mask], wanted) for half in self.runs.halves()
+        ]
+        for key, found in evaluate(observed, wanted).items():
+            estimate = Estimate.of_mean(found)
+            if key in left_out:
+                estimate = Estimate.by_jackknife(found.item(), left_out[key], supersamples)
+            step = float(estimate.value - np.mean([half[key] for half in halves])) / (2**0.5 - 1)
+            estimates[key] = replace(estimate, bias=(max(0, -step), max(0, step)))
+        return estimates
 
 
 def evaluate(

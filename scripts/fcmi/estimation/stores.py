@@ -116,6 +116,10 @@ class Runs:
         prediction = None if self.prediction is None else self.prediction[index]
         return replace(self, mask=self.mask[index], loss=self.loss[index], prediction=prediction)
 
+    def halves(self) -> list["Runs"]:
+        """Every second run, and the rest."""
+        return [self.subset(self.canonical_order[:, start::2]) for start in (0, 1)]
+
     def shuffled_masks(self, shuffles: int, seed: int) -> Iterator[np.ndarray]:
         """The masks, permuted among the runs of each supersample, which removes all information."""
         order, supersample = self.canonical_order, np.arange(len(self.mask))[:, None]

@@ -4,7 +4,7 @@ The bound to quote is an inequality for each example, averaged by convexity. So 
 set of examples that is chosen without looking at the masks.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -14,11 +14,14 @@ import xarray as xr
 from tabulate import tabulate
 
 from fcmi.errors import FcmiError
-from fcmi.estimation.estimates import AT_FLOOR, VACUOUS, Estimation, Request, estimator_for
+from fcmi.estimation.caveats import clipped_share, clipping_notes, joined_notes, store_notes
+from fcmi.estimation.estimates import VACUOUS, Estimation, Request, estimator_for
 from fcmi.estimation.formulas import BOUNDS, ERRORS
+from fcmi.estimation.guarantee import guarantee
 from fcmi.estimation.intervals import NEGLIGIBLE_VARIANCE
-from fcmi.estimation.stores import Runs, class_names, last_epoch, loss_settings
-from fcmi.results import WIDE_SUFFIXES, Result, to_wide_row
+from fcmi.estimation.stores import Runs, class_names, last_epoch
+from fcmi.progress import with_progress
+from fcmi.results import AT_FLOOR, WIDE_SUFFIXES, Result, to_wide_row
 from fcmi.store import DIMENSIONS, checked
 from fcmi.validation import type_checked
 
@@ -28,7 +31,6 @@ HEADLINE = ("train_error", "test_error", "gap", "bound")
 """The quantities of a summary, as wide rows name them."""
 FEWEST_MASKS = 8
 MASKS_TO_SAY_NOISE = 15
-MUCH_CLIPPED = 0.05
 MOST_SUBGROUPS = 1000
 BY_EXAMPLE = DIMENSIONS["example"]
 More = Literal["masks", "supersamples", "data"]
@@ -44,6 +46,8 @@ class Summary:
     epoch: int | None
     train_error: float
     test_error: float
+    guarantee: float
+    """With a probability of 95%, the trained models' mean error on new data is at most this."""
     gap: float
     gap_low: float
     gap_high: float
@@ -61,15 +65,21 @@ class Summary:
     reason: str
     too_few_runs: bool
     """Whether more masks are needed to tell the value from its floor."""
-    clipped: float
+    results: Sequence[Result]
+    """The errors, the gap and the bound, as rows of the table of results."""
+    clipped: float = 0.0
     """The share of the held-out losses that the loss's scale cut off."""
+    caveats: Sequence[str] = ()
+    """The notes that are about the store, and not about this estimate."""
 
     def __repr__(self) -> str:
+        at_most = np.ceil(1e4 * self.guarantee) / 1e4
         sizes = f"n = {self.n}, supersamples = {self.supersamples}, masks = {self.masks}"
         return "\n".join(
             [
                 sizes if self.epoch is None else f"{sizes}, epoch {self.epoch}",
                 f"Errors   {self.train_error:.4f} in training, {self.test_error:.4f} held out",
+                f"At most  {at_most:.4f} on new data, averaged over these models: a 95% guarantee",
                 f"Gap      {with_interval(self.gap, self.gap_low, self.gap_high)}",
                 f"Bound    {with_interval(self.value, self.low, self.high)}: {self.bound}, "
                 "conditional, corrected",
@@ -101,25 +111,24 @@ class Summary:
             ),
             "The estimate of the bound is below the measured gap, though the true bound is at "
             "least the true gap.": round(self.value, 4) < round(self.gap, 4),
-            f"The scale cut off {self.clipped:.0%} of the held-out losses, so all this is about "
-            "the clipped loss.": self.clipped >= MUCH_CLIPPED,
         }
-        return [note for note, applies in notes.items() if applies]
+        return [*(note for note, applies in notes.items() if applies), *self.caveats]
 
 
 @type_checked
 def summary(dataset: xr.Dataset) -> Summary:
-    """The errors, the gap and the bound to quote, at the last epoch, and what to get more of.
+    """The errors, a guarantee, the gap and the bound to quote, at the last epoch.
 
     The bound measures what the loss reveals of the masks. It says nothing of what an attacker can
     learn: for that, see `fcmi.audit`.
     """
     store = last_epoch(checked(dataset))
     epoch = store["epoch"].item() if "epoch" in store.coords else None
-    return summary_of(Runs.of(store), store.sizes["pair"], epoch, _clipped_share(store))
+    found = summary_of(Runs.of(store), store.sizes["pair"], epoch)
+    return replace(found, clipped=clipped_share(store), caveats=store_notes(store))
 
 
-def summary_of(runs: Runs, n: int, epoch: int | None = None, clipped: float = 0.0) -> Summary:
+def summary_of(runs: Runs, n: int, epoch: int | None = None) -> Summary:
     """The summary of some runs, whose training sets have the size `n`."""
     estimation, (supersamples, masks, _) = estimate_headline(runs), runs.mask.shape
     train, test, gap, bound = headline_results(estimation)
@@ -133,6 +142,7 @@ def summary_of(runs: Runs, n: int, epoch: int | None = None, clipped: float = 0.
         epoch=epoch,
         train_error=train.value,
         test_error=test.value,
+        guarantee=_guarantee(runs),
         gap=gap.value,
         gap_low=gap.low,
         gap_high=gap.high,
@@ -146,8 +156,17 @@ def summary_of(runs: Runs, n: int, epoch: int | None = None, clipped: float = 0.
         more=more,
         reason=reason,
         too_few_runs=too_few_runs,
-        clipped=clipped,
+        results=(train, test, gap, bound),
     )
+
+
+def _guarantee(runs: Runs) -> float:
+    """It is for the fewest examples that any run held out, which is n unless they are unpaired."""
+    is_held_out = runs.mask[..., None] != np.arange(2)
+    counted = is_held_out if runs.in_subgroup is None else is_held_out & runs.in_subgroup[:, None]
+    if not (sizes := counted.sum((2, 3))).all():
+        return 1.0
+    return guarantee(float((runs.loss.sum((2, 3), where=counted) / sizes).mean()), int(sizes.min()))
 
 
 def estimate_headline(runs: Runs, corrected: bool = True) -> Estimation:
@@ -187,22 +206,10 @@ def _advice(estimation: Estimation) -> tuple[More, str]:
 
 def _from_half_the_masks(runs: Runs) -> float:
     """The mean of the bound to quote over the two halves of the runs."""
-    halves = [runs.subset(runs.canonical_order[:, start::2]) for start in (0, 1)]
+    halves = runs.halves()
     wanted = {QUOTED: BOUNDS[QUOTED[0]]}
     found = [estimator_for(half, corrected=True).values([half.mask], wanted) for half in halves]
     return float(np.mean([values[QUOTED] for values in found]))
-
-
-def _clipped_share(store: xr.Dataset) -> float:
-    """The share of held-out losses that the scale cut off: as recorded, or those that equal 1."""
-    if "loss" not in store:
-        return 0.0
-    if "clipped" in store["loss"].attrs:
-        return float(store["loss"].attrs["clipped"])
-    if "scale" not in loss_settings(store):
-        return 0.0
-    held_out = store["mask"].to_numpy()[..., None] != np.arange(2)
-    return float((store["loss"].to_numpy()[held_out] == 1).mean())
 
 
 def with_interval(value: float, low: float, high: float) -> str:
@@ -222,7 +229,7 @@ def subgroups(dataset: xr.Dataset, by: Any = "label", *, corrected: bool = True)
 
     Returns:
         The subgroup's value, and the columns examples, train_error, test_error, gap and bound, the
-        last four each with `_low` and `_high`, and then floor and note.
+        last four each with `_low` and `_high`, and then floor, note and bound_estimator.
     """
     store = last_epoch(checked(dataset))
     name, values = _subgroup_values(store, by)
@@ -236,10 +243,15 @@ def subgroups(dataset: xr.Dataset, by: Any = "label", *, corrected: bool = True)
             "into bands, as pandas.qcut does"
         )
     runs, codes = Runs.of(store), codes.reshape(-1, store.sizes["pair"], 2)
-    rows = [_subgroup_row(runs, codes == code, corrected) for code in range(len(found))]
+    rows = [
+        _subgroup_row(runs, codes == code, corrected)
+        for code in with_progress(range(len(found)), "Subgroups")
+    ]
     numbers = [quantity + suffix for quantity in HEADLINE for suffix in WIDE_SUFFIXES.values()]
     table = pd.DataFrame(rows, columns=["examples", *numbers, "floor", "note"])
     table = table.astype(dict.fromkeys([*numbers, "floor"], float))
+    table["note"] = [joined_notes(note, *clipping_notes(store)) for note in table["note"]]
+    table["bound_estimator"] = "corrected" if corrected else "plug-in"
     found = class_names(store)[found] if isinstance(by, str) and by == "label" else found
     table.insert(0, "subgroup" if name in table else name, found)
     return table
@@ -340,4 +352,7 @@ def format_subgroups(table: pd.DataFrame) -> str:
         for row in table.to_dict("records")
     ]
     text = tabulate(cells, [table.columns[0], "examples", *HEADLINE, "note"], disable_numparse=True)
-    return f"{text}\n\nEach interval is a 95% one for new data, taken by itself.\n"
+    return (
+        f"{text}\n\nThe bound is the {table['bound_estimator'].iloc[0]} {QUOTED[0]}. Each "
+        "interval is a 95% one for new data, taken by itself.\n"
+    )

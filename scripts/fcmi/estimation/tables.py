@@ -9,8 +9,8 @@ import xarray as xr
 from tabulate import tabulate
 
 from fcmi.errors import FcmiError
+from fcmi.estimation.caveats import clipping_notes, joined_notes
 from fcmi.estimation.estimates import (
-    AT_FLOOR,
     SHUFFLES,
     VACUOUS,
     Estimation,
@@ -19,7 +19,8 @@ from fcmi.estimation.estimates import (
 )
 from fcmi.estimation.formulas import QUANTITIES
 from fcmi.estimation.stores import Runs, epochs_of, last_epoch
-from fcmi.results import BOUNDS_COLUMNS, results_table, to_bounds
+from fcmi.progress import with_progress
+from fcmi.results import AT_FLOOR, BOUNDS_COLUMNS, results_table, to_bounds
 from fcmi.store import checked
 from fcmi.validation import type_checked
 
@@ -55,7 +56,7 @@ def bounds(
     Args:
         dataset: A store: `mask`, and `label` and `prediction` or `loss`.
         only: The names of the rows wanted. By default, all.
-        shuffles: How many shuffles of the masks make the floor. With 0 there is none.
+        shuffles: How many shuffles of the masks make the floor. With 0 it is left out.
         seed: Of the shuffles.
         gamma: Of `variance` and `sharpness`, in (0, 1]. The default is their optimum.
         notes: Add a column that says which values are vacuous, at their floor, or not
@@ -66,19 +67,23 @@ def bounds(
             a mapping from names to them.
 
     Returns:
-        The columns bound, scope, epoch, value, std, low, high and floor. `low` and `high` are a
-        95% interval for new data. A bound whose conditions fail has no value.
+        The columns bound, scope, epoch, value, std, low, high, floor, sampling_error, estimator
+        and at_floor. `low` and `high` are a 95% interval for the true value, which allows for
+        the estimator's bias. A bound whose conditions fail has no value.
     """
     if not 0 < gamma <= 1 or not 0 <= shuffles <= 10_000 or seed < 0:
         raise FcmiError("gamma must be in (0, 1], shuffles from 0 to 10,000, and seed 0 or more")
     options = {"corrected": corrected, "shuffles": shuffles, "seed": seed, "gamma": gamma}
     request = Request.of(only, QUANTITIES, own, **options)
+    store = checked(dataset)
+    clipped = clipping_notes(store)
     results = results_table(
         result
-        for epoch, store in epochs_of(checked(dataset))
-        for result in Estimation.of(store, request, epoch).results.values()
+        for epoch, layer in with_progress([*epochs_of(store)], "Epochs")
+        for result in Estimation.of(layer, request, epoch).results.values()
     )
     table = to_bounds(results)
+    table["note"] = [joined_notes(note, *clipped) for note in table["note"]]
     table["epoch"] = table["epoch"].convert_dtypes() if "epoch" in dataset.dims else np.nan
     return table if notes else table[BOUNDS_COLUMNS]
 
@@ -99,7 +104,9 @@ def convergence(
     store = last_epoch(checked(dataset))
     counts = np.unique(np.geomspace(2, store.sizes["run"], 10).round().astype(int))
     options = {"only": only, "corrected": corrected, "shuffles": shuffles, "own": own}
-    tables = {k: bounds(store.isel(run=slice(k)), **options) for k in counts}
+    tables = {
+        k: bounds(store.isel(run=slice(k)), **options) for k in with_progress(counts, "Masks")
+    }
     return pd.concat(tables, names=["masks"]).reset_index(0).reset_index(drop=True)
 
 
@@ -163,6 +170,7 @@ def leaks(dataset: xr.Dataset, *, corrected: bool = False) -> pd.DataFrame:
         loss_held_out=loss.where(~trained).mean("run"),
     )
     frame = table.to_dataframe(["supersample", "pair", "side"]).reset_index()
+    frame["estimator"] = "corrected" if corrected else "plug-in"
     return frame.sort_values(
         "information" if corrected else "excess", ascending=False, kind="stable", ignore_index=True
     )
@@ -170,10 +178,10 @@ def leaks(dataset: xr.Dataset, *, corrected: bool = False) -> pd.DataFrame:
 
 def format_bounds(table: pd.DataFrame, store: xr.Dataset, corrected: bool = False) -> str:
     """The table `bounds(store, notes=True)` as text, with the meaning of its marks."""
-    sizes = store.sizes
+    sizes, clipped = store.sizes, clipping_notes(store)
     parts = [
         f"n = {sizes['pair']}, supersamples = {sizes['supersample']}, masks = {sizes['run']}. "
-        f"{'Corrected estimates' if corrected else 'Estimates'} of bounds on the expected gap."
+        f"{'Corrected' if corrected else 'Plug-in'} estimates of bounds on the expected gap."
     ]
     for epoch, rows in table.groupby("epoch", dropna=False, sort=False):
         cells = [
@@ -184,7 +192,7 @@ def format_bounds(table: pd.DataFrame, store: xr.Dataset, corrected: bool = Fals
                 _number(row.std),
                 _ends(row.low, row.high),
                 _number(row.floor),
-                row.note,
+                row.note.removesuffix(joined_notes(*clipped)).rstrip("; "),
             )
             for row in rows.itertuples()
         ]
@@ -198,16 +206,14 @@ def format_bounds(table: pd.DataFrame, store: xr.Dataset, corrected: bool = Fals
     ]
     if sizes["supersample"] == 1:
         legend.append(NO_STD)
-    return "\n\n".join([*parts, "\n".join(legend)]).rstrip() + "\n"
+    return "\n\n".join([*parts, "\n".join([*legend, *clipped])]).rstrip() + "\n"
 
 
 def caveats(table: pd.DataFrame, store: xr.Dataset) -> list[str]:
-    """The reasons why cells of the table `bounds(store, notes=True)` are empty."""
+    """The store's notes, and why cells of the table `bounds(store, notes=True)` are empty."""
     empty = table[table["value"].isna()]
-    reasons = list(dict.fromkeys(empty["bound"] + " is " + empty["note"]))
-    if store.sizes["supersample"] == 1:
-        reasons.append(NO_STD)
-    return reasons
+    reasons = dict.fromkeys(empty["bound"] + " is " + empty["note"])
+    return [*reasons, *[NO_STD] * (store.sizes["supersample"] == 1), *clipping_notes(store)]
 
 
 def _number(value: Any) -> str:

@@ -12,8 +12,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from fcmi.plots.series import (
+    AT_ITS_FLOOR,
     are_numbers,
     as_results,
+    curve_labels,
     default_axis,
     default_curves,
     first_few,
@@ -45,6 +47,7 @@ FLOOR_LINE: dict[str, Any] = {"linestyle": ":", "linewidth": 1.2, "alpha": 0.7}
 FLOOR_MARK: dict[str, Any] = {"linestyle": "", "marker": "_", "markersize": 9, "alpha": 0.7}
 NO_LINE: dict[str, Any] = {"linestyle": ""}
 FLOOR_OF_BAR: dict[str, Any] = {"color": "k", "marker": "D", "markerfacecolor": "white", **NO_LINE}
+AT_FLOOR_MARK: dict[str, Any] = {"color": "k", "marker": "x", "markersize": 7, **NO_LINE}
 FLOOR_KEY = "Floor (shuffled masks)"
 PUBLISHED_POINT: dict[str, Any] = {"linestyle": "", "markersize": 8, "markerfacecolor": "none"}
 DASHES = ("-", "--", "-.", (0, (8, 2)), (0, (5, 1, 1, 1, 1, 1)), (0, (2, 3)))
@@ -141,7 +144,7 @@ def _draw_curves(
 ) -> None:
     """Draw a line for each curve and hue in `numbers`. The `order` of curves fixes the colours."""
     order = [name for name in order or numbers["series"].unique() if not name.startswith(FLOOR)]
-    texts = [curve_label(name, order, names or {}) for name in order]
+    texts = [*curve_labels(numbers, order, names or {}).values()]
     hues = in_order(numbers["hue"]) if "hue" in numbers else [None]
     styles = unused_styles(ax, len(hues) if "hue" in numbers else len(order))
     numbers = _with_spread(numbers).assign(x=x_positions(ax, numbers["x"], even))
@@ -162,6 +165,7 @@ def _draw_curves(
         if "published" in rows:
             ax.plot(rows["x"], rows["published"], **styles[curve], **PUBLISHED_POINT)
         _draw_curve(ax, rows.dropna(subset="value"), floor, style, is_joined)
+        _mark_at_floor(ax, rows["x"], rows["value"], rows)
     if "hue" in numbers:
         unjoined = {} if is_joined else NO_LINE
         for hue, look in zip(hues, styles, strict=True):
@@ -170,6 +174,8 @@ def _draw_curves(
             add_legend_entry(ax, text, marker="" if is_joined else "d", **_dashed(curve) | unjoined)
     if numbers["series"].str.startswith(FLOOR).any():
         add_legend_entry(ax, FLOOR_KEY, color="0.3", **FLOOR_LINE if is_joined else FLOOR_MARK)
+    if _at_floor(numbers).any():
+        add_legend_entry(ax, AT_ITS_FLOOR, **AT_FLOOR_MARK)
     if "published" in numbers:
         add_legend_entry(ax, "Published", color="0.3", marker="o", **PUBLISHED_POINT)
     ax.set(xlabel={"epoch": "Epoch"}.get(x_label, x_label), ylabel="Error")
@@ -177,6 +183,15 @@ def _draw_curves(
         ax.lines[0].sticky_edges.y.append(0)
         ax.update_datalim([(0, 0)], updatex=False)
         ax.autoscale_view()
+
+
+def _at_floor(rows: pd.DataFrame) -> np.ndarray:
+    return rows.reindex(columns=["at_floor"])["at_floor"].isin([True, "True"]).to_numpy()
+
+
+def _mark_at_floor(ax: Axes, x: Any, y: Any, rows: pd.DataFrame) -> None:
+    if (marked := _at_floor(rows)).any():
+        ax.scatter(np.asarray(x)[marked], np.asarray(y)[marked], 49, "k", marker="x", zorder=3)
 
 
 def _dashed(curve: int) -> dict[str, Any]:
@@ -214,6 +229,7 @@ def _draw_bars(
 ) -> None:
     """A bar for each curve and hue, below any that `ax` holds."""
     numbers = _with_spread(numbers if "hue" in numbers else numbers.assign(hue=0))
+    texts = curve_labels(numbers, curves, names)
     hues, numbers = in_order(numbers["hue"]), numbers.set_index(["hue", "series"])
     earlier = [text.get_text() for text in ax.get_yticklabels()] if ax.containers else []
     styles = unused_styles(ax, len(hues) if hue_label else len(curves))
@@ -231,7 +247,10 @@ def _draw_bars(
         if floors.notna().any():
             ax.plot(floors, y, **FLOOR_OF_BAR)
             add_legend_entry(ax, FLOOR_KEY, **FLOOR_OF_BAR)
-    labels = [*earlier, *(curve_label(name, curves, names) for name in curves)]
+        _mark_at_floor(ax, rows["value"], y, rows)
+    if _at_floor(numbers).any():
+        add_legend_entry(ax, AT_ITS_FLOOR, **AT_FLOOR_MARK)
+    labels = [*earlier, *texts.values()]
     ax.set_yticks(range(len(labels)), labels)
     ax.set_xlabel("Error")
     ax.yaxis.set_inverted(True)

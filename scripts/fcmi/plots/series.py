@@ -19,7 +19,9 @@ from fcmi.results import BOUNDS_COLUMNS, KEY, from_bounds
 from fcmi.validation import type_checked
 
 ERROR = "test_error"
+DAGGER, AT_ITS_FLOOR = r"$^\dagger$", "At its floor: shuffled masks give as much"
 SERIES_COLUMNS = ["figure", "series", "x", "value", "std"]
+CAVEATS = ["estimator", "at_floor", "note"]
 
 
 def as_results(table: pd.DataFrame, needed: Sequence[str | None] = ()) -> pd.DataFrame:
@@ -44,16 +46,21 @@ def default_curves(table: pd.DataFrame) -> list[str]:
 def curve_rows(
     table: pd.DataFrame, series: str, x: str | None, n: int | None = None, hue: str | None = None
 ) -> pd.DataFrame:
-    """The one row of a curve for each x and hue: at the last epoch, unless `epoch` is either."""
-    results, keys = as_results(table), [result_key(series)]
-    if "corrected" in (x, hue):  # Then the curve has points of both estimators.
-        keys.append((*keys[0][:2], "corrected"))
-    rows = results[results.index.isin(keys)]
+    """The one row of a curve for each x and hue: at the last epoch, unless `epoch` is either.
+
+    A curve with no `corrected:` is the plug-in, or the corrected estimate where there is only that.
+    """
+    results, key = as_results(table), result_key(series)
+    rows = results[results.index.isin([key, (*key[:2], "corrected")])]
+    rows = rows.assign(is_asked_for=rows.index.isin([key]))
     rows = (rows if n is None else rows[rows["n"] == n]).reset_index(drop=True)
     if x == "epoch" and rows["epoch"].isna().any():
         raise FcmiError("x is `epoch`, but the learner returned no predictions for each epoch")
     point = pd.DataFrame({"x": numbers_or_names(rows[x]) if x else 0}, rows.index)
     point = point.assign(hue=numbers_or_names(rows[hue])) if hue else point
+    is_asked_for = rows.pop("is_asked_for")
+    point = point[is_asked_for == is_asked_for.groupby([point[c] for c in point]).transform("max")]
+    rows = rows.loc[point.index]
     _check_one_each(rows, point, x, hue)
     if "epoch" not in (x, hue):
         epoch = rows["epoch"].fillna(0)
@@ -68,7 +75,8 @@ def _check_one_each(
     rows: pd.DataFrame, point: pd.DataFrame, x: str | None, hue: str | None
 ) -> None:
     """Refuse rows of several stores at one point. A single store has just one for each epoch."""
-    others = rows[[name for name in rows if name not in (*BOUNDS_COLUMNS, "note")]].map(value_text)
+    ours = {*BOUNDS_COLUMNS, "note"} - {"estimator"}  # A user's column may have taken that name.
+    others = rows[[name for name in rows if name not in ours]].map(value_text)
     # A column of floats may be something that was computed for each epoch.
     settings = others[[name for name in others if rows[name].dtype.kind != "f"]]
     stores = pd.Series([str(row) for row in settings.to_numpy().tolist()], rows.index, str)
@@ -102,7 +110,7 @@ def plotted_numbers(
     results = as_results(table)
     parts = [curve_rows(results, series, x, n, hue) for series in curves]
     if floors:
-        no_spread = dict.fromkeys(("std", "low", "high"), float("nan"))
+        no_spread = dict.fromkeys(("std", "low", "high", "at_floor", "note"), float("nan"))
         parts += [
             rows.assign(series=FLOOR + rows["series"], value=rows["floor"], **no_spread)
             for rows in parts
@@ -110,7 +118,7 @@ def plotted_numbers(
         ]
     added = [*(["hue"] if hue else []), *(["low", "high"] if intervals else [])]
     numbers = pd.concat(parts, ignore_index=True).assign(figure=figure)
-    return numbers.reindex(columns=SERIES_COLUMNS + added)
+    return numbers.reindex(columns=SERIES_COLUMNS + added + CAVEATS)
 
 
 def unbeaten(table: pd.DataFrame, y: str) -> pd.Series:
@@ -123,16 +131,19 @@ def unbeaten(table: pd.DataFrame, y: str) -> pd.Series:
 def beside_published(
     table: pd.DataFrame, published: pd.DataFrame, figure: str, x: str, n: int | None
 ) -> pd.DataFrame:
-    """Our value and 95% interval beside each published one, at every x that either has."""
+    """Our value beside each published one, at every x that either has.
+
+    Both are plug-in estimates with a like bias, so what may set them apart is the sampling error.
+    """
     theirs = published[published["figure"] == figure].rename(columns={"value": "published"})
     ours = pd.concat([_as_published(table, series, x, n) for series in theirs["series"].unique()])
-    both = ours[["series", "x", "value", "std", "low", "high"]].merge(
-        theirs, "outer", ["series", "x"]
-    )
+    details = ["low", "high", "sampling_error"]
+    ours = ours[["series", "x", "value", "std", *details, *CAVEATS[:2]]]
+    both = ours.merge(theirs, "outer", ["series", "x"])
     order = {series: index for index, series in enumerate(theirs["series"].unique())}
     both = both.sort_values("series", key=lambda names: names.map(order), kind="stable")
     both = both.assign(figure=figure, difference=both["value"] - both["published"])
-    return both[[*SERIES_COLUMNS, "low", "high", "published", "difference", "source"]]
+    return both[[*SERIES_COLUMNS, *details, "published", "difference", "source", *CAVEATS[:2]]]
 
 
 def _as_published(table: pd.DataFrame, series: str, x: str, n: int | None) -> pd.DataFrame:
@@ -154,6 +165,8 @@ def latex(
 ) -> str:
     """A LaTeX tabular with a column for each curve, and its 95% intervals. It needs booktabs.
 
+    A heading names its estimator, and a dagger marks a value that is at its floor.
+
     Args:
         table: From `fcmi.bounds` or `fcmi.convergence`, or several such with a column for x.
         x: That column, which gives the rows. By default n, masks or epoch, if there is one.
@@ -169,11 +182,12 @@ def latex(
         value, low, high = (f"{row[name]:.{places}f}" for name in ("value", "low", "high"))
         if pd.isna(row["value"]):
             return ""
-        return value if pd.isna(row["low"]) else f"{value} ({low}, {high})"
+        mark = "\1" if row.get("at_floor") in (True,) else ""
+        return value + mark if pd.isna(row["low"]) else f"{value} ({low}, {high}){mark}"
 
     columns = [curve_rows(table if x else table.assign(n=0), curve, x or "n") for curve in curves]
     cells = pd.concat([rows.set_index("x").apply(cell, axis=1) for rows in columns], axis=1)
-    headings = [curve_label(curve, curves, names or {}) for curve in curves]
+    headings = [*curve_labels(pd.concat(columns), curves, names or {}).values()]
     body = cells.fillna("").to_numpy().tolist()
     if x:
         headings.insert(0, x)
@@ -183,7 +197,23 @@ def latex(
             for position, row in zip(cells.index, body, strict=True)
         ]
     text = tabulate(body, headings, "latex_booktabs", disable_numparse=True)
-    return text.replace("\0", "{}").replace("|", r"\textbar{}") + "\n"
+    if "\1" in text:
+        footnote = rf"\multicolumn{{{len(headings)}}}{{l}}{{{DAGGER} {AT_ITS_FLOOR}}} \\"
+        text = text.replace(r"\end{tabular}", f"{footnote}\n\\end{{tabular}}")
+    return text.replace("\0", "{}").replace("\1", DAGGER).replace("|", r"\textbar{}") + "\n"
+
+
+def curve_labels(
+    numbers: pd.DataFrame, curves: Sequence[str], names: Mapping[str, str]
+) -> dict[str, str]:
+    """Each curve's text for a legend or a heading, with the estimators that `numbers` record."""
+    recorded = numbers.reindex(columns=["series", "estimator"]).to_numpy().tolist()
+    return {
+        curve: curve_label(
+            curve, curves, names, [e for e in ("plug-in", "corrected") if [curve, e] in recorded]
+        )
+        for curve in curves
+    }
 
 
 def with_columns(table: pd.DataFrame, names: Sequence[str | None]) -> pd.DataFrame:

@@ -10,6 +10,8 @@ from fcmi.records import Record
 
 FLOOR, CORRECTED = "floor:", "corrected:"
 """The prefixes of a curve's floor and of its corrected estimate."""
+MEANS = ("gap", "train_error", "test_error", "sgld", "sgld_published")
+"""The curves that are plain means, and so the same for every estimator."""
 LABELS = {
     "gap": "Generalization gap",
     "fcmi": "f-CMI",
@@ -32,7 +34,7 @@ LABELS = {
     "direct_bound": "Direct bound, min(1, \N{GREEK SMALL LETTER GAMMA}\N{GREEK SMALL LETTER BETA})",
 }
 TRADE_OFF_LABELS = {
-    "bound": "Bound on the gap",
+    "bound": "Bound on the gap (corrected)",
     "gap": LABELS["gap"],
     "auc": "AUC of the membership attack",
     "tpr_1": "True-positive rate at 1% false positives",
@@ -107,20 +109,20 @@ def result_key(curve: str) -> tuple[str, str, str]:
     return bound, scope or "conditional", "corrected" if curve.startswith(CORRECTED) else "plug-in"
 
 
-def curve_label(curve: str, others: Sequence[str], names: Mapping[str, str]) -> str:
-    """A curve's text for a legend or a heading. It names the scope if any is not conditional."""
+def curve_label(
+    curve: str, others: Sequence[str], names: Mapping[str, str], estimators: Sequence[str] = ()
+) -> str:
+    """A curve's text for a legend or a heading.
+
+    Unless it is in `names`, it has a bound's `estimators`, and its scope if any is not conditional.
+    """
     bound, scope = split_curve(curve)
-    for spelling in (curve, curve.removesuffix(":conditional"), f"{curve}:conditional"):
-        if spelling in names:
-            return names[spelling]
-    if curve in AUDIT_CURVES:
-        return AUDIT_CURVES[curve]
-    others = [other for other in others if other not in AUDIT_CURVES]
+    spellings = curve, curve.removesuffix(":conditional"), f"{curve}:conditional"
+    name = next((names[each] for each in spellings if each in names), AUDIT_CURVES.get(curve))
+    if name is not None:
+        return name
     name = LABELS.get(bound, bound[:1].upper() + bound[1:].replace("_", " "))
-    mixed = any(split_curve(other)[1] not in ("", "conditional") for other in (curve, *others))
-    details = [scope] if scope and mixed else []
-    if curve.startswith(CORRECTED):
-        details.append("corrected")
-    elif CORRECTED + curve in others:
-        details.append("plug-in")
+    bounds = (other for other in (curve, *others) if other not in AUDIT_CURVES)
+    mixed = any(split_curve(other)[1] not in ("", "conditional") for other in bounds)
+    details = [*([scope] if scope and mixed else []), *([] if bound in MEANS else estimators)]
     return f"{name} ({', '.join(details)})" if details else name

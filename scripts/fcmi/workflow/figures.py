@@ -203,7 +203,7 @@ def _with_curves(figure: Figure, arranged: Arrangement) -> Figure:
     return replace(
         figure,
         curves=("gap", QUOTED, *plug_ins),
-        names={QUOTED: "Bound to quote"} | (figure.names or {}),
+        names={QUOTED: "Bound to quote (corrected)"} | (figure.names or {}),
         intervals=figure.intervals is not False,
         floors=figure.floors and not arranged.hue,
     )

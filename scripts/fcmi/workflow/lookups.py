@@ -134,6 +134,10 @@ class ExperimentJobs:
             point.check_bounded()
         return [point.store for point in self.points(wildcards)]
 
+    def scored_store(self, wildcards: Wildcards) -> str:
+        self.point(wildcards).check_scored()
+        return self.point(wildcards).store
+
     def position(self, wildcards: Wildcards) -> Json:
         return self.point(wildcards).position
 

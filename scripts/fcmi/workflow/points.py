@@ -255,6 +255,15 @@ class Point:
                 f"the loss of {self.variant.name} has no `range` or `scale`, which the bounds need"
             )
 
+    def check_scored(self) -> None:
+        settings = self.variant.settings
+        if settings.loss.returns.has_classes and not settings.scores:
+            raise FcmiError(
+                f"the audit of {self.variant.name} needs `scores: true`, as an attack on predicted "
+                "classes finds far less than there is. For that attack, run fcmi audit "
+                f"{self.store} --signal loss"
+            )
+
     @property
     def description(self) -> Description:
         settings = self.variant.settings

@@ -136,7 +136,8 @@ def test_bad_arrays(changes, cause):
 @pytest.mark.parametrize(("fixed", "treatment"), [(1, "attacked too"), (60, "left out")])
 @pytest.mark.parametrize("attack", ["learned", "lira", "base"])
 def test_examples_that_were_never_held_out(fixed, treatment, attack):
-    members = MEMBERS | (np.arange(200) < fixed)
+    members = np.random.default_rng(1).random(MEMBERS.shape) < 0.5
+    members = np.where(np.ptp(members * 1, 0), members, MEMBERS) | (np.arange(200) < fixed)
     scores = np.where(SCORES > 3, np.inf, SCORES - MEMBERS)
     found = fcmi.audit(scores=scores, members=members, attack=attack)
     assert f"{fixed} examples were never held out" in str(found) and treatment in str(found)
@@ -214,4 +215,4 @@ def test_several_audits_share_an_axis_with_one_line_of_chance():
     curves = [line for line in ax.lines if "AUC" in line.get_label()]
     assert curves[0].get_color() != curves[1].get_color() and ax.get_yscale() == "log"
     fpr, tpr = curves[1].get_data()
-    assert tpr[fpr < 0.01].max() <= audits["base"].tpr_1 <= tpr[fpr > 0.01].min()
+    assert tpr[fpr < 0.01].max() <= round(audits["base"].tpr_1, 9) <= tpr[fpr > 0.01].min()

@@ -60,7 +60,10 @@ def test_unpaired_coins_are_for_adding_or_removing_and_delta_lowers_it():
     scores = members ^ (rng.random(members.shape) > expit(1))
     pure, loose = (fcmi.audit(scores=scores, members=members, delta=d) for d in (0, 1e-3))
     assert 0 < loose.epsilon < pure.epsilon and 0.7 < pure.epsilon < 1
-    assert "adding or removing one example, if each run had a seed of its own" in str(pure)
+    assert (
+        "adding or removing one example, if the masks were independent fair coins and each run"
+        in str(pure)
+    )
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,8 @@ def test_the_reference_store_gives_its_known_values(mnist):
     table, expected = fcmi.bounds(mnist), values(pd.read_csv(DATA / "mnist_n75_expected.csv"))
     np.testing.assert_allclose(values(table)[expected.index], expected, atol=1e-6, rtol=0)
     assert table.query("bound == 'fcmi'")["floor"].item() == pytest.approx(0.075, abs=0.003)
-    assert list(table) == ["bound", "scope", "epoch", "value", "std", "low", "high", "floor"]
+    numbers = ["value", "std", "low", "high", "floor", "sampling_error"]
+    assert list(table) == ["bound", "scope", "epoch", *numbers, "estimator", "at_floor"]
 
 
 def test_the_memoriser_gives_its_closed_forms():

@@ -25,7 +25,8 @@ def test_an_own_bound_gets_all_that_a_built_in_one_does(corrected):
     built_in, own = (
         rows.drop(columns="bound").reset_index(drop=True) for _, rows in table.groupby("bound")
     )
-    pd.testing.assert_frame_equal(built_in, own)
+    pd.testing.assert_frame_equal(built_in.drop(columns="low"), own.drop(columns="low"))
+    assert (own["low"] <= built_in["low"]).all()  # Only a proven bound is raised to the gap.
     assert len(own) == 3 and own[["low", "floor"]].notna().all(axis=None)
 
 
@@ -58,7 +59,7 @@ def test_what_is_no_function_of_means_gets_its_interval_from_the_supersamples():
     own = {"median": lambda s: np.median(s.loss_information, axis=1)}
     store = random_store(0, (4, 12, 9))
     row = fcmi.bounds(store, only="median", own=own).iloc[0]
-    assert row["high"] - row["value"] == pytest.approx(3.182446 * row["std"] / 2)
+    assert row["sampling_error"] == pytest.approx(3.182446 * row["std"] / 2)
     whole_pool = store.assign(example=(store["label"].dims, [np.arange(18).reshape(9, 2)] * 4))
     row = fcmi.bounds(whole_pool, only="median", own=own, notes=True).iloc[0]
     assert np.isnan(row["low"]) and "no interval" in row["note"]

@@ -33,7 +33,7 @@ def test_it_quotes_the_corrected_conditional_fast_rate():
     assert summary.gap == pytest.approx(summary.test_error - summary.train_error)
     assert (summary.vacuous, summary.noise, summary.more) == (False, False, "supersamples")
     assert f"{row['value']:.4f} (95%: {row['low']:.4f} to" in str(summary)
-    assert len(str(summary).splitlines()) == 6
+    assert len(str(summary).splitlines()) == 7
 
 
 @pytest.mark.slow

@@ -17,7 +17,7 @@ def test_plot_draws_a_table_on_the_given_axis():
     tables = [fcmi.bounds(random_store(0, (2, 6, n))).assign(n=n) for n in (5, 9)]
     ax = Figure().subplots()
     assert fcmi.plot(pd.concat(tables), ax=ax) is ax
-    line = next(line for line in ax.lines if line.get_label() == "f-CMI")
+    line = next(line for line in ax.lines if line.get_label() == "f-CMI (plug-in)")
     expected = [[n, values(t)["fcmi", "conditional"]] for n, t in zip((5, 9), tables, strict=True)]
     np.testing.assert_allclose(line.get_xydata(), expected)
     bars = fcmi.plot(tables[0].drop(columns="n"), curves=["gap"], ax=Figure().subplots()).patches

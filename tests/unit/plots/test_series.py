@@ -26,7 +26,9 @@ def files(tmp_path):
     """Two stores' tables. One of their bounds has the name of an attack's metric."""
     tables = {
         "plug_in": [bounds_table(gap=0.1 * k, auc=0.2 * k) for k in (1, 2)],
-        "corrected": [bounds_table(gap=0.1 * k, auc=0.15 * k) for k in (1, 2)],
+        "corrected": [
+            bounds_table(gap=0.1 * k, auc=0.15 * k).assign(estimator="corrected") for k in (1, 2)
+        ],
         "audits": [pd.DataFrame([AUDIT]), pd.DataFrame([AUDIT | {"auc": 0.75}])],
     }
     paths = {kind: [tmp_path / f"{kind}{k}.csv" for k in (1, 2)] for kind in tables}

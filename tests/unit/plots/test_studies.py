@@ -135,7 +135,7 @@ def test_a_point_without_a_value_is_named(tmp_path):
     with pytest.warns(UserWarning, match="Generalization gap of b at n = 9"):
         plot(table, hue="learner")
     numbers = plotted_numbers(table, "f", ["gap"], "n", None, True, "learner", True)
-    assert list(numbers) == ["figure", "series", "x", "value", "std", "hue", "low", "high"]
+    assert list(numbers)[:8] == ["figure", "series", "x", "value", "std", "hue", "low", "high"]
     draw_figure(numbers, Layout(title="", x_label="n"), [tmp_path / "a.svg"])
     assert "Generalization gap of b at n = 9" in (tmp_path / "a.svg").read_text()
 

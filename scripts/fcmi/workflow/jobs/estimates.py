@@ -13,7 +13,7 @@ from fcmi.estimation.stores import last_epoch
 from fcmi.files import write_text
 from fcmi.learners.usercode import load_object
 from fcmi.records import Json
-from fcmi.results import BOUNDS_COLUMNS, both_estimates, with_leading, write_csv
+from fcmi.results import with_leading, write_csv
 from fcmi.runs.dependencies import Dependencies
 from fcmi.store import read_store
 from fcmi.studies import study
@@ -30,7 +30,7 @@ def bounds(
     with running(own.values(), own_code) as dependencies:
         functions = {name: load_object(reference) for name, reference in own.items()}
         rows = tables.bounds(dataset, notes=True, corrected=corrected, own=functions)
-    write_csv(with_leading(position, rows[BOUNDS_COLUMNS]), table)
+    write_csv(with_leading(position, rows), table)
     write_text(text, tables.format_bounds(rows, dataset, corrected))
     return dependencies
 
@@ -40,7 +40,7 @@ def diagnostics(store: Path, masks: Path, pairs: Path) -> None:
     dataset = last_epoch(read_store(store))
     plug_in = tables.convergence(dataset, ["gap", "fcmi", "ecmi", "fast_rate"])
     corrected = tables.convergence(dataset, ["fcmi", "ecmi"], corrected=True, shuffles=0)
-    write_csv(both_estimates([plug_in], [corrected]), masks)
+    write_csv(pd.concat([plug_in, corrected]), masks)
     statistic = "losses" if "loss" in dataset else "predictions"
     by_pair = {
         name: tables.pair_information(dataset, statistic, floor=name == "floor")
@@ -89,7 +89,9 @@ def audit(store: Path, position: Json, row: Path, text: Path, roc: Path) -> None
     from fcmi.auditing import report  # It imports scikit-learn, which takes a second.
 
     found = report.audit(read_store(store))
-    write_csv(pd.DataFrame([position | found.as_columns()]), row)
+    write_csv(
+        pd.DataFrame([position | found.as_columns() | {"note": " ".join(found.caveats)}]), row
+    )
     write_text(text, f"{found}\n")
     write_csv(with_leading(position, found.roc), roc)
 

@@ -30,7 +30,7 @@ def diagnostics(
     """Draw estimates against the number of masks, and the information of each pair."""
     table = read_csv(masks)
     curves = default_curves(table)
-    corrected = default_curves(table[table["corrected"]])[1]
+    corrected = default_curves(table[table["estimator"] == "corrected"])[1]
     curves[2:] = [*({corrected} - set(curves)), CORRECTED + corrected, *curves[2:]]
     shown = plotted_numbers(table, numbers.stem, curves, "masks", None, floors=True)
     write_csv(shown, numbers)

@@ -29,11 +29,8 @@ def series(
 
     Each list of files is empty, or has one for each store. `labels` tell the stores apart.
     """
-    parts = [
-        from_bounds(table.assign(corrected=is_corrected))
-        for files, is_corrected in ((plug_in, False), (corrected, True))
-        for table in _labelled(files, labels, "bound")
-    ]
+    tables = [*_labelled(plug_in, labels, "bound"), *_labelled(corrected, labels, "bound")]
+    parts = [*map(from_bounds, tables)]
     for file, own in zip(audits, labels, strict=bool(audits)):
         parts.append(with_leading(own, from_audit_row(read_csv(file).iloc[0])))
     table = pd.concat(parts)

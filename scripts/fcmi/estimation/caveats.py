@@ -1,0 +1,97 @@
+"""What a reader must know of a whole store. Every table of it carries these sentences."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.special import stdtrit
+
+from fcmi.estimation.intervals import NORMAL_QUANTILE
+from fcmi.estimation.stores import Runs, class_names, loss_settings
+
+MUCH_CLIPPED = 0.05
+FAR_ABOVE = 2, 0.05
+"""A class's gap is far above the rest if it is this many times theirs, and higher by this much."""
+
+
+def store_notes(store: xr.Dataset) -> list[str]:
+    """The caveats of a checked store that has losses and no epoch dimension."""
+    notes = clipping_notes(store)
+    if "label" in store and len(np.unique(store["label"])) > 1:
+        notes += [*_no_better_than_baseline(store), *_outlying_class(store)]
+    return notes
+
+
+def joined_notes(*notes: str) -> str:
+    return "; ".join(filter(None, notes))
+
+
+def clipped_share(store: xr.Dataset) -> float:
+    """The share of held-out losses that the scale cut off: as recorded, or those that equal 1."""
+    if "loss" not in store:
+        return 0.0
+    if "clipped" in store["loss"].attrs:
+        return float(store["loss"].attrs["clipped"])
+    if "scale" not in loss_settings(store):
+        return 0.0
+    is_held_out = store["mask"] != xr.DataArray([0, 1], dims="side")
+    return float(((store["loss"] == 1) & is_held_out).mean() * 2)
+
+
+def clipping_notes(store: xr.Dataset) -> list[str]:
+    if (share := clipped_share(store)) < MUCH_CLIPPED:
+        return []
+    return [
+        f"The scale cut off {share:.0%} of the held-out losses, so all this is about the clipped "
+        "loss."
+    ]
+
+
+def _by_example(store: xr.Dataset, losses: np.ndarray) -> pd.DataFrame:
+    """Each distinct example's label, and its mean loss when trained on and when held out."""
+    trained, label = store["mask"].to_numpy()[..., None] == np.arange(2), store["label"].to_numpy()
+    example = store["example"].to_numpy() if "example" in store else np.arange(label.size)
+    _, first, row = np.unique(example.ravel(), return_index=True, return_inverse=True)
+    table = pd.DataFrame({"label": label.ravel()[first]})
+    for name, role in (("trained", trained), ("held_out", ~trained)):
+        sums, times = (pd.Series(np.bincount(row, a.sum(1).ravel())) for a in (losses * role, role))
+        table[name] = sums / times
+    return table
+
+
+def _no_better_than_baseline(store: xr.Dataset) -> list[str]:
+    """A note unless the error is below the commonest class's, in a paired test over examples."""
+    if "prediction" not in store:
+        return []
+    wrong = store["prediction"].to_numpy() != store["label"].to_numpy()[:, None]
+    table = _by_example(store, wrong).dropna(subset="held_out")
+    commonest = table["label"].mode()[0]
+    baseline = table["label"] != commonest
+    gain = baseline - table["held_out"]
+    if gain.mean() > NORMAL_QUANTILE * gain.sem():
+        return []
+    return [
+        "The held-out error is no better than always predicting the commonest class, which errs "
+        f"on {baseline.mean():.4f}, as far as these examples can tell."
+    ]
+
+
+def _outlying_class(store: xr.Dataset) -> list[str]:
+    """A note on the class with the largest gap among those clearly far above the rest.
+
+    Clearly means by a t test over the class's examples, with a Bonferroni correction.
+    """
+    table = _by_example(store, Runs.of(store).loss).dropna()
+    gaps = table["held_out"] - table["trained"]
+    classes = gaps.groupby(table["label"]).agg(["mean", "sem", "count", "sum"])
+    classes["rest"] = (gaps.sum() - classes["sum"]) / (len(gaps) - classes["count"])
+    excess = classes["mean"] - classes["rest"]
+    error = np.sqrt(
+        np.maximum(classes["sem"] ** 2, gaps.var() / classes["count"]) + gaps.sem() ** 2
+    )
+    is_clear = excess > stdtrit(classes["count"] - 1, 1 - 0.025 / max(len(classes), 1)) * error
+    is_far = (classes["mean"] >= FAR_ABOVE[0] * classes["rest"]) & (excess >= FAR_ABOVE[1])
+    return [
+        f"Class {class_names(store)[label]} has a gap of {row['mean']:.4f}, far above the "
+        f"{row['rest']:.4f} of the rest: see the subgroups."
+        for label, row in classes[is_clear & is_far].nlargest(1, "mean").iterrows()
+    ]
