@@ -15,7 +15,6 @@ dependencies:
   - pytorch >=2.11
   - safetensors >=0.4
   - scikit-learn >=1.6
-  - sentence-transformers >=6.0
   - torchvision >=0.26
   - tqdm >=4.66
   - transformers >=4.56

@@ -59,7 +59,7 @@ rule embed:
     log:
         paths.log("embed/{key}"),
     conda:
-        "../envs/training.yaml"
+        "../envs/embedding.yaml"
     threads: 4
     resources:
         **CLUSTER.for_either(KEYED.may_use_gpu, KEYED.embedding_minutes),

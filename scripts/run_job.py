@@ -1,7 +1,8 @@
 """Run one job of the workflow: `run_job.py MODULE.FUNCTION JSON...`.
 
 The function is in fcmi/workflow/jobs/. The JSON, which may come in several pieces, holds its
-arguments and the job's recipe. Each argument is rebuilt as its annotation says.
+arguments, or the files that hold them, and the job's recipe. Each argument is rebuilt as its
+annotation says.
 """
 
 import atexit
@@ -9,6 +10,7 @@ import gc
 import importlib
 import json
 import sys
+from pathlib import Path
 from typing import Any, get_origin, get_type_hints
 
 from fcmi.errors import exit_on_error
@@ -21,7 +23,10 @@ def main(name: str, *pieces: str) -> None:
     module, _, name = name.partition(".")
     function = getattr(importlib.import_module(f"fcmi.workflow.jobs.{module}"), name)
     types = get_type_hints(function, include_extras=True)
-    dependencies = function(**{k: _argument(types[k], v) for k, v in call["arguments"].items()})
+    given = call["arguments"] | {
+        k: json.loads(Path(v).read_bytes()) for k, v in call["in_files"].items()
+    }
+    dependencies = function(**{k: _argument(types[k], v) for k, v in given.items()})
     if call["recipe"]:
         Recipe.of(call["recipe"]).write_receipt(dependencies or {})
 

@@ -3,27 +3,49 @@
 import argparse
 import json
 import os
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import fcmi
 from fcmi.errors import FcmiError, about, exit_on_error
-from fcmi.files import users_path
+from fcmi.files import MADE_BY, refuse_to_replace, users_path
 
 if TYPE_CHECKING:
     from fcmi.data.settings import OwnData
+
+EXAMPLES_MARK = ",risk,memorisation,score_trained,"
 
 
 def main() -> None:
     if sys.argv[1:2] == ["run"]:  # Its arguments are Snakemake's, --help among them.
         with exit_on_error():
             import snakemake  # noqa: F401 - a light install lacks it
+
+            _check_config(sys.argv[2:])
         command = snakemake_command(sys.argv[2:])
         os.execv(command[0], command)
     arguments = _parser().parse_args()
     with exit_on_error():
         arguments.action(arguments)
+
+
+def _check_config(arguments: list[str]) -> None:
+    """Refuse a --config that Snakemake would end on with a traceback. It takes all later words."""
+    flag = ""
+    for argument in arguments:
+        if argument.startswith("-"):
+            flag, _, argument = argument.partition("=")
+        if (
+            flag in ("--config", "-C")
+            and argument
+            and not re.match(r"[a-zA-Z_][\w-]*\w=", argument)
+        ):
+            raise FcmiError(
+                '--config takes KEY=VALUE, with nested keys as in "experiments={mnist: {masks: '
+                f'6}}}}", and targets go before it. It cannot take {argument.partition("=")[0]!r}'
+            )
 
 
 def snakemake_command(arguments: list[str]) -> list[str]:
@@ -79,6 +101,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     audit.add_argument("--attack", default="learned", help="or threshold, lira, base, ...")
     audit.add_argument("--signal", choices=["loss"], help="attack a store's losses, not its scores")
+    audit.add_argument("--members-score-lower", action="store_true", help="accept that they do")
     audit.add_argument("--delta", type=float, default=0.0, help="of epsilon; default: 0")
     audit.add_argument("--epoch", type=int, help="default: the last")
     audit.add_argument("--examples", type=Path, metavar="FILE.csv", help="save each one's risk")
@@ -123,7 +146,7 @@ def _compare(arguments: argparse.Namespace) -> None:
 
 
 def _subgroups(arguments: argparse.Namespace) -> None:
-    from fcmi.data.sources import read_covariate
+    from fcmi.data.sources import check_same_rows, read_covariate
     from fcmi.estimation.stores import settings_of
     from fcmi.estimation.summary import format_subgroups, with_variable
     from fcmi.results import as_csv
@@ -134,16 +157,21 @@ def _subgroups(arguments: argparse.Namespace) -> None:
         data = _own_data(arguments, recorded if "path" in recorded else {})
         if "group" in store and not data.group:
             raise FcmiError("--group: this store's examples are groups, so name their column")
-        store, by = with_variable(store, read_covariate(data, by))
+        original, (store, by) = store, with_variable(store, read_covariate(data, by))
+        check_same_rows(data, arguments.by, original)
     table = fcmi.subgroups(store, by)
     print(as_csv(table) if arguments.csv else format_subgroups(table), end="")
 
 
 def _audit(arguments: argparse.Namespace) -> None:
-    from fcmi.auditing.scores import read_folder
+    from fcmi.auditing.folders import read_folder
     from fcmi.results import write_csv
 
-    path, options = users_path(arguments.study), {"attack": arguments.attack}
+    for output, mark in ((arguments.examples, EXAMPLES_MARK), (arguments.figure, MADE_BY)):
+        if output:
+            refuse_to_replace(output, mark.encode())
+    path = users_path(arguments.study)
+    options = {key: getattr(arguments, key) for key in ("attack", "members_score_lower")}
     if os.path.isdir(path):  # noqa: PTH112 - Path's own raises on a name that no file can have
         options |= read_folder(path, arguments.epoch)
     else:

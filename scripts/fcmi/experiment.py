@@ -19,6 +19,7 @@ import xarray as xr
 from joblib import Parallel, delayed
 from tqdm.auto import tqdm
 
+from fcmi.arrays import Index, aligned, order_checksums
 from fcmi.data.inputs import (
     as_inputs,
     as_numbers,
@@ -30,6 +31,7 @@ from fcmi.data.inputs import (
     is_pandas,
     shape_of,
 )
+from fcmi.data.leakage import refuse_copies, refuse_saved_index
 from fcmi.data.pool import (
     Label,
     Pool,
@@ -69,7 +71,7 @@ from fcmi.runs.objects import (
     unpickled,
 )
 from fcmi.runs.scoring import Scorer
-from fcmi.runs.settings import Device, Placement, Protocol, SupersampleCount
+from fcmi.runs.settings import Device, Placement, Protocol, SupersampleCount, check_store_size
 from fcmi.runs.sources import UserCode
 from fcmi.runs.train import Block, Job, Observer, ensure_runs, riskiest_run
 from fcmi.store import new_store
@@ -94,6 +96,7 @@ class Measurement(Sample):
     device: Device
     jobs: int | None
     as_frame: bool | None
+    allow_copies: bool | None
     progress: bool | None
 
     def __post_init__(self) -> None:
@@ -121,6 +124,7 @@ def measure(
     jobs: int = 1,
     device: str = "auto",
     progress: bool = True,
+    allow_copies: bool = False,
 ) -> xr.Dataset:
     """Train `learner` supersamples x masks times, and return the store for `fcmi.bounds`.
 
@@ -149,15 +153,20 @@ def measure(
         jobs: How many processes train; -1 for one a core. The store does not depend on it.
         device: For torch modules: "auto", "cpu" or "cuda".
         progress: Whether to show a progress bar.
+        allow_copies: Accept continuous data in which most rows have an exact copy.
     """
     named, objects = split_learner(learner)
     x, y = inputs_and_labels(x, y)
+    by_row = {"x": x, "y": y, "groups": groups, "sample_weight": sample_weight}
+    (x, y, groups, sample_weight), index = aligned(by_row)
+    refuse_saved_index(x)
     y = None if y is None else as_labels(y)
     named_loss, loss_objects = split_loss(loss, learner, y)
     given: Json = {"n": n, "supersamples": supersamples, "masks": masks, "seed": seed}
     given |= {"seeding": seeding, "device": device, "jobs": jobs, "as_frame": as_frame}
     given |= {"progress": progress, "scores": scores, "learner": named, "loss": named_loss}
-    settings = validated(Measurement, given)
+    settings = validated(Measurement, given | {"allow_copies": allow_copies})
+    check_store_size(settings.supersamples, settings.masks, settings.n, settings.learner)
     if not isinstance(cache, str | os.PathLike | None):
         raise FcmiError(f"cache: give the path of a folder, not {cache!r:.60}")
     with about("cache"):
@@ -170,7 +179,11 @@ def measure(
     checksums = {
         "inputs_checksum": checksum_of(pool.x),
         "labels_checksum": checksum_of(pool.y, pool.names),
+        "column_checksums": json.dumps(pool.column_checksums()),
+        **_of_index(index),
     }
+    if not settings.allow_copies:
+        refuse_copies(pool)
     pool = _checked_for(learner, pool, loss.returns, settings.as_frame)
     labels = _labels_as_given(pool, y)
     data = from_pool(pool, settings.n, settings.seed, range(settings.supersamples))
@@ -196,8 +209,15 @@ def measure(
         blocks = _runs(job, objects, samples, settings, observer)
 
     protocol = replace(settings, loss=shown_loss(settings.loss, loss_objects))
-    shown = replace(settings.learner, **shown_params(objects))
-    description = protocol.described(shown, settings.n, training.code, labels)
+    params = shown_params(objects)
+    description = protocol.described(
+        settings.learner, settings.n, training.code, labels, None, params
+    )
+    if pool.sample_weight is not None:
+        weights = {"sample_weight": f"<checksum:{checksum_of(pool.sample_weight)[:16]}>"}
+        description = replace(
+            description, settings=json.dumps(json.loads(description.settings) | weights)
+        )
     description = replace(description, loss=loss, pool_size=len(pool.sizes))
     records = (record for block in blocks for record in block.runs.values())
     return build_store(records, data, description).assign_attrs(checksums)
@@ -213,6 +233,7 @@ def draw(
     """
     sizes = validated(Sample, {"n": n, "supersamples": supersamples, "masks": masks, "seed": seed})
     n, seed, numbers, runs = sizes.n, sizes.seed, range(sizes.supersamples), range(sizes.masks)
+    (y, groups), index = aligned({"y": y, "groups": groups})
     is_labelled = isinstance(y, bool) or not isinstance(y, int | np.integer)
     if not (is_labelled or 0 < y <= LARGEST_POOL):
         raise FcmiError(f"the pool's size is {y}; it must be from 1 to 100 million")
@@ -229,7 +250,7 @@ def draw(
     )
     if is_labelled:
         store["label"].attrs["classes"] = json.dumps(pool.names.tolist())
-    return store.assign_attrs(seed=str(seed), pool_size=len(pool.sizes))
+    return store.assign_attrs(seed=str(seed), pool_size=len(pool.sizes), **_of_index(index))
 
 
 @type_checked
@@ -265,6 +286,11 @@ def embed(
             raise FcmiError("it must hold one or more images or strings")
     with placed(placement.device, placement.jobs_per_gpu) as place:
         return features_of(rows, embedding, fetch_model(embedding.model), place.device, progress)
+
+
+def _of_index(index: Index | None) -> dict[str, str]:
+    """The attribute by which `fcmi.subgroups` knows the labels of the rows, if they had any."""
+    return {} if index is None else {"index_checksums": " ".join(order_checksums(index))}
 
 
 def _pool(x: Any, y: np.ndarray | None, groups: Any, weights: Any, returns: Output) -> Pool:

@@ -14,6 +14,11 @@ import numpy as np
 
 from fcmi.errors import FcmiError
 
+LARGEST_STORE_VALUES = 2 * 10**9
+MARKED_BYTES = 2**16
+MADE_BY = "Made by fcmi"
+"""It stands in the metadata of each figure and report."""
+
 
 def users_path(name: str | os.PathLike[str]) -> Path:
     """With a leading ~ expanded, if it names a home folder."""
@@ -36,6 +41,18 @@ def atomic(path: str | Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def refuse_to_replace(path: Path, mark: bytes) -> None:
+    """Refuse an output that exists, unless it has the `mark` that fcmi puts in such files."""
+    if not os.path.lexists(path):
+        return
+    with suppress(OSError), path.open("rb") as stream:
+        start = stream.read(MARKED_BYTES)
+        stream.seek(max(path.stat().st_size - MARKED_BYTES, 0))
+        if mark in start or mark in stream.read():
+            return
+    raise FcmiError(f"{path} exists, and this command did not make it. Choose another name")
 
 
 def write_text(path: str | Path, text: str) -> None:

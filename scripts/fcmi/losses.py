@@ -1,5 +1,6 @@
 """Losses. They are applied when runs are merged, so changing one trains nothing."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -8,6 +9,16 @@ import numpy as np
 
 from fcmi.outputs import LABELS, OUTPUTS, PROBABILITIES, ROW_LOSSES, VALUES, Output
 from fcmi.records import Before, Limits, Params, Positive, Record, Reference
+
+METRICS = re.compile(
+    r"sklearn\.metrics\..*|(f1|fbeta|(roc_|pr_)?auc|auroc|(average_)?precision|recall|r2|rmse|jaccard"
+    r"|balanced_accuracy|matthews_corrcoef)(_\w+)?",
+    re.IGNORECASE,
+)
+NO_METRICS = (
+    "The bounds are for a mean over examples, which F1 and AUC are not. Give a loss for each row, "
+    "such as zero_one or brier, and see fcmi.subgroups for each class"
+)
 
 
 @dataclass(frozen=True)
@@ -93,6 +104,9 @@ class LossSettings(Record):
 
 
 def _by_name(value: Any) -> Any:
+    name = value.get("name") or value.get("function") if isinstance(value, dict) else value
+    if isinstance(name, str) and METRICS.fullmatch(name):
+        raise ValueError(f"{name} is a metric of a whole test set. {NO_METRICS}")
     if not isinstance(value, str):
         return value
     return {"function" if "." in value or ":" in value else "name": value}

@@ -21,6 +21,8 @@ KEY = ["quantity", "scope", "estimator"]
 NUMBERS = ["value", "std", "low", "high", "floor", "sampling_error"]
 BOUNDS_COLUMNS = ["bound", "scope", "epoch", *NUMBERS, "estimator", "at_floor"]
 AT_FLOOR = "at floor"
+GIVEN = "{} (given)"
+"""The name of a user's column whose own name is taken by one of fcmi's."""
 WIDE_SUFFIXES = {"value": "", "low": "_low", "high": "_high"}
 WITHOUT_INTERVAL = ("nats", "epsilon")
 """The quantities that are lower bounds themselves. A wide row gives them one column each."""
@@ -109,6 +111,7 @@ def from_audit_row(row: pd.Series) -> pd.DataFrame:
 
 def with_leading(columns: Mapping[str, float | str], table: pd.DataFrame) -> pd.DataFrame:
     """`table` with some constant columns in front, such as the settings of its store."""
+    table = table.rename(columns={name: GIVEN.format(name) for name in columns})
     return table.assign(**columns)[[*columns, *table.columns]]
 
 
@@ -120,7 +123,7 @@ def as_csv(table: pd.DataFrame, digits: int | None = 9) -> str:
     """The table as CSV. Text that a spreadsheet would run as a formula gets a leading `'`."""
     escaped = table.apply(
         lambda column: column if column.dtype.kind in "biuf" else column.map(_escaped)
-    )
+    ).rename(columns=_escaped)
     return escaped.to_csv(
         index=False, float_format=f"%.{digits}g" if digits else None, lineterminator="\n"
     )
@@ -131,7 +134,7 @@ def read_csv(path: Path, text: tuple[str, ...] = ()) -> pd.DataFrame:
     table = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=dict.fromkeys(text, str))
     return table.apply(
         lambda column: column if column.dtype.kind in "biuf" else column.map(_unescaped)
-    )
+    ).rename(columns=_unescaped)
 
 
 def _escaped(cell: Any) -> Any:

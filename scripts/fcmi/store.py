@@ -11,10 +11,9 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from fcmi.errors import FcmiError
-from fcmi.files import atomic, users_path
+from fcmi.files import LARGEST_STORE_VALUES, atomic, users_path
 
 FORMAT_VERSION = 1
-LARGEST_STORE_VALUES = 2 * 10**9
 FILL_VALUES = {
     "i1": -127,
     "u1": 255,
@@ -59,7 +58,8 @@ def new_store(**variables: ArrayLike | None) -> xr.Dataset:
 def write_store(store: xr.Dataset, path: str | Path) -> None:
     """Attributes that netCDF has no type for, such as True or a mapping, are written as JSON."""
     _check_type(store)
-    store, path = store.copy(), _as_path(path)
+    # An encoding that was read from a file would cut longer texts to that file's width.
+    store, path = store.drop_encoding().copy(), _as_path(path)
     holders: list[Any] = [store, *store.variables.values()]
     for holder in holders:
         holder.attrs = {str(name): _writable(value) for name, value in holder.attrs.items()}

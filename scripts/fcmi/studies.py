@@ -10,7 +10,7 @@ from fcmi.errors import FcmiError, about
 from fcmi.estimation.stores import has_losses, last_epoch, settings_of
 from fcmi.estimation.summary import summary
 from fcmi.progress import with_progress
-from fcmi.results import to_wide_row
+from fcmi.results import GIVEN, to_wide_row
 from fcmi.store import checked
 from fcmi.validation import type_checked
 
@@ -24,7 +24,7 @@ def study(stores: Any, names: str | list[str] = "name", *, delta: float = 0.0) -
     Args:
         stores: A mapping from a setting's value, or a tuple of several, to its store. Or a list of
             stores, whose rows are then led by the recorded settings in which they differ.
-        names: The columns for a mapping's keys.
+        names: The columns for a mapping's keys. One that is taken, as epsilon is, gains " (given)".
         delta: Of the audit's epsilon.
 
     Returns:
@@ -46,15 +46,19 @@ def study(stores: Any, names: str | list[str] = "name", *, delta: float = 0.0) -
         else _differing_settings(stores)
     )
     rows = []
-    for (key, store), own in with_progress([*zip(named.items(), settings, strict=True)], "Stores"):
+    for key, store in with_progress(named.items(), "Stores"):
         with about(f"stores[{key!r}]"):
-            rows.append(own | _row(last_epoch(checked(store)), delta))
-    leading = list(dict.fromkeys(name for each in settings for name in each))
+            rows.append(_row(last_epoch(checked(store)), delta))
     table = pd.DataFrame(rows)
-    for name in leading:  # pandas would make NaN of None, and 3.0 of a depth of 3.
-        values = [row.get(name) for row in rows]
-        table[name] = pd.Series(values, dtype=object if None in values else None)
-    return table[[*leading, *table.columns.drop([*leading, "note"], errors="ignore"), "note"]]
+    table = table[[*table.columns.drop("note"), "note"]]
+    for name in reversed(dict.fromkeys(name for each in settings for name in each)):
+        values = [each.get(name) for each in settings]
+        if name in table and values == table[name].tolist():  # Such as stores keyed by their n.
+            del table[name]
+        # pandas would make NaN of None, and 3.0 of a depth of 3.
+        column = pd.Series(values, dtype=object if None in values else None)
+        table.insert(0, GIVEN.format(name) if name in table else name, column)
+    return table
 
 
 def _settings_of_key(key: Any, names: list[str]) -> dict[str, Any]:

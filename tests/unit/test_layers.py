@@ -11,7 +11,17 @@ import pytest
 from project import ROOT, run
 
 PACKAGE = ROOT / "scripts/fcmi"
-BASE = {"errors", "files", "losses", "outputs", "progress", "records", "validation"}
+BASE = {
+    "arrays",
+    "redaction",
+    "errors",
+    "files",
+    "losses",
+    "outputs",
+    "progress",
+    "records",
+    "validation",
+}
 LIBRARY = {
     **dict.fromkeys(BASE | {"store", "results", "data"}, BASE),
     "pretrained": BASE | {"data"},

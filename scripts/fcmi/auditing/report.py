@@ -13,9 +13,15 @@ from scipy.special import expit
 from fcmi.auditing.attacks import ATTACKS, LEARNED, Attack
 from fcmi.auditing.metrics import Roc, audited_epsilon, revealed_information, why_no_epsilon
 from fcmi.auditing.references import Design, are_pairs, have_unequal_rates
-from fcmi.auditing.scores import ScoredRuns, scores_of_arrays, scores_of_store, with_signal
+from fcmi.auditing.scores import (
+    ScoredRuns,
+    refuse_reversed,
+    scores_of_arrays,
+    scores_of_store,
+    with_signal,
+)
 from fcmi.errors import FcmiError
-from fcmi.estimation.stores import Runs, epochs_of
+from fcmi.estimation.stores import Runs, epochs_of, last_epoch
 from fcmi.estimation.summary import Summary, summary_of, with_interval
 from fcmi.results import WIDE_SUFFIXES, Result, to_wide_row
 from fcmi.store import PER_RUN, checked
@@ -127,6 +133,7 @@ def audit(
     attack: str = LEARNED,
     delta: float = 0.0,
     epoch: int | None = None,
+    members_score_lower: bool = False,
 ) -> Audit:
     """Attack each run in turn, with the other runs as references, and report what that finds.
 
@@ -144,6 +151,7 @@ def audit(
             "lira_fixed", "base" or "base_tempered".
         delta: Of the differential privacy whose epsilon is bounded.
         epoch: By default the figures are of the last, and `evidence` is of all.
+        members_score_lower: Accept a study made elsewhere whose members score clearly lower.
     """
     if (attack := attack.lower()) not in ATTACKS:
         raise FcmiError(f"attack must be one of {', '.join(ATTACKS)}, not {attack!r:.60}")
@@ -152,10 +160,16 @@ def audit(
     if dataset is None:
         if scores is None or members is None or epoch is not None:
             raise FcmiError("give a store, or both `scores` and `members` of one epoch")
-        return _audit_arrays(scores_of_arrays(scores, members, signal, losses), attack, delta)
+        scored = scores_of_arrays(scores, members, signal, losses)
+        if not members_score_lower:
+            refuse_reversed(scored)
+        return _audit_arrays(scored, attack, delta)
     if any(array is not None for array in (scores, members, losses)):
         raise FcmiError("`scores`, `members` and `losses` are for use without a store")
-    return _audit_store(with_signal(checked(dataset), signal), attack, delta, epoch)
+    store = with_signal(checked(dataset), signal)
+    if "score" in store and "versions" not in store.attrs and not members_score_lower:
+        refuse_reversed(scores_of_store(last_epoch(store)))
+    return _audit_store(store, attack, delta, epoch)
 
 
 def _audit_arrays(scored: ScoredRuns, name: str, delta: float) -> Audit:
@@ -236,7 +250,7 @@ def _findings(scored: ScoredRuns, name: str, delta: float) -> tuple[np.ndarray, 
     roc = Roc(
         statistic,
         attack.members,
-        scored.about_examples["example"].to_numpy()[kept],
+        scored.example[kept],
         supersample,
         attack.weights,
     )
@@ -286,9 +300,7 @@ def _notes_on_constant_examples(scored: ScoredRuns) -> list[str]:
 
 def _examples(scored: ScoredRuns, odds: np.ndarray) -> pd.DataFrame:
     """A row for each example: its means over the runs that trained on it, and over the others."""
-    _, first, row = np.unique(
-        scored.about_examples["example"], return_index=True, return_inverse=True
-    )
+    _, first, row = np.unique(scored.example, return_index=True, return_inverse=True)
     roles = scored.members, ~scored.members
     counts = [np.bincount(row, role.sum(0)) for role in roles]
 

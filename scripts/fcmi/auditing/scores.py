@@ -1,8 +1,7 @@
-"""The scores and members that an audit needs: from a store, arrays, or another tool's folder."""
+"""The scores and members that an audit needs: from a store, or from arrays."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,16 +9,19 @@ import pandas as pd
 import xarray as xr
 from scipy.special import expit
 
-from fcmi.auditing.references import Design, design_of, rates_follow_scores
+from fcmi.arrays import aligned, as_numpy
+from fcmi.auditing.references import DEVIATIONS, Design, design_of, rates_follow_scores
 from fcmi.errors import FcmiError
+from fcmi.estimation.caveats import copies_notes
 from fcmi.estimation.stores import Runs, class_names, has_losses, settings_of
 from fcmi.outputs import SMALLEST_PROBABILITY
+from fcmi.store import FILL_VALUES
 
 SIGNALS = ("logit", "probability", "loss")
 LARGEST_SCORE = 1e30
+FLOAT32_LOGIT = 25 * np.log(2)
+"""The logit from which a probability rounds to 1 in float32."""
 MOST_SCORES = 10**8
-METER_MEMBERS, METER_SCORES = "memberships.npy", "signals/rmia_signals.npy"
-"""The files of ML Privacy Meter."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,12 @@ class ScoredRuns:
     has_own_masks: bool = False
     """Whether fcmi drew the masks, which then cannot depend on the examples."""
     notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def example(self) -> np.ndarray:
+        """(example,): a number for each distinct id. Columns that share one are one example."""
+        ids = self.about_examples["example"]
+        return ids.to_numpy() if ids.dtype.kind == "i" else pd.factorize(ids.astype(str))[0]
 
     @cached_property
     def is_constant(self) -> np.ndarray:
@@ -75,9 +83,11 @@ class ScoredRuns:
 def scores_of_store(store: xr.Dataset) -> ScoredRuns:
     """The scores of a checked store without an epoch dimension, or else minus its losses."""
     members = store["mask"].to_numpy()[..., None] == np.arange(2)
-    losses, notes = Runs.of(store).loss if has_losses(store) else None, []
+    losses, notes = Runs.of(store).loss if has_losses(store) else None, copies_notes(store)
     if "score" in store:
         scores = store["score"].to_numpy()
+        is_logit = store["score"].attrs.get("signal", "logit") == "logit"
+        scores = _unsaturated(scores) if is_logit else scores
     else:
         assert losses is not None
         scores = -losses.astype(np.float32 if losses.dtype == bool else float)
@@ -138,6 +148,9 @@ def scores_of_arrays(scores: Any, members: Any, signal: str, losses: Any) -> Sco
     """Check and convert the arguments of `fcmi.audit` that stand in place of a store."""
     if signal not in SIGNALS:
         raise FcmiError(f"signal must be one of {', '.join(SIGNALS)}, not {signal!r:.60}")
+    given = {"members": members, "scores": scores, "losses": losses}
+    given = {name: _by_run_and_example(name, array) for name, array in given.items()}
+    (members, scores, losses), ids = aligned(dict(zip(given, aligned(given)[0], strict=True)), 1)
     membership = _matrix("members", members)
     if not np.isin(membership, (0, 1)).all():
         raise FcmiError("members must hold only true and false, or 1 and 0")
@@ -154,24 +167,60 @@ def scores_of_arrays(scores: Any, members: Any, signal: str, losses: Any) -> Sco
     if losses is not None:
         losses = losses.astype(bool if np.isin(losses, (0, 1)).all() else float)
     if signal == "probability":
-        values = _in_unit_range("scores", values).astype(float)
-        values = np.log(values + SMALLEST_PROBABILITY) - np.log(1 - values + SMALLEST_PROBABILITY)
+        values = logits_of_probabilities(_in_unit_range("scores", values))
     values, notes = _finite(-values.astype(float) if signal == "loss" else values)
-    examples = pd.DataFrame({"example": np.arange(membership.shape[1])})
+    values = values if signal == "loss" else _unsaturated(values)
+    examples = pd.DataFrame(
+        {"example": range(membership.shape[1]) if ids is None else ids.to_flat_index()}
+    )
     scored = ScoredRuns(
         values, membership.astype(bool), signal != "loss", examples, losses, notes=notes
     )
     return _checked(scored)
 
 
+def logits_of_probabilities(given: np.ndarray) -> np.ndarray:
+    """ln p - ln(1 - p). A float32 of exactly 1 is taken for the least that would round to 1."""
+    p = given.astype(float)
+    rest = np.maximum(1 - p, np.exp(-FLOAT32_LOGIT) if given.dtype == np.float32 else 0)
+    return np.log(p + SMALLEST_PROBABILITY) - np.log(rest + SMALLEST_PROBABILITY)
+
+
+def _unsaturated(logits: np.ndarray) -> np.ndarray:
+    """Logits of probabilities of 0 or 1, moved in to where float32 ends if the others end there."""
+    for sign in (1, -1):
+        is_extreme = sign * logits > -np.log(SMALLEST_PROBABILITY) - 1
+        largest = np.max(sign * logits, where=~is_extreme, initial=0)
+        if is_extreme.any() and FLOAT32_LOGIT - 4 < largest < FLOAT32_LOGIT:
+            logits = np.where(is_extreme, sign * FLOAT32_LOGIT, logits)
+    return logits
+
+
+def refuse_reversed(scored: ScoredRuns) -> None:
+    """Refuse scores that are clearly lower for members, by a sign test clustered by example."""
+    centred = scored.scores - np.median(scored.scores, axis=1, keepdims=True)
+    is_high = centred > np.median(centred, axis=0)
+    terms = (is_high & scored.members).sum(0) - is_high.mean(0) * scored.members.sum(0)
+    if terms.sum() < -DEVIATIONS * np.sqrt(2 * terms @ terms):
+        raise FcmiError(
+            "members score clearly lower than the others. If the scores are losses, give "
+            'signal="loss", or their negatives. If 0 marks a member, give 1 - members. If this is '
+            "as it should be, set members_score_lower"
+        )
+
+
+def _by_run_and_example(name: str, given: Any) -> Any:
+    if not isinstance(given, xr.DataArray):
+        return given
+    if set(given.dims) != {"run", "example"}:
+        raise FcmiError(f"{name} has the dimensions {given.dims}, not run and example")
+    return given.transpose("run", "example")
+
+
 def _matrix(name: str, given: Any, shape: tuple[int, ...] | None = None) -> np.ndarray:
-    if isinstance(given, xr.DataArray):
-        if set(given.dims) != {"run", "example"}:
-            raise FcmiError(f"{name} has the dimensions {given.dims}, not run and example")
-        given = given.transpose("run", "example")
     try:
-        array = np.asarray(given)
-    except (ValueError, TypeError) as error:
+        array = as_numpy(given)
+    except (ValueError, TypeError, RuntimeError) as error:
         raise FcmiError(f"{name} is no array (run, example): {error!s:.80}") from error
     if array.ndim != 2 or array.dtype.kind not in "biuf" or not array.size:
         raise FcmiError(
@@ -184,12 +233,17 @@ def _matrix(name: str, given: Any, shape: tuple[int, ...] | None = None) -> np.n
             f"{name} has shape {array.shape} and members {shape}, but both must be "
             f"(run, example){advice}"
         )
-    if array.dtype.kind == "f" and len(gaps := np.argwhere(np.isnan(array))):
+    if array.dtype.kind == "f" and len(gaps := np.argwhere(is_unwritten(array))):
         raise FcmiError(
-            "{} has {:,} NaN, the first in run {} at example {}. Leave out those runs or "
-            "examples".format(name, len(gaps), *gaps[0])
+            "{} has {:,} NaN, masked or never-written values, the first in run {} at example {}. "
+            "Leave out those runs or examples".format(name, len(gaps), *gaps[0])
         )
     return array
+
+
+def is_unwritten(values: np.ndarray) -> np.ndarray:
+    """Whether each float is NaN, or the fill value that netCDF leaves where nothing was written."""
+    return np.isnan(values) | (values == np.float64(FILL_VALUES["f8"]))
 
 
 def _in_unit_range(name: str, values: np.ndarray) -> np.ndarray:
@@ -216,73 +270,3 @@ def _checked(scored: ScoredRuns) -> ScoredRuns:
             "to compare. An audit needs two or more runs with other members"
         )
     return scored
-
-
-def read_folder(folder: Path, epoch: int | None = None) -> dict[str, Any]:
-    """The arguments of `fcmi.audit`, from the folder that LiRA or ML Privacy Meter left."""
-    runs = sorted({file.parent for file in [*folder.glob("*/keep.npy"), *folder.glob("*/scores")]})
-    is_metered = any((place / METER_MEMBERS).exists() for place in (folder, folder / "models"))
-    if bool(runs) == is_metered:
-        raise FcmiError(
-            f"{folder} must hold either a folder for each run with keep.npy and scores/, as LiRA's "
-            f"program leaves, or {METER_MEMBERS} and {METER_SCORES}, as ML Privacy Meter does"
-        )
-    if is_metered and epoch is not None:
-        raise FcmiError(f"--epoch: {folder} is ML Privacy Meter's, which has no epochs")
-    scores, members = _read_privacy_meter(folder) if is_metered else _read_lira(runs, epoch)
-    scores, members = (xr.DataArray(a, dims=("run", "example")) for a in (scores, members))
-    return {
-        "scores": scores,
-        "members": members,
-        "signal": "probability" if is_metered else "logit",
-    }
-
-
-def _read_privacy_meter(folder: Path) -> tuple[Any, Any]:
-    file = next(
-        f for f in (folder / METER_MEMBERS, folder / "models" / METER_MEMBERS) if f.exists()
-    )
-    members, signals = _read_array(file, 2), _read_array(folder / METER_SCORES, 2)
-    if signals.shape != members.shape[::-1]:
-        raise FcmiError(
-            f"{folder / METER_SCORES} has shape {signals.shape}, but must be (example, run), "
-            f"which by {METER_MEMBERS} is {members.shape[::-1]}"
-        )
-    return signals.T, members
-
-
-def _read_lira(runs: list[Path], epoch: int | None) -> tuple[Any, Any]:
-    """The scores and members of LiRA's runs. A score is the mean over the augmentations."""
-    files = [
-        {int(f.stem): f for f in run.glob("scores/*.npy") if f.stem.isdecimal()} for run in runs
-    ]
-    wanted = max((number for own in files for number in own), default=0) if epoch is None else epoch
-    scores, members = [], []
-    for run, own in zip(runs, files, strict=True):
-        if wanted not in own:
-            raise FcmiError(
-                f"{run} has no scores of epoch {wanted}. Finish that run or move it away, or give "
-                "another --epoch"
-            )
-        scores.append(_read_array(own[wanted], 2).mean(1))
-        members.append(_read_array(run / "keep.npy", 1))
-        if not len(scores[-1]) == len(members[-1]) == len(members[0]):
-            raise FcmiError(
-                f"{run} has {len(scores[-1])} scores and {len(members[-1])} entries in keep.npy, "
-                f"and {runs[0].name} has {len(members[0])} examples"
-            )
-    return np.stack(scores), np.stack(members)
-
-
-def _read_array(file: Path, axes: int) -> np.ndarray:
-    """The numbers in a .npy file. No pickle is loaded."""
-    try:
-        with file.open("rb") as stream:
-            array = np.lib.format.read_array(stream, allow_pickle=False)
-    except (OSError, ValueError, EOFError, MemoryError) as error:
-        raise FcmiError(f"cannot read {file}: {getattr(error, 'strerror', error)}") from error
-    if array.ndim != axes or array.dtype.kind not in "biuf":
-        raise FcmiError(
-            f"{file} has shape {array.shape} and type {array.dtype}, not {axes} axes of numbers"
-        )
-    return array

@@ -264,6 +264,8 @@ def _deep_channels(file: Path, opened: Any, white: float | None) -> np.ndarray |
         raise ValueError("it holds NaN or infinity")
     values = values.astype(np.float32)
     values[:3] /= scale
+    if getattr(opened, "tag_v2", {}).get(TAG.PhotometricInterpretation) == 0:
+        values = 1 - values  # White is zero, which Pillow allows for only up to 8 bits.
     values[3:] /= largest or 1
     return values if len(values) == 4 and values[3].min() < 1 else values[:3]
 

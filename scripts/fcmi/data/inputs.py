@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from fcmi.arrays import as_numpy
 from fcmi.errors import FcmiError, named_failures
 
 Inputs = Any
@@ -39,6 +40,11 @@ def is_pandas(x: Inputs) -> bool:
 
 def is_frame(x: Inputs) -> bool:
     return hasattr(x, "columns")
+
+
+def column_names(x: Inputs) -> list[Any]:
+    """Those of a pandas, Polars or Arrow table. Other inputs have none."""
+    return list(getattr(x, "column_names", None) or getattr(x, "columns", ()))
 
 
 def is_sparse(x: Inputs) -> bool:
@@ -84,8 +90,6 @@ def as_inputs(inputs: Any) -> Inputs:
         return inputs.tocsr()
     if is_frame(inputs) or (is_pandas(inputs) and inputs.dtype.kind not in "biuf"):
         return inputs
-    if isinstance(inputs, np.ma.MaskedArray) and is_numbers(inputs) and inputs.mask.any():
-        inputs = np.where(inputs.mask, np.nan, inputs.data)
     listed = isinstance(inputs, list | tuple)
     try:
         has_text = listed and any(isinstance(row, str | bytes) for row in inputs)
@@ -117,12 +121,12 @@ def as_numbers(x: Inputs) -> np.ndarray | None:
 
 
 def as_array(x: Inputs) -> np.ndarray:
-    """`np.asarray`, but strings in a list stay objects: NumPy would pad each to the longest."""
+    """`as_numpy`, but strings in a list stay objects: NumPy would pad each to the longest."""
     if isinstance(x, list | tuple):
         cells = (cell for row in x for cell in (row if isinstance(row, list | tuple) else [row]))
         if not {str, bytes, np.str_}.isdisjoint(map(type, cells)):
             return np.asarray(x, object)
-    return np.asarray(x)
+    return as_numpy(x)
 
 
 def _as_number(value: Any) -> float:
@@ -266,17 +270,20 @@ def _is_of(value: Any, module: str, *names: str) -> bool:
 
 
 def _read_hugging_face(table: Any, label: Any) -> tuple[Any, Any]:
-    """Read a Hugging Face Dataset: several columns as a DataFrame, and one as a list."""
+    """Read a Hugging Face Dataset: several columns as a DataFrame, and one as a list.
+
+    Columns that its format hides are left out.
+    """
     if table.format["type"] == "custom":
         raise FcmiError(
             "the Dataset has a transform, which would not be applied. Apply a fixed one with "
             f"`map`. {MOVE_TRANSFORM}"
         )
-    if not (label is None or isinstance(label, str)):
-        return table, label
+    given, label = label, label if isinstance(label, str) else None
     if label is not None and label not in table.column_names:
         raise FcmiError(f"y: the Dataset has no column {label!r}, only {table.column_names}")
-    names = [name for name in table.column_names if name != label]
+    shown = table.column_names if table.format["output_all_columns"] else table.format["columns"]
+    names = [name for name in table.column_names if name != label and name in shown]
     if not names:
         raise FcmiError(f"the Dataset has no column but {label!r}")
     if media := [name for name in names if hasattr(table.features[name], "decode_example")]:
@@ -284,7 +291,7 @@ def _read_hugging_face(table: Any, label: Any) -> tuple[Any, Any]:
     table = table.with_format(None)
     x = table[:][names[0]] if len(names) == 1 else table.select_columns(names).to_pandas()
     if label is None:
-        return x, None
+        return x, given
     y = table.select_columns(label)[:][label]
     if hasattr(table.features[label], "int2str") and -1 in y:
         raise FcmiError(f"y: row {y.index(-1)} has the {label} -1, which stands for no label")
@@ -357,7 +364,7 @@ def _parts(item: Any) -> list[np.ndarray]:
     parts = list(item) if isinstance(item, tuple | list) else [item]
     if hasattr(parts[0], "getbands"):
         raise FcmiError("gives Pillow images: give it the transform `ToTensor()`")
-    arrays = [np.array(p.detach().cpu().numpy() if hasattr(p, "detach") else p) for p in parts]
+    arrays = [as_numpy(part).copy() for part in parts]
     if len(arrays) > 2 or any(array.dtype == object for array in arrays):
         raise FcmiError(f"must give pairs of an input and a label. {PASS_ARRAYS}")
     return arrays

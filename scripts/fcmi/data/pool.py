@@ -13,15 +13,18 @@ from typing import Any
 
 import numpy as np
 
+from fcmi.arrays import as_numpy, order_checksums
 from fcmi.data.inputs import (
     Inputs,
     as_array,
     as_inputs,
     as_numbers,
+    column_names,
     content_of,
     incomplete_columns,
     inputs_from_arrays,
     inputs_to_arrays,
+    is_frame,
     is_missing,
     is_numbers,
     is_sparse,
@@ -34,6 +37,7 @@ from fcmi.files import read_cache, write_arrays
 from fcmi.records import Json
 
 Label = int | str
+CHECKED_COLUMNS = 16
 
 
 @dataclass(frozen=True)
@@ -103,6 +107,16 @@ class Pool:
     def checksum(self) -> str:
         return checksum_of(self.x, self.y, self.names, self.origin, self.groups, self.sample_weight)
 
+    def column_checksums(self) -> dict[str, str]:
+        """The `order_checksums` of the first numeric columns, by which a file can be recognised."""
+        x = self.x
+        columns = [*self.y.reshape(len(self.y), -1).T] if self.y.dtype.kind == "f" else []
+        if is_frame(x):
+            columns += [np.asarray(x[name]) for name in column_names(x)[:CHECKED_COLUMNS]]
+        elif is_numbers(x) and x.ndim == 2:
+            columns += [*x.T[:CHECKED_COLUMNS]]
+        return dict(filter(None, map(checksums_of_column, columns[:CHECKED_COLUMNS])))
+
     def write(self, path: Path) -> None:
         others = {"y": self.y, "names": self.names, "origin": self.origin, "groups": self.groups}
         write_arrays(
@@ -125,6 +139,15 @@ def checksum_of(*parts: Inputs) -> str:
         for content in content_of(part) if part is not None else ():
             digest.update(content)
     return digest.hexdigest()
+
+
+def checksums_of_column(values: np.ndarray) -> tuple[str, str] | None:
+    """Those of a column of more than two distinct numbers, in a precision that a file keeps."""
+    if values.dtype.kind not in "iuf" or values.ndim != 1 or len(np.unique(values[:1000])) < 3:
+        return None
+    with np.errstate(over="ignore"):
+        unordered, ordered = order_checksums(np.nan_to_num(values.astype(np.float32)) + 0)
+    return unordered, ordered
 
 
 def typed_labels(names: list[str]) -> tuple[Label, ...]:
@@ -189,14 +212,12 @@ def as_sample_weight(given: Any, rows: int) -> np.ndarray:
 def as_vector(given: Any, what: str) -> np.ndarray:
     """One value a row, as a flat array. A NaN among strings stays NaN, and not "nan"."""
     try:
-        values = np.asarray(given)
+        values = as_numpy(given)
     except (ValueError, TypeError, RuntimeError) as error:
         raise FcmiError(f"the {what} cannot be read as an array: {error}") from None
     if isinstance(given, list | tuple) and values.dtype.kind in "Uf":
         exact = np.asarray(given, object)
         values = values if np.array_equal(exact, values.astype(object)) else exact
-    if np.ma.is_masked(given):
-        values = np.where(given.mask, None, values)  # type: ignore[call-overload]
     values = values[:, 0] if values.shape[1:] == (1,) else values
     if values.ndim != 1:
         found = f"shape {values.shape}" if values.ndim else f"{given!r:.60}"

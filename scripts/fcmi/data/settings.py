@@ -98,6 +98,7 @@ class OwnData(PoolData):
     suffixes: Texts | None = None
     page: Count | None = None
     white: Positive | None = None
+    allow_copies: bool = added(default=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -3,6 +3,7 @@
 Tables need pandas and pyarrow, so their reader is imported only when one is read.
 """
 
+import json
 import os
 from dataclasses import replace
 from enum import StrEnum
@@ -15,10 +16,12 @@ from fcmi.data.builtin import BUILT_IN, class_name
 from fcmi.data.images import files_in_classes, read_image_folder
 from fcmi.data.inputs import Inputs, as_numbers, shape_of
 from fcmi.data.pool import (
+    CHECKED_COLUMNS,
     Pool,
     add_label_noise,
     are_real_targets,
     as_vector,
+    checksums_of_column,
     keep_classes,
     pool_from_arrays,
 )
@@ -28,6 +31,7 @@ from fcmi.files import read_arrays, users_path
 
 if TYPE_CHECKING:
     import pandas as pd
+    import xarray as xr
 
 WORKING_FOLDER = Location()
 TABLE_KEYS = (
@@ -119,6 +123,48 @@ def read_covariate(data: OwnData, name: str) -> "pd.Series":
             "A group is one example, so it needs one value"
         )
     return pool.x.iloc[first].reset_index(drop=True)
+
+
+def check_same_rows(data: OwnData, name: str, store: "xr.Dataset") -> None:
+    """Refuse a file, which has the column `name`, unless its rows are those of a store, in order.
+
+    It must have one of the store's numeric columns, or else its labels or groups.
+    """
+    recorded = json.loads(store.attrs.get("column_checksums", "{}"))
+    known = [store[key].to_numpy().ravel() for key in ("label", "group") if key in store]
+    if "pool_size" not in store.attrs or not (recorded or known):
+        return
+    pool = _read_column(data, name, labelled=bool(data.classes))
+    columns = [column[pool.origin] for column in _all_columns(data, name, pool)]
+    found = [sums for sums in map(checksums_of_column, columns) if sums and sums[0] in recorded]
+    rows = pool.first_rows(store["example"].to_numpy().ravel() % len(pool.sizes))
+    if not (
+        any(recorded[unordered] == ordered for unordered, ordered in found)
+        if found
+        else any(_are_alike(column[rows], values) for column in columns for values in known)
+    ):
+        raise FcmiError(
+            f"{data.file} does not have the rows of this store in their order. Give the file that "
+            "the store came from, or call fcmi.subgroups with a value for each row"
+        )
+
+
+def _all_columns(data: OwnData, name: str, pool: Pool) -> list[np.ndarray]:
+    if source_of(data) is Source.TABLE:
+        from fcmi.data.tables import read_all_columns
+
+        return read_all_columns(data, name)
+    arrays = read_arrays(data.file, remedy=NPZ_REMEDY)
+    beside = [_named_array(arrays, "label", each) for each in (*data.labels, data.group) if each]
+    by_row = [a for a in (*arrays.values(), *beside) if a.ndim and len(a) > pool.origin.max()]
+    return [column for a in by_row for column in a.reshape(len(a), -1).T[:CHECKED_COLUMNS]]
+
+
+def _are_alike(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two arrays are equal but for the names of their values."""
+    import pandas as pd
+
+    return np.array_equal(pd.factorize(first)[0], pd.factorize(second)[0])
 
 
 def labels_and_groups(data: OwnData) -> Pool:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fcmi.data.inputs import Inputs, inputs_from_arrays, inputs_to_arrays, take
+from fcmi.data.leakage import row_contents
 from fcmi.data.pool import Pool, segment_positions
 from fcmi.data.sampling import Purpose, derived_seed, draw_examples
 from fcmi.data.settings import Clusters
@@ -15,7 +16,7 @@ from fcmi.errors import FcmiError
 from fcmi.files import write_arrays
 
 GAUSSIAN_FEATURES = 5
-PER_SUPERSAMPLE = ("y", "sizes", "example", "group", "pool_rows")
+PER_SUPERSAMPLE = ("y", "sizes", "example", "group", "pool_rows", "content")
 """The arrays that are concatenated when the files of several supersamples are joined."""
 WITHOUT_INPUTS = (
     *PER_SUPERSAMPLE,
@@ -52,6 +53,8 @@ class Supersamples:
     """With groups, the most rows that any supersample of this n can have."""
     pool_rows: np.ndarray | None = None
     """(row,): the position of each row in the pool."""
+    content: np.ndarray | None = None
+    """(row,): a number that the exact copies within a supersample share."""
     rows_in_pool: int | None = None
     """How many rows the pool has."""
     sample_weight: np.ndarray | None = None
@@ -70,7 +73,7 @@ class Supersamples:
         rows = segment_positions(self.sizes.sum((1, 2)), np.array([index]))
         changes: dict[str, Any] = {"x": None if self.x is None else take(self.x, rows)}
         for names, part in (
-            (("y", "pool_rows", "sample_weight"), rows),
+            (("y", "pool_rows", "content", "sample_weight"), rows),
             (("sizes", "example", "group"), slice(index, index + 1)),
         ):
             changes |= {k: vars(self)[k][part] for k in names if vars(self)[k] is not None}
@@ -104,6 +107,14 @@ class Supersamples:
     def training_rows(self, mask: np.ndarray) -> np.ndarray:
         """The rows of one supersample that a run trains on: the sides that `mask` picks."""
         return segment_positions(self.sizes.ravel(), 2 * np.arange(self.n) + mask)
+
+    def share_of_copies(self, masks: np.ndarray) -> float:
+        """The share of one supersample's held-out rows with a copy in training, over `masks`."""
+        content = self.content
+        if content is None or len(np.unique(content)) == len(content):
+            return 0.0
+        sides = ([content[self.training_rows(bits)] for bits in (1 - m, m)] for m in masks)
+        return float(np.mean([np.isin(held_out, trained).mean() for held_out, trained in sides]))
 
     def write(self, path: Path) -> None:
         others = vars(self) | {"x": None, "gaps": np.array(self.gaps, str)}
@@ -141,9 +152,11 @@ def from_pool(pool: Pool, n: int, seed: int, numbers: Sequence[int]) -> Supersam
     check_size(n, len(pool.sizes), pool.groups is not None)
     example = np.stack([draw_examples(len(pool.sizes), n, seed, number) for number in numbers])
     rows = pool.rows_of(example.ravel())
+    x, y = take(pool.x, rows), pool.y[rows]
     return Supersamples(
-        x=take(pool.x, rows),
-        y=pool.y[rows],
+        x=x,
+        y=y,
+        content=row_contents(x, y),
         sizes=pool.sizes[example],
         classes=pool.classes,
         example=example,

@@ -10,6 +10,7 @@ import pandas as pd
 from fcmi.data.columns import Column, decimal_mark
 from fcmi.data.formats import read_columns
 from fcmi.data.inputs import Inputs
+from fcmi.data.leakage import RESET_INDEX, SAVED_INDEX
 from fcmi.data.pool import Pool, are_real_targets, pool_from_arrays
 from fcmi.data.settings import OwnData, name_key
 from fcmi.errors import FcmiError, about
@@ -17,10 +18,6 @@ from fcmi.records import Json
 
 MOST_CATEGORIES = 1000
 NAMELESS = r"column \d+"
-SAVED_INDEX = r"Unnamed: \d+(\.\d+|_level_\d+)?|__index_level_\d+__|\.\.\.\d+|_c0"
-"""What pandas, Arrow, R and Spark call a column that had no name."""
-RESET_INDEX = r"index|level_\d+"
-"""What pandas calls an index that was made a column. Such a name may also be the user's own."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +94,14 @@ def read_table_column(data: OwnData, name: str | None, labelled: bool) -> Pool:
             return pool
         column, mark = read(name)
         return replace(pool, x=column.with_missing_numbers(mark).as_covariate(mark).rename(name))
+
+
+def read_all_columns(data: OwnData, name: str) -> list[np.ndarray]:
+    """Each column of a table that has one called `name`: as numbers if possible, else as text."""
+    columns, reading = _columns(data if data.labels else replace(data, label=name))
+    numeric = [column for column in columns.values() if column.is_numeric]
+    mark = data.decimal or decimal_mark(numeric, reading.get("separator", ""))
+    return [c.with_missing_numbers(mark).as_covariate(mark).to_numpy() for c in columns.values()]
 
 
 def _columns(data: OwnData) -> tuple[dict[str, Column], Json]:

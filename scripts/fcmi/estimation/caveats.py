@@ -8,14 +8,14 @@ from scipy.special import stdtrit
 from fcmi.estimation.intervals import NORMAL_QUANTILE
 from fcmi.estimation.stores import Runs, class_names, loss_settings
 
-MUCH_CLIPPED = 0.05
+MUCH_CLIPPED, MANY_COPIES = 0.05, 0.1
 FAR_ABOVE = 2, 0.05
 """A class's gap is far above the rest if it is this many times theirs, and higher by this much."""
 
 
 def store_notes(store: xr.Dataset) -> list[str]:
     """The caveats of a checked store that has losses and no epoch dimension."""
-    notes = clipping_notes(store)
+    notes = data_notes(store)
     if "label" in store and len(np.unique(store["label"])) > 1:
         notes += [*_no_better_than_baseline(store), *_outlying_class(store)]
     return notes
@@ -37,12 +37,20 @@ def clipped_share(store: xr.Dataset) -> float:
     return float(((store["loss"] == 1) & is_held_out).mean() * 2)
 
 
-def clipping_notes(store: xr.Dataset) -> list[str]:
+def data_notes(store: xr.Dataset) -> list[str]:
+    """The caveats that hold for every number of a store: a clipped loss, and copies of rows."""
     if (share := clipped_share(store)) < MUCH_CLIPPED:
+        return copies_notes(store)
+    clipped = f"The scale cut off {share:.0%} of the held-out losses"
+    return [f"{clipped}, so all this is about the clipped loss.", *copies_notes(store)]
+
+
+def copies_notes(store: xr.Dataset) -> list[str]:
+    if (share := float(store.attrs.get("copies", 0))) < MANY_COPIES:
         return []
     return [
-        f"The scale cut off {share:.0%} of the held-out losses, so all this is about the clipped "
-        "loss."
+        f"{share:.0%} of the held-out rows had an exact copy in training. If those are one record "
+        "repeated, the gap and the leak are understated: give `groups`."
     ]
 
 

@@ -13,15 +13,16 @@ import pandas as pd
 import xarray as xr
 from tabulate import tabulate
 
+from fcmi.arrays import as_numpy, index_of, order_checksums
 from fcmi.errors import FcmiError
-from fcmi.estimation.caveats import clipped_share, clipping_notes, joined_notes, store_notes
+from fcmi.estimation.caveats import clipped_share, data_notes, joined_notes, store_notes
 from fcmi.estimation.estimates import VACUOUS, Estimation, Request, estimator_for
 from fcmi.estimation.formulas import BOUNDS, ERRORS
 from fcmi.estimation.guarantee import guarantee
 from fcmi.estimation.intervals import NEGLIGIBLE_VARIANCE
 from fcmi.estimation.stores import Runs, class_names, last_epoch
 from fcmi.progress import with_progress
-from fcmi.results import AT_FLOOR, WIDE_SUFFIXES, Result, to_wide_row
+from fcmi.results import AT_FLOOR, GIVEN, WIDE_SUFFIXES, Result, to_wide_row
 from fcmi.store import DIMENSIONS, checked
 from fcmi.validation import type_checked
 
@@ -250,7 +251,7 @@ def subgroups(dataset: xr.Dataset, by: Any = "label", *, corrected: bool = True)
     numbers = [quantity + suffix for quantity in HEADLINE for suffix in WIDE_SUFFIXES.values()]
     table = pd.DataFrame(rows, columns=["examples", *numbers, "floor", "note"])
     table = table.astype(dict.fromkeys([*numbers, "floor"], float))
-    table["note"] = [joined_notes(note, *clipping_notes(store)) for note in table["note"]]
+    table["note"] = [joined_notes(note, *data_notes(store)) for note in table["note"]]
     table["bound_estimator"] = "corrected" if corrected else "plug-in"
     found = class_names(store)[found] if isinstance(by, str) and by == "label" else found
     table.insert(0, "subgroup" if name in table else name, found)
@@ -259,7 +260,7 @@ def subgroups(dataset: xr.Dataset, by: Any = "label", *, corrected: bool = True)
 
 def with_variable(store: xr.Dataset, values: pd.Series) -> tuple[xr.Dataset, str]:
     """The store with a further variable, and its name. `values` has one for each `example`."""
-    name = f"{values.name} (given)" if values.name in store.variables else str(values.name)
+    name = GIVEN.format(values.name) if values.name in store.variables else str(values.name)
     looked_up = np.asarray(_by_example(store, values)).reshape(store["example"].shape)
     return store.assign({name: (BY_EXAMPLE, looked_up)}), name
 
@@ -278,9 +279,28 @@ def _subgroup_values(store: xr.Dataset, by: Any) -> tuple[str, pd.Series]:
     name = name if isinstance(name, str) else "subgroup"
     if "group" in store:
         return name, _by_group(store, by)
-    if isinstance(by, Mapping) or np.ndim(np.asarray(by, object)) != 1:
+    if (
+        isinstance(by, Mapping)
+        or (by.ndim if hasattr(by, "ndim") else np.asarray(by, object).ndim) != 1
+    ):
         raise FcmiError("by: give a variable's name, or one value for each row of the pool")
-    return name, _by_example(store, pd.Series(by))
+    if (index := index_of(by)) is not None:
+        _check_order(store, index)
+    is_plain = isinstance(by, pd.Series | pd.Categorical | pd.Index | list | tuple)
+    return name, _by_example(store, pd.Series(by if is_plain else as_numpy(by)))
+
+
+def _check_order(store: xr.Dataset, index: pd.Index) -> None:
+    """Refuse values whose labels are those of the pool's rows, in another order."""
+    recorded = store.attrs.get("index_checksums", "").split()
+    if "reading" in store.attrs:  # The rows of a file are numbered as they come.
+        recorded = order_checksums(np.arange(len(index)))
+    unordered, ordered = order_checksums(index)
+    if recorded[:1] == [unordered] and recorded[1] != ordered:
+        raise FcmiError(
+            "by: its index has the labels of the store's rows in another order. Give "
+            "by.loc[x.index], or a plain array to go by position"
+        )
 
 
 def _by_example(store: xr.Dataset, values: pd.Series) -> pd.Series:

@@ -9,7 +9,7 @@ import xarray as xr
 from tabulate import tabulate
 
 from fcmi.errors import FcmiError
-from fcmi.estimation.caveats import clipping_notes, joined_notes
+from fcmi.estimation.caveats import data_notes, joined_notes
 from fcmi.estimation.estimates import (
     SHUFFLES,
     VACUOUS,
@@ -76,7 +76,7 @@ def bounds(
     options = {"corrected": corrected, "shuffles": shuffles, "seed": seed, "gamma": gamma}
     request = Request.of(only, QUANTITIES, own, **options)
     store = checked(dataset)
-    clipped = clipping_notes(store)
+    clipped = data_notes(store)
     results = results_table(
         result
         for epoch, layer in with_progress([*epochs_of(store)], "Epochs")
@@ -178,7 +178,7 @@ def leaks(dataset: xr.Dataset, *, corrected: bool = False) -> pd.DataFrame:
 
 def format_bounds(table: pd.DataFrame, store: xr.Dataset, corrected: bool = False) -> str:
     """The table `bounds(store, notes=True)` as text, with the meaning of its marks."""
-    sizes, clipped = store.sizes, clipping_notes(store)
+    sizes, clipped = store.sizes, data_notes(store)
     parts = [
         f"n = {sizes['pair']}, supersamples = {sizes['supersample']}, masks = {sizes['run']}. "
         f"{'Corrected' if corrected else 'Plug-in'} estimates of bounds on the expected gap."
@@ -213,7 +213,7 @@ def caveats(table: pd.DataFrame, store: xr.Dataset) -> list[str]:
     """The store's notes, and why cells of the table `bounds(store, notes=True)` are empty."""
     empty = table[table["value"].isna()]
     reasons = dict.fromkeys(empty["bound"] + " is " + empty["note"])
-    return [*reasons, *[NO_STD] * (store.sizes["supersample"] == 1), *clipping_notes(store)]
+    return [*reasons, *[NO_STD] * (store.sizes["supersample"] == 1), *data_notes(store)]
 
 
 def _number(value: Any) -> str:

@@ -103,6 +103,8 @@ class Outcome:
     """The numbers of the epochs, unless the learner's settings state them."""
     logits: np.ndarray | None = None
     """(run, epoch, row, class) in float64, if the task asks for scores."""
+    classes: np.ndarray | None = None
+    """(run, epoch, row): beside probabilities, the classes, if they need not be the likeliest."""
 
 
 class Learner:

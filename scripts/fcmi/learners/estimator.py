@@ -36,6 +36,7 @@ from fcmi.learners.sklearn_api import (
     is_estimator,
     is_from_a_library,
     is_frozen,
+    is_regressor,
     parts_of,
     seed_estimator,
     unfitted_copy,
@@ -108,6 +109,11 @@ class Estimator(Learner):
 
     def form(self, task: Task) -> Form:
         model, x = self._template, task.x
+        if task.returns.has_classes and not task.has_own_loss and is_regressor(model):
+            raise FcmiError(
+                "is a regressor, but the loss is for classes. Set `loss`, such as to "
+                "{name: absolute, scale: S}, where S is the error that counts as 1"
+            )
         if input_tags(model).pairwise:
             shape = (task.rows_in_pool or shape_of(x)[1], *shape_of(x)[1:])
             if task.pool_rows is None or shape != (shape[0],) * 2:
@@ -311,14 +317,19 @@ def _classify(model: Any, x: Inputs, task: Task, form: Form) -> Outcome:
     _fit(model, x, y, task)
     if _ignored_unlabelled_rows(model, y) and not task.has_own_loss:
         raise FcmiError(UNLABELLED_REFUSAL)
+
+    def predicted() -> np.ndarray:
+        return class_indices(np.asarray(model.predict(x)), labels)[None, None]
+
+    # The outputs come first, as each prediction may draw random numbers.
     if task.returns.per_class:
-        outputs = probabilities = _probabilities(model, x, task, labels)
-    else:
-        outputs = class_indices(np.asarray(model.predict(x)), labels)
-        if not task.scores:
-            return Outcome(outputs[None, None])
-        probabilities = _probabilities(model, x, task, labels)  # Last: it may draw random numbers.
-    return Outcome(outputs[None, None], logits=logits_of(probabilities)[None, None])
+        outputs = _probabilities(model, x, task, labels)[None, None]
+        classes = predicted().reshape(outputs.shape[:3]) if hasattr(model, "predict") else None
+        return Outcome(outputs, logits=logits_of(outputs), classes=classes)
+    outputs = predicted()
+    if not task.scores:
+        return Outcome(outputs)
+    return Outcome(outputs, logits=logits_of(_probabilities(model, x, task, labels))[None, None])
 
 
 def _ignored_unlabelled_rows(fitted: Any, y: np.ndarray) -> bool:

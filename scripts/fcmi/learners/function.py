@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from fcmi.arrays import as_numpy
 from fcmi.data.inputs import as_numbers, is_numbers, is_sparse, take
 from fcmi.errors import FcmiError
 from fcmi.learners.base import CodeSettings, Form, Learner, Machine, Outcome, Task
@@ -99,7 +100,7 @@ class Function(Learner):
             return {epoch: self._predictions(returned[epoch], task) for epoch in sorted(returned)}
         if not (isinstance(returned, Iterator) or self.settings.by_epoch):
             return {}
-        epochs = returned if isinstance(returned, Iterator | list | tuple) else _as_array(returned)
+        epochs = returned if isinstance(returned, Iterator | list | tuple) else as_numpy(returned)
         found = {epoch: self._predictions(each, task) for epoch, each in enumerate(epochs, start=1)}
         if not found:
             raise FcmiError("returned no epochs")
@@ -113,7 +114,7 @@ class Function(Learner):
             else "To measure epochs, yield the predictions after each, or set `by_epoch` to true"
         )
         try:
-            found = _as_array(returned).copy()
+            found = as_numpy(returned).copy()
         except (ValueError, TypeError, RuntimeError) as error:
             raise FcmiError(
                 f"returned a {type(returned).__name__} that is not one array ({error}). {remedy}"
@@ -131,10 +132,6 @@ class Function(Learner):
                 "Return one array with a row for each example, or set `by_epoch`"
             )
         return found
-
-
-def _as_array(returned: Any) -> np.ndarray:
-    return np.asarray(returned.detach().cpu() if hasattr(returned, "detach") else returned)
 
 
 def _training_labels(task: Task, form: Form) -> np.ndarray | None:

@@ -13,7 +13,7 @@ from fcmi.errors import FcmiError, about, described, named_failures, with_users_
 from fcmi.files import as_records
 from fcmi.learners.base import Form, Learner, Outcome, Task
 from fcmi.learners.reproducibility import Seeding
-from fcmi.outputs import OutputName, UnknownLabel, true_class_logit
+from fcmi.outputs import LABELS, OutputName, UnknownLabel, true_class_logit
 
 INPUTS_IN_WORDS = {
     "given": "the inputs as they are",
@@ -116,7 +116,7 @@ class Runner:
         """Sentences on what in the data may have made the learner fail."""
         if data.gaps:
             yield f"Note that {missing_values_message(data.gaps)}"
-        if task.classes > 1:
+        if task.returns.has_classes:
             counts = np.bincount(task.y[0], minlength=task.classes)
             if self.learner.may_fail_on(counts):
                 rarest = (task.labels or range(task.classes))[int(counts.argmin())]
@@ -171,6 +171,8 @@ def _records(
     }
     if outcome.epochs:
         fields["epoch"] = np.tile(outcome.epochs, (runs, 1))
+    if outcome.classes is not None:
+        fields["classes"] = data.by_example(LABELS.kept(outcome.classes, task.classes))
     if task.scores:
         fields["score"] = data.by_example(true_class_logit(np.asarray(outcome.logits), data.y))
     return as_records(fields)

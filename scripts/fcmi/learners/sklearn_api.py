@@ -145,6 +145,15 @@ def input_tags(estimator: Any) -> Any:
         return InputTags()
 
 
+def is_regressor(estimator: Any) -> bool:
+    from sklearn import base
+
+    try:
+        return base.is_regressor(estimator)
+    except AttributeError:  # It does not derive from scikit-learn's classes.
+        return False
+
+
 def unfitted_copy(template: Any) -> Any:
     """`sklearn.base.clone`, made to work for CatBoost too."""
     from sklearn.base import clone

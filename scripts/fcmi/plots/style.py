@@ -23,7 +23,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import AutoLocator, FixedLocator, LogLocator, MaxNLocator
 
 from fcmi.errors import FcmiError
-from fcmi.files import atomic
+from fcmi.files import MADE_BY, atomic
 from fcmi.plots.series import are_numbers, in_order, value_text
 from fcmi.plots.settings import Layout
 
@@ -49,7 +49,7 @@ CHARACTERS_AN_INCH = 18
 """The characters of the legend that fit in an inch."""
 CHARACTERS_ACROSS, SLANTED_CHARACTERS = 48, 28
 """The characters of tick labels that fit below an axis, and in one line of a slanted label."""
-UNDATED = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
+UNDATED = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}, ".png": {}}
 
 
 def disable_math(ax: Axes) -> None:
@@ -123,7 +123,9 @@ def saved_figure(paths: Sequence[Path], size: tuple[float, float]) -> Iterator[F
         yield figure
         for path in paths:
             with atomic(path) as temporary:
-                figure.savefig(temporary, metadata=UNDATED.get(path.suffix))
+                undated = UNDATED.get(path.suffix.lower())
+                metadata = None if undated is None else undated | {"Creator": MADE_BY}
+                figure.savefig(temporary, metadata=metadata)
 
 
 def finish(figure: Figure, layout: Layout, note: str = "", warning: str = "") -> None:

@@ -5,6 +5,7 @@ loaded, and no code of the model's is run. The Snakefile imports this module, so
 libraries are imported where they are used.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -227,13 +228,19 @@ def _picture(image: np.ndarray) -> Image.Image:
 
 
 def _image_encoder(model: Any, folder: Path, size: int | None, has_pooler: bool) -> Encoder:
-    """Encode images as the model's image features or pooled output, or else its first token."""
+    """Encode images as the model's image features or pooled output, or else its class token.
+
+    With none of those, as in I-JEPA, the features are the mean over patches.
+    """
     import torch
     from transformers import AutoImageProcessor
 
     processor = AutoImageProcessor.from_pretrained(folder, **NO_REMOTE_CODE)
     # A vision transformer can take another size only by stretching its position embeddings.
     has_patches = hasattr(getattr(model.config, "vision_config", model.config), "patch_size")
+    has_token = any(
+        re.search("cls_token|class_(token|emb)", k) for k, _ in model.named_parameters()
+    )
     options = {"interpolate_pos_encoding": True} if size and has_patches else {}
 
     def encode(images: np.ndarray) -> Any:
@@ -252,7 +259,9 @@ def _image_encoder(model: Any, folder: Path, size: int | None, has_pooler: bool)
         if has_pooler and getattr(output, "pooler_output", None) is not None:
             return output.pooler_output.flatten(1)
         hidden = output.last_hidden_state
-        return hidden[:, 0] if hidden.ndim == 3 else hidden.flatten(2).mean(2)
+        if hidden.ndim == 3:
+            return hidden[:, 0] if has_token else hidden.mean(1)
+        return hidden.flatten(2).mean(2)
 
     return encode
 

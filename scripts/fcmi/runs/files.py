@@ -194,7 +194,16 @@ def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
                 f"{epochs_in(part)} in another. If it stops early, have it repeat its last "
                 "predictions"
             )
+    if len({"classes" in (part.dtype.names or ()) for part in parts}) > 1:
+        parts = [*map(_with_classes, parts)]
     return np.concatenate(parts)
+
+
+def _with_classes(records: np.ndarray) -> np.ndarray:
+    """Records of probabilities that hold no classes of their own get the likeliest."""
+    fields = {name: records[name] for name in records.dtype.names or ()}
+    fields.setdefault("classes", records["output"].argmax(-1))
+    return as_records(dict(sorted(fields.items())))
 
 
 def with_environment(records: np.ndarray, device: str, details: Json) -> np.ndarray:

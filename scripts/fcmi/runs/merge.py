@@ -10,10 +10,13 @@ import xarray as xr
 from fcmi import __version__
 from fcmi.data.supersamples import Supersamples
 from fcmi.errors import FcmiError
+from fcmi.redaction import is_plain
 from fcmi.runs.files import environments_of, epochs_in, joined
 from fcmi.runs.scoring import Scorer, numbered
 from fcmi.runs.settings import Description
 from fcmi.store import new_store
+
+ROWS_A_CLASS = 10
 
 
 def build_store(
@@ -31,9 +34,7 @@ def build_store(
     store = new_store(
         mask=runs["mask"],
         seed=runs["seed"],
-        label=data.y.reshape(data.sizes.shape)
-        if data.classes > 1 and not data.is_grouped
-        else None,
+        label=data.y.reshape(data.sizes.shape) if _keeps_labels(data, description) else None,
         prediction=np.stack([*map(numbered, runs["output"], samples)])
         if returns.has_classes
         else None,
@@ -52,8 +53,11 @@ def build_store(
         store["loss"].attrs["clipped"] = float(clipped / held_out)
     if description.pool_size:
         store.attrs["pool_size"] = description.pool_size
-    if description.reading:
-        store.attrs["reading"] = description.reading
+    recorded = {"reading": description.reading, "column_checksums": description.column_checksums}
+    store.attrs |= {name: text for name, text in recorded.items() if text}
+    if data.content is not None:
+        shares = map(Supersamples.share_of_copies, samples, runs["mask"])
+        store.attrs["copies"] = float(np.mean([*shares]))
     if "sgld_sum" in store:
         store["sgld_sum"].attrs |= description.sgld
     epochs = epochs_in(records) or description.epochs
@@ -61,6 +65,17 @@ def build_store(
     if data.embedding_commit:
         store.attrs["embedding_commit"] = data.embedding_commit
     return store.assign_attrs(_provenance(records, data.checksum, description))
+
+
+def _keeps_labels(data: Supersamples, description: Description) -> bool:
+    """Labels that the loss does not need are kept only if few and short, as classes are."""
+    if data.classes == 1 or data.is_grouped:
+        return False
+    names = [label for label in description.labels if isinstance(label, str)]
+    are_classes = ROWS_A_CLASS * len(names) <= (data.rows_in_pool or 0) and all(
+        map(is_plain, names)
+    )
+    return description.loss.returns.has_classes or are_classes
 
 
 def _as_grid(records: np.ndarray, supersamples: int, masks: int) -> np.ndarray:

@@ -22,8 +22,9 @@ from fcmi.errors import FcmiError, named_failures
 from fcmi.learners import KINDS, LEARNER_KINDS
 from fcmi.learners.reproducibility import global_generator, name_of_global
 from fcmi.learners.usercode import loaded_from, with_modules
-from fcmi.losses import LossSettings
+from fcmi.losses import NO_METRICS, LossSettings
 from fcmi.records import Json
+from fcmi.redaction import redacted
 from fcmi.runs.dependencies import PLACEMENT, UNKNOWN, Mentions
 from fcmi.runs.identity import Hasher, identity, match_their_files
 from fcmi.runs.sources import UserCode
@@ -53,6 +54,8 @@ def split_loss(loss: Any, learner: Any, y: np.ndarray | None) -> tuple[Any, Json
 
     A bare function takes real values if the learner is a regressor or `y` holds no classes.
     """
+    if callable(loss) and getattr(loss, "__module__", "").startswith("sklearn.metrics"):
+        raise FcmiError(f"loss: {_name(loss)} is a metric of a whole test set. {NO_METRICS}")
     if callable(loss):
         is_regressor = any(kind.__name__ == "RegressorMixin" for kind in type(learner).__mro__)
         loss = {"function": loss, "output": "values" if is_regressor or _is_real(y) else "labels"}
@@ -77,11 +80,11 @@ def _split(given: Json, fields: tuple[str, ...]) -> tuple[Json, Json]:
 
 
 def shown_params(objects: Json) -> Json:
-    """The objects' parameters as far as text can say them, for the store's `settings`."""
+    """The objects' parameters, for the store's `settings`."""
     estimator = objects.get("estimator")
     is_built = hasattr(estimator, "get_params") and not isinstance(estimator, type)
     params = (estimator.get_params(deep=False) if is_built else {}) | objects.get("params", {})  # type: ignore[union-attr]
-    return {"params": json.loads(json.dumps(params, default=repr, skipkeys=True))} if params else {}
+    return {"params": redacted(params, "params")} if params else {}
 
 
 def shown_loss(loss: LossSettings, objects: Json) -> LossSettings:

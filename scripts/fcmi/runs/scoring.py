@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from fcmi.arrays import as_numpy
 from fcmi.data.pool import Label
 from fcmi.data.supersamples import Supersamples
 from fcmi.errors import FcmiError, named_failures
 from fcmi.files import as_records
 from fcmi.learners.usercode import load_object
-from fcmi.losses import LOSSES, LossSettings
+from fcmi.losses import LOSSES, NO_METRICS, LossSettings
 from fcmi.outputs import LABELS, ROW_LOSSES, logits_of, true_class_logit
 
 ROUNDING = 1e-6
@@ -35,8 +36,9 @@ class Scorer:
         fields = {name: records[name] for name in records.dtype.names or ()}
         fields |= {name: np.stack([run[name] for run in each]) for name in each[0]}
         if self.loss.returns.per_class:
-            fields["output"] = np.stack([run["output"].argmax(-1) for run in records])
-        return as_records(fields)
+            likeliest = np.stack([run["output"].argmax(-1) for run in records])
+            fields["output"] = fields.pop("classes", likeliest).astype(likeliest.dtype)
+        return as_records(dict(sorted(fields.items())))
 
     def _of_run(self, run: Any, data: Supersamples) -> dict[str, np.ndarray]:
         """One run's `loss` and `score`, each (epoch, pair, side), and its `clipped`.
@@ -84,10 +86,11 @@ class Scorer:
     def _own(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
         if self.loss.returns is LABELS:
             outputs, y = (np.array(self.labels)[indices] for indices in (outputs, y))
+        params = self.loss.params or {}
         with named_failures("the loss"):
-            losses = np.asarray(
-                self._function(outputs.copy(), y.copy(), **self.loss.params or {}), float
-            )
+            losses = as_numpy(self._function(outputs.copy(), y.copy(), **params)).astype(float)
+        if not losses.ndim:
+            raise FcmiError(f"the loss returned one number for all rows. {NO_METRICS}")
         if losses.shape != y.shape[:1]:
             raise FcmiError(
                 f"the loss returned shape {losses.shape}, not one for each of {len(y)} rows"

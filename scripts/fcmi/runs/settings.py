@@ -6,11 +6,14 @@ from typing import Annotated, Literal
 
 from fcmi.data.pool import Label
 from fcmi.data.settings import Data
+from fcmi.errors import FcmiError
+from fcmi.files import LARGEST_STORE_VALUES
 from fcmi.learners.base import LearnerSettings
 from fcmi.learners.reproducibility import SeedingMode
 from fcmi.learners.torch.options import TrainerOptions
 from fcmi.losses import AnyLoss, LossSettings
-from fcmi.records import Count, Limits, Record, added
+from fcmi.records import Count, Json, Limits, Record, added
+from fcmi.redaction import redacted
 
 Masks = Annotated[int, Limits(ge=2, le=10_000)]
 SupersampleCount = Annotated[int, Limits(ge=1, le=1000)]
@@ -34,12 +37,17 @@ class Protocol(Record):
         code: str,
         labels: Sequence[Label],
         data: Data | None = None,
+        params: Json | None = None,
     ) -> "Description":
-        """The description of the store that this protocol gives with `learner` at one n."""
+        """The description of the store that this protocol gives with `learner` at one n.
+
+        `params` holds the redacted parameters of a learner that is a live object.
+        """
         protocol = {k: v for k, v in self.plain().items() if k in Protocol.__dataclass_fields__}
         source = {"data": data.plain()} if data else {}
+        shown = redacted(learner.plain()) | (params or {})
         return Description(
-            settings=json.dumps(source | {"learner": learner.plain()} | protocol),
+            settings=json.dumps(redacted(source) | {"learner": shown} | redacted(protocol)),
             code=code,
             masks=self.masks,
             seed=self.seed,
@@ -48,6 +56,15 @@ class Protocol(Record):
             epochs=tuple(learner.predicted_epochs() or ()),
             sgld=learner.sgld_attributes(n) if isinstance(learner, TrainerOptions) else {},
             scores=self.scores,
+        )
+
+
+def check_store_size(supersamples: int, masks: int, n: int, learner: LearnerSettings) -> None:
+    values = supersamples * masks * len(learner.predicted_epochs() or [None]) * 2 * n
+    if values > LARGEST_STORE_VALUES:
+        raise FcmiError(
+            f"the store would hold {values:,} predictions, and the limit is 2 billion. Lower n, "
+            "supersamples or masks, or predict after fewer epochs"
         )
 
 
@@ -71,6 +88,8 @@ class Description(Record):
     """The number of examples in the pool. Generated data has none."""
     reading: str | None = None
     """How the user's data was read, as JSON."""
+    column_checksums: str | None = None
+    """Those of the pool, as JSON."""
 
 
 class Placement(Record):

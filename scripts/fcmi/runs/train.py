@@ -26,6 +26,7 @@ from fcmi.learners.usercode import pinned
 from fcmi.outputs import LABELS, logits_of, true_class_logit
 from fcmi.pretrained.weights import fetched_commit
 from fcmi.records import Json
+from fcmi.redaction import redacted
 from fcmi.runs.dependencies import Mentions, Recorder, assumed_dependencies, changed, strings_in
 from fcmi.runs.devices import placed
 from fcmi.runs.files import (
@@ -233,7 +234,7 @@ def _prepare_folder(job: Job) -> None:
             files = (file for each in sorted(folder.glob("n*")) for file in run_files(each))
             some = [file.records for file in islice(files, 1)]
             check_same_commit(some, fetched_commit(job.weights), folder)
-        write_text(folder / "settings.json", job.training.to_json())
+        write_text(folder / "settings.json", json.dumps(redacted(job.training.plain())))
 
 
 @contextmanager

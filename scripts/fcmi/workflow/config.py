@@ -32,6 +32,7 @@ from fcmi.records import (
     distinct,
     with_keys_restored,
 )
+from fcmi.redaction import SECRET, redacted
 from fcmi.runs.settings import Device, Masks, Placement, Protocol, Seed, SupersampleCount
 from fcmi.validation import json_schema
 
@@ -113,12 +114,18 @@ class Choice:
         """The value as a table shows it."""
         if self.sweep.names or self.setting in WHOLE:
             return self.label
-        return self.value if type(self.value) in (int, float) else str(self.value)
+        return self._shown if type(self._shown) in (int, float) else str(self._shown)
+
+    @property
+    def _shown(self) -> Any:
+        *parents, name = self.setting.split(".")
+        shown = redacted(self.value, name, is_param="params" in parents)
+        return f"value {self.index}" if SECRET in str(shown) else shown
 
     @property
     def label(self) -> float | str:
         """The value as a figure shows it."""
-        return self.sweep.names[self.index] if self.sweep.names else readable(self.value)
+        return self.sweep.names[self.index] if self.sweep.names else readable(self._shown)
 
 
 def readable(value: Any) -> float | str:

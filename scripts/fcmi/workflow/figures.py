@@ -11,6 +11,7 @@ from fcmi.estimation.formulas import QUANTITIES
 from fcmi.estimation.statistics import SCOPES
 from fcmi.plots.settings import AUDIT_CURVES, CORRECTED, Layout, Selection, split_curve
 from fcmi.records import Json, Record
+from fcmi.redaction import redacted
 from fcmi.validation import validated
 from fcmi.workflow import paths
 from fcmi.workflow.arrangement import Arrangement, value_at
@@ -47,6 +48,8 @@ class PlannedFigure:
     def declaration(self) -> Json:
         """The figure's settings, as a user would write them."""
         (first, *others), plain = self.figure.experiment, self.figure.plain()
+        where = {k: redacted(v, k, "params" in k) for k, v in plain.get("where", {}).items()}
+        plain |= {"where": where} if where else {}
         return plain if others else plain | {"experiment": first}
 
     def tables(self, estimate: str) -> list[str]:
@@ -112,7 +115,9 @@ class PlannedFigure:
 
     def _note(self) -> str:
         notes = sizes_of(self.points, with_n=self.arrangement.x != "n")
-        notes += [f"{name} = {readable(v)}." for name, v in (self.figure.where or {}).items()]
+        notes += [
+            f"{name} = {readable(v)}." for name, v in self.declaration.get("where", {}).items()
+        ]
         if self.figure.trade_off:
             return " ".join(notes)
         if self.figure.intervals:

@@ -8,15 +8,17 @@ import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from snakemake.io import ancient
 
+from fcmi.data.settings import OwnData
+from fcmi.data.sources import files_of
 from fcmi.errors import FcmiError, naming_missing_packages
-from fcmi.files import write_text
+from fcmi.files import atomic, digest, file_checksum, write_text
 from fcmi.pretrained.embedding import lacks_version
 from fcmi.pretrained.weights import fetched_commit
 from fcmi.records import Json, as_plain
@@ -54,7 +56,12 @@ class JobParam:
         files |= {name: value for name, value in input.items() if name != "outdated"}
         given = {k: v if isinstance(v, str) else [*map(str, v)] for k, v in files.items()}
         recipe = self.recipe(wildcards, [f for f in input if f != paths.OUTDATED], list(output))
-        call = {"arguments": given | self._values(wildcards), "recipe": as_plain(recipe)}
+        values = self._values(wildcards)
+        in_files = {
+            k: _saved(json.dumps(v)) for k, v in values.items() if isinstance(v, dict | list)
+        }
+        given |= {name: value for name, value in values.items() if name not in in_files}
+        call = {"arguments": given, "in_files": in_files, "recipe": as_plain(recipe)}
         # Snakemake would take <results> in a user's text for one of its path variables.
         text = json.dumps(call).replace("<", r"\u003c").replace(">", r"\u003e")
         words = [text[start:][:LONGEST_WORD] for start in range(0, len(text), LONGEST_WORD)]
@@ -75,6 +82,17 @@ class JobParam:
 
     def _values(self, wildcards: Wildcards) -> Json:
         return as_plain({k: v(wildcards) if callable(v) else v for k, v in self.arguments.items()})
+
+
+@cache
+def _saved(text: str) -> str:
+    """The file that holds a job's argument. Settings may be private, and commands are logged."""
+    path = Path(paths.ARGUMENT.format(key=digest(text)))
+    if not (path.is_file() and path.read_text(encoding="utf-8") == text):
+        with atomic(path) as temporary:
+            temporary.touch(0o600)
+            temporary.write_text(text, encoding="utf-8")
+    return str(path)
 
 
 class Invocation:
@@ -145,7 +163,24 @@ class Invocation:
         is_store = rule.name == "store"
         point = self.plan.point(wildcards.experiment, wildcards.point) if is_store else None
         self._asked_for[recipe] = point
-        return _is_stale(self._staleness, recipe, point)
+        is_stale = _is_stale(self._staleness, recipe, point)
+        if is_stale and self.engine.will_run_jobs and not recipe.receipt.exists():
+            self._keep([Path(file) for file in outputs if Path(file).is_file()])
+        return is_stale
+
+    def _keep(self, files: list[Path]) -> None:
+        """Set aside the files that a job would replace, and that no job is known to have made."""
+        sources = (variant.source for variant in self.plan.variants)
+        data = {
+            f.resolve() for s in sources if files and isinstance(s, OwnData) for f in files_of(s)
+        }
+        for file in files:
+            if file.resolve() in data:
+                sys.exit(f"error: {file} is an experiment's data, and a job's output too. Move it")
+            self.engine.logger.warning(
+                f"No job is known to have made {file}: moved to {paths.SUPERSEDED}"
+            )
+        _set_aside(files)
 
     def _refuse_outdated_results(self) -> None:
         staleness = Staleness()  # Jobs may have run since the first look.
@@ -212,6 +247,8 @@ def _files_of_old_points(experiment: str, points: list[Point]) -> list[Path]:
 
 def _set_aside(files: list[Path]) -> None:
     for file in files:
-        place = paths.SUPERSEDED / file.relative_to(paths.RESULTS)
+        place = paths.SUPERSEDED / file.as_posix().removeprefix(f"{paths.RESULTS}/")
+        if place.is_file():
+            place = place.with_stem(f"{place.stem}.{file_checksum(file)[:8]}")
         place.parent.mkdir(parents=True, exist_ok=True)
         file.replace(place)

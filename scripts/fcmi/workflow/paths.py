@@ -44,8 +44,9 @@ REPRODUCED = "results/reproduction/{file}"
 RECEIPT = "results/recipes/{output}.json"
 SUPERSEDED = Path("results/superseded")
 
-# Kept only to save time, so they lie with Snakemake's own files. Even a dry run writes these.
+# These hold no result, so they lie with Snakemake's own files. Even a dry run writes these.
 FINDING = ".snakemake/fcmi/findings/{key}.json"
+ARGUMENT = ".snakemake/fcmi/arguments/{key}.json"
 OUTDATED = ".snakemake/fcmi/outdated"
 """Written anew by each invocation, so any job that has it as an input is redone."""
 

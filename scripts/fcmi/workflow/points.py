@@ -12,6 +12,7 @@ from math import prod
 
 from fcmi.data.builtin import BUILT_IN, class_name
 from fcmi.data.inputs import Container, container_of, shape_of
+from fcmi.data.leakage import refuse_copies
 from fcmi.data.pool import Label, typed_labels
 from fcmi.data.settings import (
     BuiltInData,
@@ -34,7 +35,7 @@ from fcmi.pretrained.models import HUB_PREFIX, by_content
 from fcmi.records import Record
 from fcmi.runs import keys
 from fcmi.runs.keys import Training
-from fcmi.runs.settings import Description
+from fcmi.runs.settings import Description, check_store_size
 from fcmi.runs.sources import UserCode
 from fcmi.validation import validated
 from fcmi.workflow import paths
@@ -65,6 +66,7 @@ class PoolSummary(Record):
     """The checksum of a user's pool. Built-in data is verified against official ones instead."""
     reading: str | None = None
     """How a user's file was read, as JSON."""
+    column_checksums: str | None = None
 
 
 def summarise(data: Data, returns: Output, seed: int, findings: Findings) -> PoolSummary:
@@ -107,6 +109,8 @@ def _own(data: OwnData, settings: PoolSettings, findings: Findings) -> PoolSumma
 
 def _read(settings: PoolSettings) -> PoolSummary:
     pool = load_pool(settings)
+    if not getattr(settings.data, "allow_copies", True):
+        refuse_copies(pool)
     checksum = pool.checksum()
     return PoolSummary(
         key=checksum[:16],
@@ -119,6 +123,7 @@ def _read(settings: PoolSettings) -> PoolSummary:
         classes=pool.classes,
         checksum=checksum,
         reading=json.dumps(pool.reading) if pool.reading else None,
+        column_checksums=json.dumps(pool.column_checksums()),
     )
 
 
@@ -274,8 +279,12 @@ class Point:
             self.variant.pool.labels,
             settings.data,
         )
+        pool = self.variant.pool
         return replace(
-            described, reading=self.variant.pool.reading, pool_size=self.variant.pool.size
+            described,
+            reading=pool.reading,
+            pool_size=pool.size,
+            column_checksums=pool.column_checksums,
         )
 
     @cached_property
@@ -345,6 +354,10 @@ def _check(point: Point) -> None:
     variant, where = point.variant, _where(point.variant.name, point.variant.swept)
     with about(f"{where}.data"):
         pool = variant.pool
+    with about(where):
+        check_store_size(
+            point.supersamples, variant.settings.masks, point.n, variant.settings.learner
+        )
     if pool.size is not None and 2 * point.n > pool.size:
         needed = f"{2 * point.n} {'groups' if pool.grouped else 'examples'}"
         raise FcmiError(f"{where}.n: {point.n} pairs need {needed}, but the pool has {pool.size}")

@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from fcmi.redaction import SECRET, redacted
 from fcmi.runs.dependencies import Dependencies, Mentions, assumed_dependencies, changed, strings_in
 from fcmi.runs.files import finished_runs
 from fcmi.workflow.points import Point, Variant
@@ -52,7 +53,8 @@ class Staleness:
             sizes = [store.dimensions[name].size for name in ("supersample", "pair")]
             recorded = {name: store.getncattr(name) for name in store.ncattrs()}
             return (
-                json.loads(recorded["settings"]) == json.loads(description.settings)
+                SECRET not in description.settings
+                and redacted(json.loads(recorded["settings"])) == json.loads(description.settings)
                 and recorded["code_fingerprint"] == description.code
                 and variant.pool.checksum in (None, recorded["data_checksum"])
                 and sizes == [point.supersamples, point.n]

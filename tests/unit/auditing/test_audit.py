@@ -119,7 +119,7 @@ def with_nan():
         ({"scores": SCORES.T, "members": MEMBERS.T}, "200 runs of 8 examples"),
         ({"scores": SCORES[:, 1:]}, r"shape \(8, 199\) and members \(8, 200\)"),
         ({"scores": SCORES[0]}, r"must be numbers \(run, example\)"),
-        ({"scores": with_nan()}, "1 NaN, the first in run 2 at example 5"),
+        ({"scores": with_nan()}, "1 NaN.*the first in run 2 at example 5"),
         ({"members": SCORES}, "only true and false"),
         ({"members": MEMBERS[:1].repeat(8, 0)}, "nothing to compare"),
         ({"members": None}, "both `scores` and `members`"),
@@ -185,11 +185,6 @@ def test_the_command_reads_both_tools_folders(command, tmp_path):
 @pytest.mark.parametrize(
     ("file", "content", "cause"),
     [
-        (
-            "lira/experiment-3_8/scores/0000000100.npy",
-            None,
-            "experiment-3_8 has no scores of epoch 100",
-        ),
         ("lira/experiment-3_8/keep.npy", None, "cannot read .*keep.npy"),
         ("lira/experiment-3_8/keep.npy", np.array([{}]), "Object arrays cannot be loaded"),
         ("lira/experiment-3_8/keep.npy", np.ones(7, bool), "200 scores and 7 entries"),

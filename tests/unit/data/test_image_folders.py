@@ -150,3 +150,23 @@ def test_32_bits_need_the_level_of_white(folder, tmp_path, level, white):
 def test_white_is_the_largest_level_of_12_bits(folder, tmp_path):
     (tmp_path / "b/a.tif").write_bytes(grey_tiff(12, b"\xff\xf0\0\0"))
     assert folder() == [[1]]
+
+
+def test_a_deep_tiff_in_which_white_is_zero_is_no_negative(tmp_path):
+    tags = [
+        (256, 2),
+        (257, 1),
+        (258, 16),
+        (259, 1),
+        (262, 0),
+        (273, 8),
+        (277, 1),
+        (278, 1),
+        (279, 4),
+    ]
+    entries = b"".join(struct.pack("<HHIHH", tag, 3, 1, value, 0) for tag, value in tags)
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        start = b"II*\0" + struct.pack("<IHHH", 12, 0, 65535, len(tags))
+        (tmp_path / name / "a.tif").write_bytes(start + entries + bytes(4))
+    assert own_pool({"path": str(tmp_path)}).x[0].ravel().tolist() == [1, 0]

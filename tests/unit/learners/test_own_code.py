@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from sklearn.datasets import load_diabetes, load_wine
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
 
 import fcmi
@@ -81,10 +81,8 @@ def test_own_losses_agree_with_the_built_in_ones():
     [
         (lambda p, y: 3.0 + 0 * y, "the loss returned 3. It must be from 0 to 1"),
         (lambda p, y: np.nan * y, "the loss returned nan"),
-        (
-            lambda p, y: np.mean(p != y),
-            r"the loss returned shape \(\), not one for each of 24 rows",
-        ),
+        (lambda p, y: np.mean(p != y), "one number for all rows"),
+        (lambda p, y: 0 * y[1:], r"the loss returned shape \(23,\), not one for each of 24 rows"),
         (lambda p: p, "the loss raised TypeError"),
     ],
 )
@@ -107,5 +105,5 @@ def test_a_traceback_is_cut_to_the_users_frames():
     frames = traceback.extract_tb(error.value.__cause__.__traceback__)
     assert [frame.name for frame in frames] == ["learner", "helper"]
     with pytest.raises(FcmiError, match="'alpha' parameter") as error:
-        measure(Ridge(alpha=-1), X, CULTIVAR)
+        measure(RidgeClassifier(alpha=-1), X, CULTIVAR)
     assert error.value.__cause__ is None and "\n" not in str(error.value)

@@ -277,3 +277,12 @@ def test_features_and_copies_that_name_no_version_are_told_apart(sentences, tmp_
     (copy / VERSION_FILE).unlink()
     write_arrays(features, x=np.zeros(1), commit=COMMIT)
     assert lacks_version(copy) and lacks_version(features)
+
+
+def test_a_vision_model_with_no_class_token_gives_the_mean_over_patches(tmp_path):
+    model = saved(tmp_path, hf.IJepaConfig(image_size=8, patch_size=4, **SIZES))
+    hf.ViTImageProcessor(size={"height": 8, "width": 8}, do_normalize=False).save_pretrained(
+        tmp_path
+    )
+    patches = model(torch.tensor(PICTURES / 255).float()).last_hidden_state.detach()
+    np.testing.assert_allclose(embed(PICTURES, tmp_path), patches.mean(1), atol=1e-5)

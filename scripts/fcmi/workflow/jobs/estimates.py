@@ -80,7 +80,7 @@ def subgroups(
         if by != "label":
             store, name = summary.with_variable(store, read_covariate(sources[index], by))
         table = summary.subgroups(store, name)
-        parts.append(with_leading(position, table.rename(columns={"n": "n (given)"})))
+        parts.append(with_leading(position, table))
     write_csv(pd.concat(parts), output)
 
 

@@ -1,0 +1,21 @@
+# For the rule `embed`. conda-forge has no sentence-transformers 6, so that comes from pip.
+channels:
+  - conda-forge
+dependencies:
+  - python >=3.11,<3.14
+  - cloudpickle >=3
+  - filelock >=3.13
+  - huggingface_hub >=0.30
+  - numpy >=2.2
+  - pandas >=2.2
+  - pillow >=11
+  - pip
+  - pooch >=1.8
+  - pyarrow >=16
+  - pytorch >=2.11
+  - safetensors >=0.4
+  - scikit-learn >=1.6
+  - torchvision >=0.26
+  - tqdm >=4.66
+  - pip:
+      - sentence-transformers>=6.0
