@@ -5,6 +5,7 @@ dependencies:
   - python >=3.11,<3.14
   - cloudpickle >=3
   - filelock >=3.13
+  - jinja2 >=3.1
   - matplotlib-base >=3.9
   - mlxtend >=0.23
   - netcdf4 >=1.7

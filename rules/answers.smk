@@ -74,3 +74,30 @@ rule subgroups:
         ),
     shell:
         RUN_JOB
+
+
+rule point_report:
+    """One page to hand over: a store's errors, its guarantee and what an attacker can learn."""
+    input:
+        ROOT / "scripts/fcmi/answers/report.html",
+        store=lambda wildcards: EXPERIMENT.point(wildcards).store,
+    output:
+        paths.POINT_REPORT,
+    log:
+        paths.log("report/{experiment}/{point}"),
+    conda:
+        "../envs/analysis.yaml"
+    resources:
+        **CLUSTER.for_cpu(minutes=60),
+        mem_mb=memory(4000, per_input_mb=100),
+    params:
+        job=job("report.page", title=EXPERIMENT.title),
+    shell:
+        RUN_JOB
+
+
+use rule point_report as experiment_report with:
+    output:
+        paths.REPORT,
+    log:
+        paths.log("report/{experiment}"),

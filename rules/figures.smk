@@ -130,7 +130,7 @@ rule diagnostic_figure:
     conda:
         "../envs/analysis.yaml"
     params:
-        job=job("figures.diagnostics", title=EXPERIMENT.last_point_title),
+        job=job("figures.diagnostics", title=EXPERIMENT.title),
     shell:
         RUN_JOB
 
@@ -153,7 +153,7 @@ rule leak_figure:
         job=job(
             "figures.leaks",
             position=lambda wildcards: EXPERIMENT.last_point(wildcards).position,
-            title=EXPERIMENT.last_point_title,
+            title=EXPERIMENT.title,
         ),
     shell:
         RUN_JOB

@@ -20,18 +20,20 @@ __version__ = "2.0.0"
 os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")
 
 if TYPE_CHECKING:
-    from fcmi.auditing.report import audit
+    from fcmi.answers.report import report
+    from fcmi.answers.studies import study
+    from fcmi.answers.subgroups import subgroups
+    from fcmi.auditing.audits import audit
     from fcmi.errors import FcmiError
     from fcmi.estimation.comparison import compare
     from fcmi.estimation.statistics import Statistics
-    from fcmi.estimation.summary import subgroups, summary
+    from fcmi.estimation.summary import summary
     from fcmi.estimation.tables import bounds, convergence, leaks, pair_information
     from fcmi.experiment import draw, embed, measure
     from fcmi.plots.curves import plot
     from fcmi.plots.series import latex
     from fcmi.plots.tradeoffs import plot_roc, trade_off
     from fcmi.store import read_store, write_store
-    from fcmi.studies import study
 
 __all__ = [
     "FcmiError",
@@ -49,6 +51,7 @@ __all__ = [
     "plot",
     "plot_roc",
     "read_store",
+    "report",
     "study",
     "subgroups",
     "summary",
@@ -60,7 +63,7 @@ __all__ = [
 _HOMES = {
     "FcmiError": "errors",
     "Statistics": "estimation.statistics",
-    "audit": "auditing.report",
+    "audit": "auditing.audits",
     "bounds": "estimation.tables",
     "compare": "estimation.comparison",
     "convergence": "estimation.tables",
@@ -73,8 +76,9 @@ _HOMES = {
     "plot": "plots.curves",
     "plot_roc": "plots.tradeoffs",
     "read_store": "store",
-    "study": "studies",
-    "subgroups": "estimation.summary",
+    "report": "answers.report",
+    "study": "answers.studies",
+    "subgroups": "answers.subgroups",
     "summary": "estimation.summary",
     "trade_off": "plots.tradeoffs",
     "write_store": "store",

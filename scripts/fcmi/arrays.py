@@ -1,6 +1,7 @@
 """Arrays as other libraries give them: tensors, masked arrays, and rows that have labels."""
 
 import sys
+from collections.abc import Mapping
 from hashlib import sha256
 from typing import Any
 
@@ -78,6 +79,21 @@ def _is_default(index: Index) -> bool:
     """Whether it is the range that pandas gives to rows with no labels of their own."""
     is_range = isinstance(index, sys.modules["pandas"].RangeIndex)
     return is_range and (index.start, index.step) == (0, 1)
+
+
+def refuse_other_order(attributes: Mapping[Any, Any], index: Index | None, name: str) -> None:
+    """Refuse an index with the labels of a store's rows in another order, by its `attributes`."""
+    if index is None:
+        return
+    recorded = attributes.get("index_checksums", "").split()
+    if "reading" in attributes:  # The rows of a file are numbered as they come.
+        recorded = order_checksums(np.arange(len(index)))
+    unordered, ordered = order_checksums(index)
+    if recorded[:1] == [unordered] and recorded[1] != ordered:
+        raise FcmiError(
+            f"{name}: its index has the labels of the store's rows in another order. Give "
+            f"{name}.loc[x.index], or a plain array to go by position"
+        )
 
 
 def order_checksums(values: Any) -> list[str]:

@@ -13,9 +13,11 @@ from fcmi.errors import FcmiError, about, exit_on_error
 from fcmi.files import MADE_BY, refuse_to_replace, users_path
 
 if TYPE_CHECKING:
+    import xarray as xr
+
     from fcmi.data.settings import OwnData
 
-EXAMPLES_MARK = ",risk,memorisation,score_trained,"
+EXAMPLES_MARKS = (b",risk,memorisation,score_trained,", b",risk,member,score\n")
 
 
 def main() -> None:
@@ -88,10 +90,8 @@ def _parser() -> argparse.ArgumentParser:
 
     subgroups = commands.add_parser("subgroups", help="print the gap and bound of each subgroup")
     subgroups.add_argument("store", type=Path, metavar="STORE.nc")
-    subgroups.add_argument("--by", default="label", metavar="NAME", help="default: label")
-    subgroups.add_argument("--data", help="the table or NPZ file that holds --by")
-    subgroups.add_argument("--group", help="its column that names each row's group")
-    subgroups.add_argument("--header", metavar="LINE", help="its header's line, or false")
+    _add_subgroup_flags(subgroups)
+    _add_attack_flags(subgroups)
     subgroups.add_argument("--csv", action="store_true", help="print CSV")
     subgroups.set_defaults(action=_subgroups)
 
@@ -99,14 +99,23 @@ def _parser() -> argparse.ArgumentParser:
     audit.add_argument(
         "study", type=Path, metavar="STUDY", help="a store, or another tool's folder"
     )
-    audit.add_argument("--attack", default="learned", help="or threshold, lira, base, ...")
-    audit.add_argument("--signal", choices=["loss"], help="attack a store's losses, not its scores")
+    _add_attack_flags(audit)
     audit.add_argument("--members-score-lower", action="store_true", help="accept that they do")
     audit.add_argument("--delta", type=float, default=0.0, help="of epsilon; default: 0")
     audit.add_argument("--epoch", type=int, help="default: the last")
     audit.add_argument("--examples", type=Path, metavar="FILE.csv", help="save each one's risk")
     audit.add_argument("--figure", type=Path, metavar="FILE.pdf", help="save the ROC curve")
     audit.set_defaults(action=_audit)
+
+    report = commands.add_parser("report", help="write one HTML page to hand over")
+    report.add_argument("store", type=Path, metavar="STORE.nc")
+    report.add_argument("output", type=Path, metavar="PAGE.html")
+    _add_subgroup_flags(report)
+    _add_attack_flags(report)
+    report.add_argument("--title", default="Model report", help="the page's heading")
+    report.add_argument("--exposed", type=int, default=0, help="list so many examples; default: 0")
+    report.add_argument("--delta", type=float, default=0.0, help="of epsilon; default: 0")
+    report.set_defaults(action=_report)
 
     bounds = commands.add_parser("bounds", help="print the bounds table of a store")
     bounds.add_argument("store", type=Path, metavar="STORE.nc")
@@ -134,6 +143,25 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _add_subgroup_flags(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--by", metavar="NAME", help="default: label")
+    command.add_argument("--data", help="the table or NPZ file that holds --by")
+    command.add_argument("--group", help="its column that names each row's group")
+    command.add_argument("--header", metavar="LINE", help="its header's line, or false")
+
+
+def _add_attack_flags(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--attack", default="learned", help="or threshold, lira, base, ...")
+    command.add_argument("--target", type=Path, metavar="FILE.npy", help="one model's scores")
+    command.add_argument("--members", type=Path, metavar="FILE.npy", help="what it trained on")
+    command.add_argument(
+        "--signal",
+        choices=["logit", "probability", "loss"],
+        default="logit",
+        help="what --target holds",
+    )
+
+
 def _summary(arguments: argparse.Namespace) -> None:
     print(fcmi.summary(fcmi.read_store(arguments.store)))
 
@@ -145,39 +173,64 @@ def _compare(arguments: argparse.Namespace) -> None:
     print(table.to_string(index=False, na_rep="", float_format="{:.4f}".format))
 
 
-def _subgroups(arguments: argparse.Namespace) -> None:
+def _store_and_by(arguments: argparse.Namespace) -> tuple["xr.Dataset", str | None]:
+    """The store, with any column of --data as a variable, and the name of the subgroups'."""
+    from fcmi.answers.subgroups import with_variable
     from fcmi.data.sources import check_same_rows, read_covariate
     from fcmi.estimation.stores import settings_of
-    from fcmi.estimation.summary import format_subgroups, with_variable
+
+    store = fcmi.read_store(arguments.store)
+    if arguments.data is None:
+        return store, arguments.by
+    recorded = settings_of(store).get("data", {})  # How the workflow read it, if it did.
+    data, by = _own_data(arguments, recorded if "path" in recorded else {}), arguments.by or "label"
+    if "group" in store and not data.group:
+        raise FcmiError("--group: this store's examples are groups, so name their column")
+    found = with_variable(store, read_covariate(data, by))
+    check_same_rows(data, by, store)
+    return found
+
+
+def _attack_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    from fcmi.auditing.folders import read_array
+
+    files = {key: file for key in ("target", "members") if (file := getattr(arguments, key))}
+    arrays = {key: read_array(users_path(file), 1, 2) for key, file in files.items()}
+    return {"attack": arguments.attack, "signal": arguments.signal, **arrays}
+
+
+def _subgroups(arguments: argparse.Namespace) -> None:
+    from fcmi.answers.subgroups import format_subgroups
     from fcmi.results import as_csv
 
-    store, by = fcmi.read_store(arguments.store), arguments.by
-    if arguments.data is not None:
-        recorded = settings_of(store).get("data", {})  # How the workflow read it, if it did.
-        data = _own_data(arguments, recorded if "path" in recorded else {})
-        if "group" in store and not data.group:
-            raise FcmiError("--group: this store's examples are groups, so name their column")
-        original, (store, by) = store, with_variable(store, read_covariate(data, by))
-        check_same_rows(data, arguments.by, original)
-    table = fcmi.subgroups(store, by)
+    store, by = _store_and_by(arguments)
+    table = fcmi.subgroups(store, by or "label", **_attack_options(arguments))
     print(as_csv(table) if arguments.csv else format_subgroups(table), end="")
+
+
+def _report(arguments: argparse.Namespace) -> None:
+    store, by = _store_and_by(arguments)
+    options = {key: getattr(arguments, key) for key in ("title", "exposed", "delta")}
+    fcmi.report(store, arguments.output, by=by, **options, **_attack_options(arguments))
+    print(f"Wrote {arguments.output}.")
 
 
 def _audit(arguments: argparse.Namespace) -> None:
     from fcmi.auditing.folders import read_folder
     from fcmi.results import write_csv
 
-    for output, mark in ((arguments.examples, EXAMPLES_MARK), (arguments.figure, MADE_BY)):
-        if output:
-            refuse_to_replace(output, mark.encode())
-    path = users_path(arguments.study)
-    options = {key: getattr(arguments, key) for key in ("attack", "members_score_lower")}
+    if arguments.examples:
+        refuse_to_replace(arguments.examples, *EXAMPLES_MARKS)
+    if arguments.figure:
+        refuse_to_replace(arguments.figure, MADE_BY.encode())
+    path, options = users_path(arguments.study), _attack_options(arguments)
     if os.path.isdir(path):  # noqa: PTH112 - Path's own raises on a name that no file can have
         options |= read_folder(path, arguments.epoch)
     else:
         options |= {"dataset": fcmi.read_store(path), "epoch": arguments.epoch}
-        options["signal"] = arguments.signal or "logit"
-    found = fcmi.audit(**options, delta=arguments.delta)
+    found = fcmi.audit(
+        **options, delta=arguments.delta, members_score_lower=arguments.members_score_lower
+    )
     print(found)
     if arguments.examples:
         write_csv(found.examples, arguments.examples)

@@ -50,6 +50,7 @@ from fcmi.files import users_path
 from fcmi.learners import AnyLearner
 from fcmi.learners.base import LearnerSettings, Problem
 from fcmi.learners.reproducibility import Seeding
+from fcmi.learners.sklearn_api import is_fitted
 from fcmi.learners.usercode import pinned
 from fcmi.outputs import Output
 from fcmi.pretrained.embedding import check_embeddable, features_of
@@ -78,6 +79,10 @@ from fcmi.store import new_store
 from fcmi.validation import type_checked, validated
 
 LARGEST_POOL = 10**8
+TRAINED_ANEW = (
+    "this estimator is fitted, but each run trains a new copy, so the store is about its learner. "
+    "To audit the fitted model itself, call fcmi.audit(store, target=model, x=x, y=y, members=...)"
+)
 MASKS_PER_TASK = 10
 """With several processes, each is given so many runs at a time."""
 
@@ -206,6 +211,8 @@ def measure(
     total = settings.supersamples * settings.masks
     with tqdm(total=total, unit="run", disable=not settings.progress) as bar:
         observer = _Observer(bar, Scorer(loss, labels), samples)
+        if is_fitted(objects.get("estimator")):
+            observer.warn(TRAINED_ANEW)
         blocks = _runs(job, objects, samples, settings, observer)
 
     protocol = replace(settings, loss=shown_loss(settings.loss, loss_objects))

@@ -43,14 +43,14 @@ def atomic(path: str | Path) -> Iterator[Path]:
             temporary.unlink()
 
 
-def refuse_to_replace(path: Path, mark: bytes) -> None:
-    """Refuse an output that exists, unless it has the `mark` that fcmi puts in such files."""
+def refuse_to_replace(path: Path, *marks: bytes) -> None:
+    """Refuse an output that exists, unless it has one of the `marks` of fcmi's own."""
     if not os.path.lexists(path):
         return
     with suppress(OSError), path.open("rb") as stream:
         start = stream.read(MARKED_BYTES)
         stream.seek(max(path.stat().st_size - MARKED_BYTES, 0))
-        if mark in start or mark in stream.read():
+        if any(mark in part for part in (start, stream.read()) for mark in marks):
             return
     raise FcmiError(f"{path} exists, and this command did not make it. Choose another name")
 

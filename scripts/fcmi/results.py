@@ -24,7 +24,7 @@ AT_FLOOR = "at floor"
 GIVEN = "{} (given)"
 """The name of a user's column whose own name is taken by one of fcmi's."""
 WIDE_SUFFIXES = {"value": "", "low": "_low", "high": "_high"}
-WITHOUT_INTERVAL = ("nats", "epsilon")
+WITHOUT_INTERVAL = ("nats", "epsilon", "mu", "epsilon_gaussian")
 """The quantities that are lower bounds themselves. A wide row gives them one column each."""
 SPREADSHEET_FORMULA = re.compile(r"'*[=+\-@\t\r]")
 

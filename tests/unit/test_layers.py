@@ -29,9 +29,10 @@ LIBRARY = {
     "runs": BASE | {"data", "pretrained", "learners", "store"},
     "experiment": BASE | {"data", "pretrained", "learners", "store", "runs"},
     "estimation": BASE | {"store", "results"},
-    **dict.fromkeys(("auditing", "exact"), BASE | {"store", "results", "estimation"}),
-    "studies": BASE | {"store", "results", "estimation", "auditing"},
+    "exact": BASE | {"store", "results", "estimation"},
+    "auditing": BASE | {"store", "results", "estimation", "data", "learners"},
     "plots": BASE | {"results"},
+    "answers": BASE | {"store", "results", "estimation", "auditing", "plots"},
 }
 WORKFLOW = [
     "paths",
@@ -56,7 +57,7 @@ MAY_IMPORT = {**LIBRARY, "cli": set(LIBRARY)} | {
     for index, part in enumerate(WORKFLOW)
 }
 MAY_NOT_NAME = {
-    **{name: {"torch", "snakemake"} for name in ("estimation", "auditing", "studies")},
+    **{name: {"torch", "snakemake"} for name in ("estimation", "auditing", "answers")},
     "learners": {"xarray", "pydantic", "snakemake", "netCDF4"},
     "plots": {"xarray", "torch", "snakemake"},  # Figures read tables, never stores.
     "cli": set(),

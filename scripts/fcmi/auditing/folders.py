@@ -79,15 +79,16 @@ def _scores_file(run: Path, epoch: int | None) -> Path:
     return files[epoch]
 
 
-def read_array(file: Path, axes: int) -> np.ndarray:
-    """The numbers in a .npy file. No pickle is loaded."""
+def read_array(file: Path, *axes: int) -> np.ndarray:
+    """The numbers in a .npy file, with one of these numbers of `axes`. No pickle is loaded."""
     try:
         with file.open("rb") as stream:
             array = np.lib.format.read_array(stream, allow_pickle=False)
     except (OSError, ValueError, EOFError, MemoryError) as error:
-        raise FcmiError(f"cannot read {file}: {getattr(error, 'strerror', error)}") from error
-    if array.ndim != axes or array.dtype.kind not in "biuf" or not array.size:
+        cause = getattr(error, "strerror", None) or f"{error}. It must be from numpy.save"
+        raise FcmiError(f"cannot read {file}: {cause}") from error
+    if array.ndim not in axes or array.dtype.kind not in "biuf" or not array.size:
         raise FcmiError(
-            f"{file} has shape {array.shape} and type {array.dtype}, not {axes} axes of numbers"
+            f"{file} has shape {array.shape} and type {array.dtype}, not {axes[0]} axes of numbers"
         )
     return array

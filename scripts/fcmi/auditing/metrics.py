@@ -1,30 +1,21 @@
-"""How well an attack did: its ROC curve, the information that it found, and a bound on epsilon."""
+"""How well an attack did: its ROC curve, and the information that it found."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from math import isqrt
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq
-from scipy.special import betaincinv, expit, log_expit
-from scipy.stats import binom
+from scipy.special import expit, log_expit, logit, ndtri
 
-from fcmi.auditing.attacks import Attack
-from fcmi.auditing.references import DEVIATIONS, Design, are_pairs, coins_of, dispersion
-from fcmi.auditing.scores import ScoredRuns
 from fcmi.estimation.intervals import rate_interval
+from fcmi.results import WIDE_SUFFIXES
 
 FEWEST_FALSE_POSITIVES = 3
 """A true-positive rate is given only if so many held-out scores lie beyond its threshold."""
 MOST_POINTS = 2000
-SIGNIFICANCE = 0.05
-FEWEST_RUNS = 4
-GUESS_FACTORS = (1 / 4, 1, 4)
-"""The numbers of guesses that are tried for epsilon, over that which the fitting runs suggest."""
-LARGEST_EPSILON = 50
-TAIL_WIDTH = 20
-"""A binomial has no mass to speak of beyond this many square roots of its number of trials."""
+FAR_ABOVE = 0.05
 
 Rate = tuple[float, float, float]
 """A value, and the ends of its 95% interval."""
@@ -42,6 +33,30 @@ class Roc:
     """(example,): the supersample of each column."""
     weights: np.ndarray
     """What each entry counts for."""
+    columns: np.ndarray
+    """(example,): the position of each among all the examples of the study."""
+    is_of_target: bool = False
+    """Whether it is of one model that had no part in the attack's fit."""
+
+    def within(self, inside: np.ndarray) -> "Roc":
+        """The curve of a subgroup, with thresholds of its own. `inside` is for all the examples."""
+        kept = inside = inside[self.columns]
+        if not self.is_of_target and len(inside) % 2 == 0:  # The two of a pair stay side by side.
+            kept = inside.reshape(-1, 2).any(1).repeat(2)
+        return Roc(
+            self.evidence[:, kept],
+            self.members[:, kept],
+            np.where(inside, self.example, -1)[kept],
+            self.supersample[kept],
+            self.weights[:, kept] * inside[kept],
+            self.columns[kept],
+            self.is_of_target,
+        )
+
+    @cached_property
+    def _sizes(self) -> list[int]:
+        """How many scores of non-members count, and how many of members."""
+        return [int(np.count_nonzero(self.weights[role])) for role in (~self.members, self.members)]
 
     @cached_property
     def _rank(self) -> np.ndarray:
@@ -73,6 +88,8 @@ class Roc:
     @property
     def auc(self) -> Rate:
         """The area under the curve, with the placement values of DeLong et al. (1988)."""
+        if not all(self._sizes):
+            return np.nan, np.nan, np.nan
         fpr, tpr = ((rate[1:] + rate[:-1])[self._rank] / 2 for rate in self._curve)
         return self._rate(1 - fpr, tpr)
 
@@ -82,7 +99,7 @@ class Roc:
         Within a tie, the attacker tosses a coin. The non-members move the threshold, and so enter
         the interval through the curve's slope, by the delta method.
         """
-        if at * (~self.members).sum() < FEWEST_FALSE_POSITIVES:
+        if at * self._sizes[0] < FEWEST_FALSE_POSITIVES or not self._sizes[1]:
             return np.nan, np.nan, np.nan
         fpr, tpr = self._curve
         called = np.where(fpr[1:] <= at, 1, ((at - fpr[:-1]) / (np.diff(fpr) + 1e-300)).clip(0))
@@ -96,7 +113,10 @@ class Roc:
             weights = self.weights[role] / self.weights[role].sum(dtype=float)
             value = float(np.average(values, weights=weights.astype(float)))
             influence[role] = (values - value) * weights
-        return value, *rate_interval(value, influence, self.example, self.supersample)
+        clusters = self.example, self.supersample
+        return value, *rate_interval(
+            value, influence, *clusters, min(self._sizes) if self.is_of_target else None
+        )
 
 
 def revealed_information(odds: np.ndarray, members: np.ndarray, weights: np.ndarray) -> float:
@@ -109,89 +129,25 @@ def revealed_information(odds: np.ndarray, members: np.ndarray, weights: np.ndar
     return max(float(np.log(2) + fit), 0.0)
 
 
-def _p_value(epsilon: float, coins: int, guesses: int, right: int, delta: float) -> float:
-    """An upper bound on the probability of so many right guesses under (epsilon, delta)-privacy.
+def rates_of(roc: Roc) -> dict[str, float]:
+    """The AUC and the true-positive rate at 1% with their intervals, as a row of a table."""
+    rates = {"auc": roc.auc, "tpr_1": roc.true_positive_rate(0.01)}
+    ends = [*WIDE_SUFFIXES.values()]
+    return {name + end: rate[k] for name, rate in rates.items() for k, end in enumerate(ends)}
 
-    With W binomial(guesses, e^epsilon / (1 + e^epsilon)), it is
-    P[W >= right] + 2 x coins x delta x the largest P[right - i <= W < right] / i.
+
+def most_exposed(whole: Mapping[str, Any], subgroups: pd.DataFrame) -> Any:
+    """The index of the subgroup that is furthest above the whole in one of `rates_of`, or None.
+
+    It must be above it by 0.05, and clearly so: its margin gets a Bonferroni correction.
     """
-    counts = right - np.arange(min(right, TAIL_WIDTH * isqrt(guesses)) + 1 if delta else 1)
-    at_least = binom.sf(counts - 1, guesses, expit(epsilon))
-    slope = ((at_least[1:] - at_least[0]) / np.arange(1, len(at_least))).max(initial=0)
-    return float(at_least[0] + 2 * coins * delta * slope)
-
-
-def epsilon_lower_bound(
-    coins: int, guesses: int, right: int, delta: float = 0.0, alpha: float = SIGNIFICANCE
-) -> float:
-    """The largest epsilon rejected at the level `alpha` (Steinke, Nasr and Jagielski 2023).
-
-    >>> round(epsilon_lower_bound(100, 100, 75), 6)
-    0.702214
-    """
-
-    def excess(epsilon: float) -> float:
-        return _p_value(epsilon, coins, guesses, right, delta) - alpha
-
-    return 0.0 if excess(0) >= 0 else brentq(excess, 0, LARGEST_EPSILON, xtol=1e-9)
-
-
-def why_no_epsilon(scored: ScoredRuns) -> str | None:
-    """The reason why the bound on epsilon does not hold for these runs, or None if it does."""
-    members = scored.members[:, scored.audited]
-    coins = coins_of(members)
-    reasons = {
-        f"it needs independent coins, and these masks are {scored.design}": (
-            scored.design is not Design.INDEPENDENT
-        ),
-        "it needs independent coins, and the sizes of these training sets are not left to chance": (
-            abs(dispersion(coins.sum(1), coins.shape[1])) > DEVIATIONS
-        ),
-        f"it needs fair coins, and these came up {coins.mean():.0%} of the time": (
-            abs(coins.mean() - 0.5) > DEVIATIONS * 0.5 / np.sqrt(coins.size)
-        ),
-        "it needs a new seed in each run, and these runs have one seed, or kept their own": (
-            scored.has_one_seed
-        ),
-        f"it needs {FEWEST_RUNS} or more runs on the same examples": len(members) < FEWEST_RUNS,
-    }
-    return next((reason for reason, applies in reasons.items() if applies), None)
-
-
-def audited_epsilon(attack: Attack, delta: float) -> float:
-    """A 95% lower bound on epsilon, from guesses of the coins of the second half of the runs.
-
-    The first half fit the attack and suggest how many coins to guess. A few numbers about that one
-    are tried, with a Bonferroni correction.
-    """
-    half = len(attack.members) // 2
-    fitted, is_paired = replace(attack, members=attack.members[:half]), are_pairs(attack.members)
-
-    def right_so_far(held_out: bool) -> np.ndarray:
-        """The running count of right guesses, the surest guess first."""
-        statistic, odds = fitted.evidence(held_out)
-        members = attack.members[half:] if held_out else fitted.members
-        if is_paired:
-            odds, members = statistic[:, 1::2] - statistic[:, ::2], members[:, 1::2]
-        return ((odds > 0) == members).ravel()[np.argsort(-abs(odds), None, "stable")].cumsum()
-
-    trial, right = right_so_far(False), right_so_far(True)
-    promising = _most_promising(trial, delta) * len(right) / len(trial)
-    tried = np.clip(promising * np.array(GUESS_FACTORS), 1, len(right)).astype(int).tolist()
-    alpha = SIGNIFICANCE / len(GUESS_FACTORS)
-    return max(epsilon_lower_bound(len(right), r, right[r - 1], delta, alpha) for r in tried)
-
-
-def _most_promising(right: np.ndarray, delta: float) -> int:
-    """The number of guesses that would give the highest bound, given the running count `right`.
-
-    Each count is first lowered to its 90% Clopper-Pearson limit, as the best of many is too high.
-    """
-    tried = np.unique(np.geomspace(1, len(right), 40).round().astype(int))
-    hits = right[tried - 1]
-    expected = tried * betaincinv(hits + 1e-9, tried - hits + 1, 0.1)
-    bounds = [
-        epsilon_lower_bound(len(right), r, round(v), delta)
-        for r, v in zip(tried, expected, strict=True)
-    ]
-    return int(tried[::-1][np.argmax(bounds[::-1])])
+    widening = ndtri(0.025 / len(subgroups)) / ndtri(0.025)
+    for name in ("tpr_1", "auc"):
+        value, low = (logit(subgroups[name + end].clip(1e-9, 1 - 1e-9)) for end in ("", "_low"))
+        least = expit(value - widening * (value - low)).where(
+            subgroups[name] < 1, expit(low) ** widening
+        )
+        is_above = (least > whole[f"{name}_high"]) & (subgroups[name] > whole[name] + FAR_ABOVE)
+        if is_above.any():
+            return least[is_above].idxmax()
+    return None

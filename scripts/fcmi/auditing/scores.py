@@ -146,8 +146,6 @@ def with_signal(store: xr.Dataset, signal: str) -> xr.Dataset:
 
 def scores_of_arrays(scores: Any, members: Any, signal: str, losses: Any) -> ScoredRuns:
     """Check and convert the arguments of `fcmi.audit` that stand in place of a store."""
-    if signal not in SIGNALS:
-        raise FcmiError(f"signal must be one of {', '.join(SIGNALS)}, not {signal!r:.60}")
     given = {"members": members, "scores": scores, "losses": losses}
     given = {name: _by_run_and_example(name, array) for name, array in given.items()}
     (members, scores, losses), ids = aligned(dict(zip(given, aligned(given)[0], strict=True)), 1)
@@ -166,10 +164,7 @@ def scores_of_arrays(scores: Any, members: Any, signal: str, losses: Any) -> Sco
         losses = values
     if losses is not None:
         losses = losses.astype(bool if np.isin(losses, (0, 1)).all() else float)
-    if signal == "probability":
-        values = logits_of_probabilities(_in_unit_range("scores", values))
-    values, notes = _finite(-values.astype(float) if signal == "loss" else values)
-    values = values if signal == "loss" else _unsaturated(values)
+    values, notes = as_scores(values, signal, signal != "loss")
     examples = pd.DataFrame(
         {"example": range(membership.shape[1]) if ids is None else ids.to_flat_index()}
     )
@@ -177,6 +172,28 @@ def scores_of_arrays(scores: Any, members: Any, signal: str, losses: Any) -> Sco
         values, membership.astype(bool), signal != "loss", examples, losses, notes=notes
     )
     return _checked(scored)
+
+
+def as_scores(values: np.ndarray, signal: str, are_logits: bool) -> tuple[np.ndarray, list[str]]:
+    """Values of some `signal` as finite scores, and any note on them.
+
+    Where scores are logits, a loss is the cross-entropy: minus the log of the probability.
+    """
+    if signal not in SIGNALS:
+        raise FcmiError(f"signal must be one of {', '.join(SIGNALS)}, not {signal!r:.60}")
+    if signal == "probability":
+        if not are_logits:
+            raise FcmiError("signal: the store's scores are minus a loss, and not of probabilities")
+        values = logits_of_probabilities(_in_unit_range("scores", values))
+    elif signal == "loss" and are_logits:
+        if values.min() < -1e-6:
+            raise FcmiError(f"target: a cross-entropy cannot be {values.min():g}")
+        losses = values.astype(float).clip(0, -np.log(SMALLEST_PROBABILITY))
+        values = -losses - np.log(SMALLEST_PROBABILITY - np.expm1(-losses))
+    elif signal == "loss":
+        values = -values.astype(float)
+    values, notes = _finite(values)
+    return _unsaturated(values) if are_logits else values, notes
 
 
 def logits_of_probabilities(given: np.ndarray) -> np.ndarray:

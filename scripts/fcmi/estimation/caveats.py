@@ -37,6 +37,13 @@ def clipped_share(store: xr.Dataset) -> float:
     return float(((store["loss"] == 1) & is_held_out).mean() * 2)
 
 
+def baseline_error(store: xr.Dataset) -> float | None:
+    """The error of giving every example the same answer, if the store can tell."""
+    if "loss" in store:
+        return store["loss"].attrs.get("baseline")
+    return float(1 - np.bincount(store["label"].to_numpy().ravel()).max() / store["label"].size)
+
+
 def data_notes(store: xr.Dataset) -> list[str]:
     """The caveats that hold for every number of a store: a clipped loss, and copies of rows."""
     if (share := clipped_share(store)) < MUCH_CLIPPED:
@@ -97,7 +104,9 @@ def _outlying_class(store: xr.Dataset) -> list[str]:
         np.maximum(classes["sem"] ** 2, gaps.var() / classes["count"]) + gaps.sem() ** 2
     )
     is_clear = excess > stdtrit(classes["count"] - 1, 1 - 0.025 / max(len(classes), 1)) * error
-    is_far = (classes["mean"] >= FAR_ABOVE[0] * classes["rest"]) & (excess >= FAR_ABOVE[1])
+    is_far = classes["mean"] >= np.maximum(
+        FAR_ABOVE[0] * classes["rest"], classes["rest"].clip(0) + FAR_ABOVE[1]
+    )
     return [
         f"Class {class_names(store)[label]} has a gap of {row['mean']:.4f}, far above the "
         f"{row['rest']:.4f} of the rest: see the subgroups."

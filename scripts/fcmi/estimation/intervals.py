@@ -168,7 +168,11 @@ def unpaired_margin(
 
 
 def rate_interval(
-    value: float, influence: np.ndarray, example: np.ndarray, supersample: np.ndarray
+    value: float,
+    influence: np.ndarray,
+    example: np.ndarray,
+    supersample: np.ndarray,
+    fewest: int | None = None,
 ) -> Interval:
     """The interval of a rate in [0, 1], such as an AUC: a t interval on the logit scale.
 
@@ -176,6 +180,9 @@ def rate_interval(
     example, and by run. `example` and `supersample` name each column's. The examples' part is
     doubled, as an example also shapes the attack on the others. That is exact for a degenerate
     U-statistic of order two, which a cross-fitted attack is where nothing leaks.
+
+    For one model that had no part in the attack's fit, the values are independent. `fewest` is then
+    the number of its members or of its other examples, whichever is less.
     """
     independent = np.square(influence).sum()
     by_example = np.bincount(np.unique(example, return_inverse=True)[1], influence.sum(0))
@@ -185,7 +192,8 @@ def rate_interval(
     of_examples = 2 * max(by_example @ by_example + within_pairs, independent)
     of_runs = max(np.square(by_run).sum() - independent, 0)
     parts = [(of_examples, max(len(by_example) - 1, 1)), (of_runs, max(by_run.size - 1, 1))]
-    unseen = _unseen_share(len(by_example))
+    parts = [(independent, max(fewest - 1, 1))] if fewest else parts
+    unseen = _unseen_share(fewest or len(by_example))
     low, high = value * (1 - unseen), value + (1 - value) * unseen
     if 0 < value < 1:
         margin = Variance(*_satterthwaite(parts)).margin / (value * (1 - value))

@@ -1,29 +1,20 @@
-"""The errors, the gap and the one bound to quote: of a whole store, and of its subgroups.
+"""The errors, the guarantee, the gap and the one bound to quote."""
 
-The bound to quote is an inequality for each example, averaged by convexity. So it holds over any
-set of examples that is chosen without looking at the masks.
-"""
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-import pandas as pd
 import xarray as xr
-from tabulate import tabulate
 
-from fcmi.arrays import as_numpy, index_of, order_checksums
-from fcmi.errors import FcmiError
-from fcmi.estimation.caveats import clipped_share, data_notes, joined_notes, store_notes
+from fcmi.estimation.caveats import clipped_share, store_notes
 from fcmi.estimation.estimates import VACUOUS, Estimation, Request, estimator_for
 from fcmi.estimation.formulas import BOUNDS, ERRORS
 from fcmi.estimation.guarantee import guarantee
 from fcmi.estimation.intervals import NEGLIGIBLE_VARIANCE
-from fcmi.estimation.stores import Runs, class_names, last_epoch
-from fcmi.progress import with_progress
-from fcmi.results import AT_FLOOR, GIVEN, WIDE_SUFFIXES, Result, to_wide_row
-from fcmi.store import DIMENSIONS, checked
+from fcmi.estimation.stores import Runs, last_epoch
+from fcmi.results import AT_FLOOR, Result
+from fcmi.store import checked
 from fcmi.validation import type_checked
 
 QUOTED = "fast_rate", "conditional"
@@ -32,8 +23,6 @@ HEADLINE = ("train_error", "test_error", "gap", "bound")
 """The quantities of a summary, as wide rows name them."""
 FEWEST_MASKS = 8
 MASKS_TO_SAY_NOISE = 15
-MOST_SUBGROUPS = 1000
-BY_EXAMPLE = DIMENSIONS["example"]
 More = Literal["masks", "supersamples", "data"]
 
 
@@ -215,164 +204,3 @@ def _from_half_the_masks(runs: Runs) -> float:
 
 def with_interval(value: float, low: float, high: float) -> str:
     return f"{value:.4f}" if np.isnan(low) else f"{value:.4f} (95%: {low:.4f} to {high:.4f})"
-
-
-@type_checked
-def subgroups(dataset: xr.Dataset, by: Any = "label", *, corrected: bool = True) -> pd.DataFrame:
-    """A row for each subgroup of the examples, at the last epoch, with 95% intervals for new data.
-
-    Args:
-        dataset: A store.
-        by: "label", or another variable of the store; or a value for each row of the pool, in the
-            order of `x`. With groups, a mapping from each group's name to its value. It must be
-            known without looking at the runs.
-        corrected: Whether the bound is corrected, as that of `fcmi.summary` is.
-
-    Returns:
-        The subgroup's value, and the columns examples, train_error, test_error, gap and bound, the
-        last four each with `_low` and `_high`, and then floor, note and bound_estimator.
-    """
-    store = last_epoch(checked(dataset))
-    name, values = _subgroup_values(store, by)
-    try:
-        codes, found = pd.factorize(values, sort=True, use_na_sentinel=False)
-    except TypeError as error:
-        raise FcmiError(f"by: its values must be numbers or texts ({error})") from error
-    if len(found) > MOST_SUBGROUPS:
-        raise FcmiError(
-            f"by: it has {len(found):,} values, and the limit is {MOST_SUBGROUPS:,}. Cut numbers "
-            "into bands, as pandas.qcut does"
-        )
-    runs, codes = Runs.of(store), codes.reshape(-1, store.sizes["pair"], 2)
-    rows = [
-        _subgroup_row(runs, codes == code, corrected)
-        for code in with_progress(range(len(found)), "Subgroups")
-    ]
-    numbers = [quantity + suffix for quantity in HEADLINE for suffix in WIDE_SUFFIXES.values()]
-    table = pd.DataFrame(rows, columns=["examples", *numbers, "floor", "note"])
-    table = table.astype(dict.fromkeys([*numbers, "floor"], float))
-    table["note"] = [joined_notes(note, *data_notes(store)) for note in table["note"]]
-    table["bound_estimator"] = "corrected" if corrected else "plug-in"
-    found = class_names(store)[found] if isinstance(by, str) and by == "label" else found
-    table.insert(0, "subgroup" if name in table else name, found)
-    return table
-
-
-def with_variable(store: xr.Dataset, values: pd.Series) -> tuple[xr.Dataset, str]:
-    """The store with a further variable, and its name. `values` has one for each `example`."""
-    name = GIVEN.format(values.name) if values.name in store.variables else str(values.name)
-    looked_up = np.asarray(_by_example(store, values)).reshape(store["example"].shape)
-    return store.assign({name: (BY_EXAMPLE, looked_up)}), name
-
-
-def _subgroup_values(store: xr.Dataset, by: Any) -> tuple[str, pd.Series]:
-    """The name for the subgroups' column, and its value for each example of each supersample."""
-    if isinstance(by, str):
-        names = [str(name) for name, v in store.items() if set(v.dims) == set(BY_EXAMPLE)]
-        if by not in names:
-            raise FcmiError(
-                f"by: this store has no `{by}`, only {', '.join(names) or 'losses'}. Pass a value "
-                "for each row of the pool"
-            )
-        return by, pd.Series(store[by].transpose(*BY_EXAMPLE).to_numpy().ravel())
-    name = getattr(by, "name", None)
-    name = name if isinstance(name, str) else "subgroup"
-    if "group" in store:
-        return name, _by_group(store, by)
-    if (
-        isinstance(by, Mapping)
-        or (by.ndim if hasattr(by, "ndim") else np.asarray(by, object).ndim) != 1
-    ):
-        raise FcmiError("by: give a variable's name, or one value for each row of the pool")
-    if (index := index_of(by)) is not None:
-        _check_order(store, index)
-    is_plain = isinstance(by, pd.Series | pd.Categorical | pd.Index | list | tuple)
-    return name, _by_example(store, pd.Series(by if is_plain else as_numpy(by)))
-
-
-def _check_order(store: xr.Dataset, index: pd.Index) -> None:
-    """Refuse values whose labels are those of the pool's rows, in another order."""
-    recorded = store.attrs.get("index_checksums", "").split()
-    if "reading" in store.attrs:  # The rows of a file are numbered as they come.
-        recorded = order_checksums(np.arange(len(index)))
-    unordered, ordered = order_checksums(index)
-    if recorded[:1] == [unordered] and recorded[1] != ordered:
-        raise FcmiError(
-            "by: its index has the labels of the store's rows in another order. Give "
-            "by.loc[x.index], or a plain array to go by position"
-        )
-
-
-def _by_example(store: xr.Dataset, values: pd.Series) -> pd.Series:
-    if "example" not in store:
-        raise FcmiError(
-            "by: this store has no `example` to look rows up by. Add your values to it as a "
-            "variable (supersample, pair, side), and give its name"
-        )
-    example = store["example"].to_numpy()
-    size = int(store.attrs.get("pool_size", max(len(values), example.max() + 1)))
-    if len(values) != size:
-        raise FcmiError(f"by: it has {len(values):,} values, but the pool has {size:,} examples")
-    return values.iloc[example.ravel()]
-
-
-def _by_group(store: xr.Dataset, by: Any) -> pd.Series:
-    if not isinstance(by, Mapping):
-        raise FcmiError(
-            "by: a group is one example here, so give a mapping from each group's name to its "
-            "value, such as dict(zip(groups, values))"
-        )
-    names, by_text = store["group"].to_numpy().ravel().tolist(), {str(k): by[k] for k in by}
-    if lacking := [name for name in names if name not in by and str(name) not in by_text]:
-        raise FcmiError(f"by: it has no value for the group {lacking[0]!r}")
-    return pd.Series([by[name] if name in by else by_text[str(name)] for name in names])
-
-
-def _subgroup_row(runs: Runs, inside: np.ndarray, corrected: bool) -> dict[str, Any]:
-    """The row for the examples `inside` (supersample, pair, side) one subgroup."""
-    examples = inside.sum() if runs.example is None else len(np.unique(runs.example[inside]))
-    trained = runs.mask[..., None] == np.arange(2)
-    in_role = [(role & inside[:, None]).any((1, 2, 3)) for role in (trained, ~trained)]
-    if not (usable := in_role[0] & in_role[1]).any():
-        note = "too few runs: it was not both trained on and held out"
-        return {"examples": examples, "note": note}
-    estimation = estimate_headline(_runs_of_subgroup(runs, inside, usable), corrected)
-    train, test, gap, bound = headline_results(estimation)
-    # A true bound is never below the gap, but an estimate from a few examples can be. A subgroup of
-    # all the examples is left as it is, to agree with the summary.
-    if bound.value < gap.value - 1e-9 and not inside.all():
-        bound = replace(bound, value=gap.value, marks=(*bound.marks, "raised to the gap"))
-    numbers = to_wide_row([train, test, gap, bound])
-    return {"examples": examples, **numbers, "floor": bound.floor, "note": bound.note}
-
-
-def _runs_of_subgroup(runs: Runs, inside: np.ndarray, supersamples: np.ndarray) -> Runs:
-    """The runs of some supersamples, cut down to the pairs that the subgroup needs."""
-    if inside.all():
-        return runs
-    needed = inside[supersamples].any(2)
-    pairs = np.argsort(~needed, axis=1, kind="stable")[:, : max(needed.sum(1).max(), 2)]
-    index = np.flatnonzero(supersamples)[:, None], pairs
-    mask, loss = (a.swapaxes(1, 2)[index].swapaxes(1, 2) for a in (runs.mask, runs.loss))
-    example, inside = None if runs.example is None else runs.example[index], inside[index]
-    return Runs(mask, loss * inside[:, None], None, example=example, in_subgroup=inside)
-
-
-def format_subgroups(table: pd.DataFrame) -> str:
-    """The table of `subgroups` as text."""
-
-    def cell(value: float, low: float, high: float) -> str:
-        number = "" if pd.isna(value) else f"{value:.4f}"
-        return number if pd.isna(low) else f"{number} ({low:.4f} to {high:.4f})"
-
-    cells = [
-        [str(row[table.columns[0]]), str(row["examples"])]
-        + [cell(*(row[name + suffix] for suffix in WIDE_SUFFIXES.values())) for name in HEADLINE]
-        + [row["note"]]
-        for row in table.to_dict("records")
-    ]
-    text = tabulate(cells, [table.columns[0], "examples", *HEADLINE, "note"], disable_numparse=True)
-    return (
-        f"{text}\n\nThe bound is the {table['bound_estimator'].iloc[0]} {QUOTED[0]}. Each "
-        "interval is a 95% one for new data, taken by itself.\n"
-    )

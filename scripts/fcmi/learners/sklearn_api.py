@@ -87,6 +87,20 @@ def is_frozen(value: Any) -> bool:
     return comes_from("sklearn.frozen", value)
 
 
+def is_fitted(value: Any) -> bool:
+    """Whether `value` is an estimator with something learnt that a copy of it would not have."""
+    if not is_estimator(value) or is_frozen(value):
+        return False
+    if comes_from("catboost", value):
+        return bool(value.is_fitted())
+    if hasattr(value, "steps"):
+        return is_fitted(value.steps[-1][1])
+    if hasattr(value, "__sklearn_is_fitted__"):
+        return bool(value.__sklearn_is_fitted__())
+    learnt = (name for name in getattr(value, "__dict__", ()) if name.endswith("_"))
+    return getattr(value, "initialized_", any(not name.startswith("__") for name in learnt))
+
+
 def is_from_a_library(value: Any) -> bool:
     """Whether the class of `value` is itself one of `LIBRARIES`, and not a user's subclass."""
     return type(value).__module__.partition(".")[0] in LIBRARIES

@@ -41,6 +41,7 @@ TRADE_OFF_LABELS = {
     "tpr_01": "True-positive rate at 0.1% false positives",
     "nats": "Information in the scores (nats)",
     "epsilon": "Lower bound on \N{GREEK SMALL LETTER EPSILON}",
+    "mu": "Lower limit on \N{GREEK SMALL LETTER MU}",
 }
 """The columns of a study's table that are set against the test error. Lower is better in each."""
 AUDIT_CURVES = {
@@ -49,6 +50,7 @@ AUDIT_CURVES = {
     "audit:tpr_01": "Attack: true positives at 0.1% false",
     "audit:nats": "Attack: information (nats)",
     "audit:epsilon": TRADE_OFF_LABELS["epsilon"],
+    "audit:mu": TRADE_OFF_LABELS["mu"],
 }
 """The curves that come from a membership audit."""
 

@@ -51,6 +51,8 @@ def build_store(
     if description.loss.scale or description.loss.range:
         clipped, held_out = runs["clipped"].sum((0, 1))
         store["loss"].attrs["clipped"] = float(clipped / held_out)
+    if "loss" in store and np.isfinite(baseline := np.mean([*map(scorer.baseline, samples)])):
+        store["loss"].attrs["baseline"] = float(baseline)
     if description.pool_size:
         store.attrs["pool_size"] = description.pool_size
     recorded = {"reading": description.reading, "column_checksums": description.column_checksums}

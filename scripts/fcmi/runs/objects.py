@@ -34,7 +34,10 @@ from fcmi.runs.train import Job
 def split_learner(learner: Any) -> tuple[Json, Json]:
     """A learner's settings, and the objects that they only name."""
     if hasattr(learner, "state_dict"):
-        raise FcmiError("each run needs a new module: pass {'module': a function that builds one}")
+        raise FcmiError(
+            "each run needs a new module: pass {'module': a function that builds one}. A trained "
+            "one can be the `target` of fcmi.audit"
+        )
     if not isinstance(learner, dict):
         with named_failures():
             learner = learner() if isinstance(learner, type) else learner

@@ -40,6 +40,25 @@ class Scorer:
             fields["output"] = fields.pop("classes", likeliest).astype(likeliest.dtype)
         return as_records(dict(sorted(fields.items())))
 
+    def baseline(self, data: Supersamples) -> float:
+        """The mean loss of one answer for all rows, or NaN if the loss takes no such answer.
+
+        That is the commonest class, the classes' shares, or the targets' mean or median.
+        """
+        returns = self.loss.returns
+        if returns is ROW_LOSSES or not self.loss.limits:
+            return np.nan
+        if returns.is_real:
+            answer = np.median(data.y, 0) if self.loss.name == "absolute" else data.y.mean(0)
+        else:
+            shares = np.bincount(data.y, minlength=data.classes) / len(data.y)
+            answer = shares if returns.per_class else shares.argmax()
+        try:
+            raw = self._raw(np.broadcast_to(answer, (1, len(data.y), *np.shape(answer))), data.y)
+        except FcmiError:
+            return np.nan
+        return float(data.means(np.clip(raw / self.loss.limits[1], 0, 1)).mean())
+
     def _of_run(self, run: Any, data: Supersamples) -> dict[str, np.ndarray]:
         """One run's `loss` and `score`, each (epoch, pair, side), and its `clipped`.
 

@@ -114,6 +114,9 @@ class ExperimentJobs:
         self.plan = plan
 
     def point(self, wildcards: Wildcards) -> Point:
+        """The point that the wildcards name or, if they name none, the last."""
+        if not wildcards.get("point"):
+            return self.last_point(wildcards)
         return self.plan.point(wildcards.experiment, wildcards.point)
 
     def points(self, wildcards: Wildcards) -> list[Point]:
@@ -186,8 +189,8 @@ class ExperimentJobs:
             note += " From losses, not scores, which understates the risk."
         return Layout(title=wildcards.experiment, x_label="", y_label="", note=note)
 
-    def last_point_title(self, wildcards: Wildcards) -> str:
-        position = self.last_point(wildcards).position
+    def title(self, wildcards: Wildcards) -> str:
+        position = self.point(wildcards).position
         return ", ".join([wildcards.experiment, *(f"{k} = {v}" for k, v in position.items())])
 
     def picture_pool(self, wildcards: Wildcards) -> list[str]:

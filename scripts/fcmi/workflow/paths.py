@@ -39,6 +39,8 @@ AUDIT_TEXT = "results/audits/{experiment}/{point}.txt"
 AUDIT_EXAMPLES = "results/audits/{experiment}/examples/{point}.csv"
 AUDIT_ROC = "results/audits/{experiment}/roc/{point}.csv"
 AUDIT = "results/audits/{experiment}.csv"
+POINT_REPORT = "results/reports/{experiment}/{point}.html"
+REPORT = "results/reports/{experiment}.html"
 REPRODUCED = "results/reproduction/{file}"
 
 RECEIPT = "results/recipes/{output}.json"
@@ -59,6 +61,7 @@ OF_A_POINT = (
     AUDIT_TEXT,
     AUDIT_EXAMPLES,
     AUDIT_ROC,
+    POINT_REPORT,
 )
 ESTIMATES = ("bounds", "corrected")
 POINT_NAME = r"n\d+(\.v\d+)*"

@@ -103,7 +103,14 @@ def test_the_intervals_hold_the_values_of_new_examples():
     for _ in range(200):
         members, own = masks("independent", 16, 300, rng), rng.exponential(size=300)
         scores = rng.normal(size=members.shape) + own * members + rng.normal(size=300) / 2
-        roc = Roc(scores, members, np.arange(300), np.zeros(300, int), np.ones(members.shape))
+        roc = Roc(
+            scores,
+            members,
+            np.arange(300),
+            np.zeros(300, int),
+            np.ones(members.shape),
+            np.arange(300),
+        )
         found.append([roc.auc, roc.true_positive_rate(0.01)])
     value, low, high = np.transpose(found)
     truth = value.mean(1, keepdims=True)

@@ -6,7 +6,7 @@ from scipy.special import expit
 
 import fcmi
 from fcmi.auditing.attacks import Attack
-from fcmi.auditing.metrics import audited_epsilon, epsilon_lower_bound
+from fcmi.auditing.privacy import audited_epsilon, epsilon_lower_bound, gaussian_epsilon, guesses_of
 from fcmi.auditing.references import Design
 from fcmi.auditing.scores import side_by_side
 from fcmi.store import new_store
@@ -51,7 +51,7 @@ def test_the_true_epsilon_is_seldom_exceeded():
         attack = Attack(
             "learned", side_by_side(store["score"].values), members, True, Design.INDEPENDENT
         )
-        found.append(audited_epsilon(attack, 0))
+        found.append(audited_epsilon(*guesses_of(attack), 0))
     assert np.mean(np.array(found) > 2) <= 0.05 and np.mean(found) > 1.4
 
 
@@ -84,3 +84,30 @@ def test_one_seed_for_all_runs_gives_none():
     store = randomised_response((1, 8, 50), RNG(0))
     store["seed"] = ("supersample", "run"), np.full((1, 8), 7)
     assert "these runs have one seed" in fcmi.audit(store).epsilon_note
+
+
+def gaussian_mechanism(rng, mu=1, together=0):
+    """Each pair's two scores differ by mu, or by -mu, in a noise of deviation 1."""
+    mask = rng.integers(2, size=(1, 16, 400))
+    shift = mu * (1 + together * rng.choice([-1, 1], (1, 16, 1, 1)))
+    noise = rng.normal(size=(*mask.shape, 2))
+    return new_store(mask=mask, score=shift / 2**0.5 * (mask[..., None] == [0, 1]) + noise)
+
+
+@pytest.mark.slow
+def test_mu_is_nearly_reached_and_seldom_exceeded():
+    rng = RNG(0)
+    found = [fcmi.audit(gaussian_mechanism(rng), delta=1e-5) for _ in range(20)]
+    mu = np.array([each.mu for each in found])
+    assert mu.mean() > 0.8 and (mu > 1).sum() <= 1
+    assert found[0].epsilon < found[0].epsilon_gaussian == gaussian_epsilon(mu[0], 1e-5)
+    assert "If the trade-off curve is Gaussian" in str(found[0])
+
+
+def test_runs_that_move_together_lower_mu():
+    assert fcmi.audit(gaussian_mechanism(RNG(0), together=1)).mu < 0.6
+
+
+@pytest.mark.parametrize(("mu", "epsilon"), [(0, 0), (0.5, 1.99), (1, 4.38), (2, 10)])
+def test_the_epsilon_of_a_gaussian_mechanism(mu, epsilon):
+    assert gaussian_epsilon(mu, 1e-5) == pytest.approx(epsilon, abs=0.005)

@@ -17,6 +17,7 @@ from torch.nn.parameter import is_lazy
 from fcmi.errors import FcmiError
 
 CROP_PADDING = 4
+ROWS_AT_ONCE = 256
 RESHAPES = ("View", "Squeeze", "Unsqueeze", "Reshape", "Select", "UnsafeView", "ToCopy", "Clone")
 SIGMOID, SOFTMAX = "SigmoidBackward", "SoftmaxBackward"
 """How the names of autograd's steps begin. No public function says what made a tensor."""
@@ -173,6 +174,28 @@ class Logits(nn.Module):
             return output.clamp_min(torch.finfo(output.dtype).tiny).log()
         # The cross-entropy of (0, z) is the binary cross-entropy of z.
         return nn.functional.pad(output, (1, 0)) if is_single else output
+
+
+@torch.no_grad()
+def evaluated(module: nn.Module, x: np.ndarray, form: str | None) -> np.ndarray:
+    """A trained module's outputs (row, number) in evaluation mode, which is then undone.
+
+    `form` says how integers are fed. If it is none of the trainer's, the usual rule picks one.
+    """
+    modes = [(layer, layer.training) for layer in module.modules()]
+    weight = next((p for p in module.parameters() if p.is_floating_point()), torch.zeros(0))
+    try:
+        if x.dtype.kind in "iu" and form not in ("pixels", "integers", "floats"):
+            form = form_of_integers(module, x)
+        outputs, dtype = [], torch.long if form == "integers" else weight.dtype
+        for start in range(0, len(x), ROWS_AT_ONCE):
+            batch = torch.tensor(x[start : start + ROWS_AT_ONCE], device=weight.device).to(dtype)
+            output = _tensor_in(module.eval()(batch / 255 if form == "pixels" else batch))
+            outputs.append(output.reshape(len(batch), -1).double().cpu().numpy())
+        return np.concatenate(outputs)
+    finally:
+        for layer, mode in modes:
+            layer.training = mode
 
 
 def _tensor_in(output: Any) -> Tensor:

@@ -8,7 +8,7 @@ import xarray as xr
 from fcmi.data.pool import Pool
 from fcmi.data.settings import OwnData
 from fcmi.data.sources import read_covariate
-from fcmi.estimation import summary, tables
+from fcmi.estimation import tables
 from fcmi.estimation.stores import last_epoch
 from fcmi.files import write_text
 from fcmi.learners.usercode import load_object
@@ -16,7 +16,6 @@ from fcmi.records import Json
 from fcmi.results import with_leading, write_csv
 from fcmi.runs.dependencies import Dependencies
 from fcmi.store import read_store
-from fcmi.studies import study
 from fcmi.workflow.recipes import running
 
 LEAKS_PER_STORE = 100
@@ -65,6 +64,8 @@ def leaks(stores: list[Path], pools: list[Path], positions: list[Json], output: 
 
 def study_row(store: Path, position: Json, output: Path) -> None:
     """Write a store's row of its study's table."""
+    from fcmi.answers.studies import study
+
     settings = {name: value for name, value in position.items() if name != "n"}
     row = with_leading(settings, study([read_store(store)]))
     write_csv(row.assign(store=store.as_posix()), output)
@@ -74,21 +75,23 @@ def subgroups(
     stores: list[Path], positions: list[Json], sources: list[OwnData], by: str, output: Path
 ) -> None:
     """Estimate for each subgroup in each store. `by` is `label`, or a column of its source."""
+    from fcmi.answers import subgroups  # It imports scikit-learn, which takes a second.
+
     parts = []
     for index, position in enumerate(positions):
         store, name = read_store(stores[index]), by
         if by != "label":
-            store, name = summary.with_variable(store, read_covariate(sources[index], by))
-        table = summary.subgroups(store, name)
+            store, name = subgroups.with_variable(store, read_covariate(sources[index], by))
+        table = subgroups.subgroups(store, name)
         parts.append(with_leading(position, table))
     write_csv(pd.concat(parts), output)
 
 
 def audit(store: Path, position: Json, row: Path, text: Path, roc: Path) -> None:
     """Audit a store, and write the attack's metrics and its ROC curve."""
-    from fcmi.auditing import report  # It imports scikit-learn, which takes a second.
+    from fcmi.auditing import audits
 
-    found = report.audit(read_store(store))
+    found = audits.audit(read_store(store))
     write_csv(
         pd.DataFrame([position | found.as_columns() | {"note": " ".join(found.caveats)}]), row
     )
@@ -98,9 +101,9 @@ def audit(store: Path, position: Json, row: Path, text: Path, roc: Path) -> None
 
 def audit_examples(store: Path, pool: Path | None, output: Path) -> None:
     """List a store's examples, those that a membership attack exposes most first."""
-    from fcmi.auditing import report
+    from fcmi.auditing import audits
 
-    table = report.audit(read_store(store)).examples
+    table = audits.audit(read_store(store)).examples
     write_csv(_with_origin(table, Pool.read(pool, inputs=False)) if pool else table, output)
 
 

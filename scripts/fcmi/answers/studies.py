@@ -30,8 +30,8 @@ def study(stores: Any, names: str | list[str] = "name", *, delta: float = 0.0) -
     Returns:
         The settings; n, supersamples and masks; train_error, test_error, gap and the bound to
         quote; guarantee, bound_floor and bound_estimator; for stores with scores auc, tpr_1,
-        tpr_01, nats and epsilon; and note, with all that `summary` and `audit` note. Those that
-        have a 95% interval are followed by its `_low` and `_high`.
+        tpr_01, nats, epsilon, mu and epsilon_gaussian; and note, with all that `summary` and
+        `audit` note. Those that have a 95% interval are followed by its `_low` and `_high`.
     """
     if not 0 <= delta < 1:
         raise FcmiError(f"delta must be from 0 to below 1, not {delta}")
@@ -97,7 +97,7 @@ def _row(store: xr.Dataset, delta: float) -> dict[str, Any]:
         marks = found.results[-1].note
         notes += [f"The bound is {marks}."] * bool(marks) + found.notes
     if "score" in store:
-        from fcmi.auditing.report import audit  # It loads scikit-learn.
+        from fcmi.auditing.audits import audit  # It loads scikit-learn.
 
         audited = audit(store, delta=delta)
         row |= audited.as_columns()

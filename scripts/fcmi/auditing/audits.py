@@ -11,7 +11,14 @@ import xarray as xr
 from scipy.special import expit
 
 from fcmi.auditing.attacks import ATTACKS, LEARNED, Attack
-from fcmi.auditing.metrics import Roc, audited_epsilon, revealed_information, why_no_epsilon
+from fcmi.auditing.metrics import Roc, most_exposed, rates_of, revealed_information
+from fcmi.auditing.privacy import (
+    audited_epsilon,
+    audited_mu,
+    gaussian_epsilon,
+    guesses_of,
+    why_no_epsilon,
+)
 from fcmi.auditing.references import Design, are_pairs, have_unequal_rates
 from fcmi.auditing.scores import (
     ScoredRuns,
@@ -20,6 +27,8 @@ from fcmi.auditing.scores import (
     scores_of_store,
     with_signal,
 )
+from fcmi.auditing.targets import Target
+from fcmi.auditing.transfer import AttackedTarget, attack_target
 from fcmi.errors import FcmiError
 from fcmi.estimation.stores import Runs, epochs_of, last_epoch
 from fcmi.estimation.summary import Summary, summary_of, with_interval
@@ -56,6 +65,10 @@ class Audit:
     delta: float
     epsilon_note: str
     """Which data sets count as neighbours, or why there is no epsilon."""
+    mu: float | None
+    """A 95% lower limit on the mu of Gaussian differential privacy. None where `epsilon` is."""
+    epsilon_gaussian: float | None
+    """The epsilon that `mu` implies if the trade-off curve is Gaussian. It needs a `delta`."""
     roc: pd.DataFrame
     """The ROC curve, as the columns fpr and tpr."""
     examples: pd.DataFrame
@@ -66,6 +79,9 @@ class Audit:
     results: list[Result]
     """The metrics above, as rows of the table of results."""
     find_evidence: Callable[[], Any] = field(repr=False)
+    train_error: float | None = None
+    test_error: float | None = None
+    """For a target whose classes are known: its errors on its members, and on the other rows."""
 
     @cached_property
     def evidence(self) -> Any:
@@ -87,15 +103,18 @@ class Audit:
         return to_wide_row(self.results)
 
     def __repr__(self) -> str:
+        auc = with_interval(self.auc, self.auc_low, self.auc_high)
         lines = [
-            (
-                "AUC",
-                f"{with_interval(self.auc, self.auc_low, self.auc_high)}: {self.attack} attack",
-            ),
+            ("AUC", f"{auc}: {self.attack} attack"),
             *(("Finds", self._finds(name, at)) for name, at in FALSE_POSITIVE_RATES.items()),
             ("Reveals", f"{self.nats:.4f} nats of a coin's 0.6931, estimated from below"),
             ("Epsilon", self._epsilon()),
         ]
+        if self.mu is not None:
+            lines.append(("Mu", self._mu(self.mu)))
+        if self.test_error is not None:
+            errors = f"{self.train_error:.4f} in training, {self.test_error:.4f} held out"
+            lines.insert(0, ("Errors", errors))
         if found := self.summary:
             bound = with_interval(found.value, found.low, found.high)
             lines += [
@@ -118,8 +137,21 @@ class Audit:
     def _epsilon(self) -> str:
         if self.epsilon is None:
             return f"None: {self.epsilon_note}"
-        shown = np.floor(100 * self.epsilon) / 100
-        return f"At least {shown:.2f} (95%, delta = {self.delta:g}), {self.epsilon_note}"
+        return (
+            f"At least {at_least(self.epsilon)} (95%, delta = {self.delta:g}), {self.epsilon_note}"
+        )
+
+    def _mu(self, mu: float) -> str:
+        text = f"At least {at_least(mu)} (95%) in Gaussian differential privacy, on the same terms"
+        if self.epsilon_gaussian is None:
+            return text
+        implied = at_least(self.epsilon_gaussian)
+        return f"{text}. If the trade-off curve is Gaussian, epsilon is at least {implied}"
+
+
+def at_least(limit: float) -> str:
+    """A lower limit to two places, rounded down."""
+    return f"{np.floor(100 * limit) / 100:.2f}"
 
 
 @type_checked
@@ -134,17 +166,23 @@ def audit(
     delta: float = 0.0,
     epoch: int | None = None,
     members_score_lower: bool = False,
+    target: Any = None,
+    x: Any = None,
+    y: Any = None,
+    groups: Any = None,
 ) -> Audit:
     """Attack each run in turn, with the other runs as references, and report what that finds.
 
     The attacker sees the target's score on an example, and the other runs' scores and members.
+    With `target`, that one model is attacked, and all the runs are its references.
 
     Args:
         dataset: A store, from `fcmi.measure(..., scores=True)`.
         scores: In place of a store, an array (run, example) from a study made elsewhere.
-        members: With `scores`, of the same shape: whether the run trained on the example.
-        signal: What `scores` holds: the "logit" or the "probability" of the true class, or a
-            "loss", which is lower for members. With a store, "loss" attacks its losses alone.
+        members: With `scores`, of the same shape: whether the run trained on the example. With
+            `target`, a Boolean for each row of the pool.
+        signal: What `scores` or an array `target` holds: the "logit" or the "probability" of the
+            true class, or a "loss". With a store alone, "loss" attacks its losses.
         losses: With `scores`, of the same shape: 0-1 errors, or losses from 0 to 1. They give the
             gap and the bound to quote. A `signal` of losses from 0 to 1 does so too.
         attack: "learned", which is fitted to the study, or a published one: "threshold", "lira",
@@ -152,24 +190,38 @@ def audit(
         delta: Of the differential privacy whose epsilon is bounded.
         epoch: By default the figures are of the last, and `evidence` is of all.
         members_score_lower: Accept a study made elsewhere whose members score clearly lower.
+        target: A fitted estimator; a torch module; a function of `x`, or of `x` and `y`, that
+            returns probabilities (row, class) or each row's loss; or a score for each row.
+        x: With a `target` that is no array, the inputs that the store was measured on.
+        y: Their labels or real targets.
+        groups: For a store with groups, the group of each row.
     """
-    if (attack := attack.lower()) not in ATTACKS:
-        raise FcmiError(f"attack must be one of {', '.join(ATTACKS)}, not {attack!r:.60}")
     if not 0 <= delta < 1:
         raise FcmiError(f"delta must be from 0 to below 1, not {delta}")
     if dataset is None:
-        if scores is None or members is None or epoch is not None:
+        if scores is None or members is None or epoch is not None or target is not None:
             raise FcmiError("give a store, or both `scores` and `members` of one epoch")
         scored = scores_of_arrays(scores, members, signal, losses)
         if not members_score_lower:
             refuse_reversed(scored)
         return _audit_arrays(scored, attack, delta)
-    if any(array is not None for array in (scores, members, losses)):
-        raise FcmiError("`scores`, `members` and `losses` are for use without a store")
+    if scores is not None or losses is not None:
+        raise FcmiError("`scores` and `losses` are for use without a store")
+    if given := Target.of(target, members, x, y, groups, signal, members_score_lower):
+        return _audit_target(checked(dataset), given, attack, delta, epoch)
     store = with_signal(checked(dataset), signal)
     if "score" in store and "versions" not in store.attrs and not members_score_lower:
         refuse_reversed(scores_of_store(last_epoch(store)))
     return _audit_store(store, attack, delta, epoch)
+
+
+def roc_of(store: xr.Dataset, name: str, target: Target | None) -> Roc:
+    """The curve of an attack on a checked store that has no epoch dimension, or on a target."""
+    if target:
+        return _attack_target(store, target, name)[1].roc
+    scored = scores_of_store(store)
+    attack = _attack(scored, name)
+    return _roc(scored, attack, attack.evidence()[0])
 
 
 def _audit_arrays(scored: ScoredRuns, name: str, delta: float) -> Audit:
@@ -195,18 +247,58 @@ def _summary(members: np.ndarray, losses: np.ndarray) -> Summary:
     return summary_of(runs, round(members.sum(1).mean()))
 
 
-def _audit_store(store: xr.Dataset, name: str, delta: float, epoch: int | None) -> Audit:
+def _at_epoch(store: xr.Dataset, epoch: int | None) -> tuple[Any, xr.Dataset, str]:
+    """The epoch to audit, the store at that epoch, and a line with its sizes."""
     layers = dict(epochs_of(store))
     if epoch is not None and epoch not in layers:
         epochs = "no epochs" if None in layers else f"only {', '.join(map(str, layers))}"
         raise FcmiError(f"epoch: there is no epoch {epoch}; the store has {epochs}")
     shown = max(layers) if epoch is None else epoch
-    evidence, found = _findings(scores_of_store(layers[shown]), name, delta)
     sizes = "n = {2}, supersamples = {0}, masks = {1}".format(*store["mask"].shape)
-    sizes += "" if shown is None else f", epoch {shown}"
-    wanted = store if epoch is None else layers[epoch]
-    later = partial(_evidence_by_epoch, wanted, name, shown, evidence)
+    return shown, layers[shown], sizes + ("" if shown is None else f", epoch {shown}")
+
+
+def _audit_store(store: xr.Dataset, name: str, delta: float, epoch: int | None) -> Audit:
+    shown, layer, sizes = _at_epoch(store, epoch)
+    evidence, found = _findings(scores_of_store(layer), name, delta)
+    later = partial(_evidence_by_epoch, store if epoch is None else layer, name, shown, evidence)
     return Audit(**found, sizes=sizes, summary=None, find_evidence=later)
+
+
+def _attack_target(
+    store: xr.Dataset, target: Target, name: str
+) -> tuple[ScoredRuns, AttackedTarget]:
+    if "score" not in store:
+        raise FcmiError("a target needs references with scores: measure with scores=True")
+    references = scores_of_store(store)
+    return references, attack_target(target, store, references, _attack(references, name))
+
+
+def _audit_target(
+    store: xr.Dataset, target: Target, name: str, delta: float, epoch: int | None
+) -> Audit:
+    _, layer, sizes = _at_epoch(store, epoch)
+    references, found = _attack_target(layer, target, name)
+    roc, wrong = found.roc, found.is_wrong
+    members, evidence = roc.members[0], np.full(found.pool_size, np.nan)
+    evidence[roc.example] = roc.evidence[0]
+    examples = references.about_examples.iloc[roc.columns].assign(
+        risk=expit(found.odds), member=members, score=found.scores
+    )
+    order = np.lexsort([-roc.evidence[0], ~members])
+    return Audit(
+        **_metrics(roc, found.odds[None], None, None, delta),
+        attack=found.attack,
+        sizes=f"The target alone: {members.sum():,} members and {(~members).sum():,} held out. "
+        f"Its references: {sizes}",
+        epsilon_note="it needs fair coins, and fcmi did not toss them for the target",
+        examples=examples.iloc[order].reset_index(drop=True),
+        summary=None,
+        notes=(*references.notes, *found.notes, *_exposed_class(roc, references)),
+        find_evidence=partial(np.asarray, evidence),
+        train_error=None if wrong is None else float(wrong[members].mean()),
+        test_error=None if wrong is None else float(wrong[~members].mean()),
+    )
 
 
 def _evidence_by_epoch(
@@ -225,6 +317,8 @@ def _evidence_by_epoch(
 
 
 def _attack(scored: ScoredRuns, name: str) -> Attack:
+    if (name := name.lower()) not in ATTACKS:
+        raise FcmiError(f"attack must be one of {', '.join(ATTACKS)}, not {name!r:.60}")
     scores, members = (a[:, scored.audited] for a in (scored.scores, scored.members))
     if have_unequal_rates(members):  # A run's level of scores would tell its rate.
         scores = scores - np.median(scores, axis=1, keepdims=True) + np.median(scores)
@@ -242,40 +336,69 @@ def _with_all_columns(scored: ScoredRuns, audited: np.ndarray) -> np.ndarray:
     return values
 
 
+def _roc(scored: ScoredRuns, attack: Attack, statistic: np.ndarray) -> Roc:
+    kept = scored.audited
+    supersample = kept * scored.supersamples // len(scored.about_examples)
+    return Roc(statistic, attack.members, scored.example[kept], supersample, attack.weights, kept)
+
+
 def _findings(scored: ScoredRuns, name: str, delta: float) -> tuple[np.ndarray, dict[str, Any]]:
     """The evidence, and the fields of `Audit` that stores and arrays have alike."""
-    attack, kept = _attack(scored, name), scored.audited
+    attack = _attack(scored, name)
     statistic, odds = attack.evidence()
-    supersample = kept * scored.supersamples // len(scored.about_examples)
-    roc = Roc(
-        statistic,
-        attack.members,
-        scored.example[kept],
-        supersample,
-        attack.weights,
-    )
-    reason = why_no_epsilon(scored)
-    epsilon = None if reason else audited_epsilon(attack, delta)
-    metrics = {
-        "auc": roc.auc,
-        **{key: roc.true_positive_rate(at) for key, at in FALSE_POSITIVE_RATES.items()},
-        "nats": (revealed_information(odds, attack.members, attack.weights), np.nan, np.nan),
-        "epsilon": (np.nan if epsilon is None else epsilon, np.nan, np.nan),
+    roc, reason, epsilon, mu = _roc(scored, attack, statistic), why_no_epsilon(scored), None, None
+    if not reason:
+        guesses = guesses_of(attack)
+        epsilon, mu = audited_epsilon(*guesses, delta), audited_mu(*guesses)
+    return _with_all_columns(scored, statistic), _metrics(roc, odds, epsilon, mu, delta) | {
+        "attack": attack.name,
+        "epsilon_note": reason or _neighbours(scored),
+        "examples": _examples(scored, _with_all_columns(scored, odds)),
+        "notes": (
+            *scored.notes,
+            *_notes_on_constant_examples(scored),
+            *_exposed_class(roc, scored),
+        ),
+    }
+
+
+def _metrics(
+    roc: Roc, odds: np.ndarray, epsilon: float | None, mu: float | None, delta: float
+) -> dict[str, Any]:
+    """The fields of `Audit` that are numbers, and its curve."""
+    rates = {key: roc.true_positive_rate(at) for key, at in FALSE_POSITIVE_RATES.items()}
+    limits = {
+        "nats": revealed_information(odds, roc.members, roc.weights),
+        "epsilon": epsilon,
+        "mu": mu,
+        "epsilon_gaussian": gaussian_epsilon(mu, delta) if delta and mu is not None else None,
     }
     results = [
         Result(quantity, "", "attack", value=value, low=low, high=high)
-        for quantity, (value, low, high) in metrics.items()
+        for quantity, (value, low, high) in ({"auc": roc.auc} | rates).items()
     ]
-    return _with_all_columns(scored, statistic), to_wide_row(results) | {
-        "attack": name,
-        "results": results,
-        "roc": roc.points,
-        "epsilon": epsilon,
-        "delta": delta,
-        "epsilon_note": reason or _neighbours(scored),
-        "examples": _examples(scored, _with_all_columns(scored, odds)),
-        "notes": (*scored.notes, *_notes_on_constant_examples(scored)),
-    }
+    results += [
+        Result(k, "", "attack", value=np.nan if v is None else v) for k, v in limits.items()
+    ]
+    return to_wide_row(results) | limits | {"results": results, "roc": roc.points, "delta": delta}
+
+
+def _exposed_class(roc: Roc, scored: ScoredRuns) -> list[str]:
+    if "label" not in scored.about_examples:
+        return []
+    codes, names = pd.factorize(scored.about_examples["label"])
+    classes = pd.DataFrame([rates_of(roc.within(codes == code)) for code in range(len(names))])
+    if (code := most_exposed(rates_of(roc), classes)) is None:
+        return []
+    auc, found = classes.loc[code, ["auc", "tpr_1"]]
+    finds = (
+        ""
+        if np.isnan(found)
+        else f", and {found:.0%} of its members are found at 1% false positives"
+    )
+    return [
+        f"Class {names[code]} is clearly more exposed than the whole: its AUC is {auc:.2f}{finds}."
+    ]
 
 
 def _neighbours(scored: ScoredRuns) -> str:
