@@ -43,7 +43,7 @@ redraw: $(READY)
 	mkdir -p "$(REDRAWN)/results"
 	cp -Rp results/reproduction/stores "$(REDRAWN)/results"
 	$(BIN)/snakemake $(TARGETS) --directory "$(REDRAWN)" --configfile config/reproduction.yaml \
-		--config progress_bar=true --allowed-rules bounds bounds_table audit series figure stored_figures
+		--config progress_bar=true --allowed-rules curves audit series figure stored_figures
 
 schema: $(TESTABLE)
 	$(BIN)/python -m fcmi.workflow.config > config/schema.json

@@ -12,7 +12,10 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 import xarray as xr
+from sklearn.datasets import load_digits
+from sklearn.tree import DecisionTreeClassifier
 
+import fcmi
 from fcmi import bounds, summary
 from fcmi.store import new_store
 
@@ -69,7 +72,18 @@ def processor_seconds(call: Callable[..., object], store: xr.Dataset, **options:
     return f"{time.process_time() - start:.1f} s"
 
 
+def digits() -> None:
+    """The three usual calls on 150 trees, and the values to set beside another release's."""
+    x, y = load_digits(return_X_y=True)
+    store = fcmi.measure(DecisionTreeClassifier(), x, y, n=898, scores=True, progress=False)
+    start = time.process_time()
+    found = summary(store), fcmi.subgroups(store), fcmi.audit(store)
+    print(f"summary, subgroups and audit of the digits: {time.process_time() - start:.1f} s")
+    print(found[0].value, found[1]["bound"].round(4).tolist(), found[2].auc, found[2].tpr_1)
+
+
 if __name__ == "__main__":
+    digits()
     print("| n | `summary`, 0-1 loss | `summary`, between 0 and 1 | Corrected table, 0-1 loss |")
     for size in (400, 4000, 40_000):
         cells = [processor_seconds(summary, noisy(size, soft)) for soft in (False, True)]

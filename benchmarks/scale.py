@@ -6,6 +6,7 @@ folder for each clone, on the same data. It needs Linux.
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -99,6 +100,20 @@ def trees(trial: Trial) -> str:
     return trial.workflow(trial.trees_on_a_table(500), "figures/mine.pdf")
 
 
+def kept_stores(trial: Trial) -> str:
+    """A figure of three bounds, one of them a user's, from the kept MNIST stores"""
+    shutil.copytree(
+        trial.checkout / "results/reproduction/stores/mnist", trial.folder / "results/stores/mnist"
+    )
+    (trial.folder / "mine.py").write_text(
+        "def own(s):\n    return (s.pair_gap**2).mean(1) ** 0.5\n"
+    )
+    figure = {"experiment": "mnist", "curves": ["gap", "fcmi", "fast_rate", "own"]}
+    config = {"preset": "paper", "bounds": {"own": "mine.py:own"}, "figures": {"new": figure}}
+    (trial.folder / "config.json").write_text(json.dumps(config))
+    return trial.fcmi("run", "figures/new.pdf", "--configfile", "config.json")
+
+
 def probabilities(trial: Trial) -> str:
     """150 runs with probabilities over 1,000 classes, to a store"""
     experiment = trial.function_on_classes("even", 1000) | {"loss": "brier"}
@@ -157,7 +172,8 @@ def fig1a(trial: Trial) -> str:
     return trial.measured("make", "fig1a", "--old-file", ".venv/.ready")
 
 
-CASES = (planning, planning_large, trees, probabilities, saving, epochs, run_files, fig1a)
+CASES = (planning, planning_large, trees, kept_stores, probabilities, saving, epochs)
+CASES += (run_files, fig1a)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

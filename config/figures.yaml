@@ -32,7 +32,6 @@ figures:
     title: MNIST 4 vs 9, a membership attack on the CNN
     experiment: mnist_audit
     curves: [gap, fcmi, "audit:auc", "audit:tpr_1"]
-    y_label: Error, or the attack's rate
     intervals: true
     floors: false
   cifar10_probe:

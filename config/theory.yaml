@@ -5,6 +5,7 @@ exact_subsets:
   layout:
     title: A threshold learner that hides its data in its weights
     x_label: Subset size m
+    loss_label: 0-1 loss
     note: "All 1,024 masks of 8 supersamples, n = 10. Bands: one standard deviation."
 
 exact_ensemble:
@@ -28,6 +29,7 @@ exact_convergence:
   layout:
     title: The plug-in estimate converges on the exact bound
     x_label: Random masks
+    loss_label: 0-1 loss
     log_x: true
     note: "A threshold learner on one supersample, n = 10. Band: one standard deviation of 20 repeats."
 
@@ -36,6 +38,7 @@ stability_ridge:
   layout:
     title: Ridge regression on the diabetes data
     x_label: n
+    loss_label: absolute loss, cut off at 1
     even: true
     zoom: [gap, direct_bound]
     note: "Loss min(1, |error|), 100 replacements an estimate. Bands: one standard deviation of 4 estimates."

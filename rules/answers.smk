@@ -6,7 +6,7 @@ localrules:
 rule study_row:
     """One store's errors, gap, bound to quote and, if it has scores, its audit."""
     input:
-        store=paths.STORE,
+        store=EXPERIMENT.store,
     output:
         paths.STUDY_ROW,
     log:
@@ -80,7 +80,7 @@ rule point_report:
     """One page to hand over: a store's errors, its guarantee and what an attacker can learn."""
     input:
         ROOT / "scripts/fcmi/answers/report.html",
-        store=lambda wildcards: EXPERIMENT.point(wildcards).store,
+        store=EXPERIMENT.store,
     output:
         paths.POINT_REPORT,
     log:

@@ -22,8 +22,27 @@ rule bounds:
             position=EXPERIMENT.position,
             estimate=wildcard("estimate"),
             own=CONFIG.bounds,
-            own_code=PLAN.own_bounds_code.fingerprint,
+            own_code=EXPERIMENT.own_code,
         ),
+    shell:
+        RUN_JOB
+
+
+rule curves:
+    """Estimate only what a figure shows of some stores. Each own bound has jobs to itself."""
+    input:
+        stores=EXPERIMENT.stores_of_curves,
+    output:
+        paths.CURVES,
+    log:
+        paths.log("curves/{experiment}/{key}"),
+    conda:
+        "../envs/analysis.yaml"
+    resources:
+        **CLUSTER.for_cpu(minutes=30),
+        mem_mb=memory(2000, per_input_mb=100),
+    params:
+        job=job("estimates.curves", wanted=EXPERIMENT.curves, own_code=EXPERIMENT.own_code),
     shell:
         RUN_JOB
 
@@ -47,7 +66,7 @@ rule bounds_table:
 rule diagnostics:
     """Estimate against the number of masks, and pair by pair, at an experiment's last point."""
     input:
-        store=lambda wildcards: EXPERIMENT.last_point(wildcards).store,
+        store=EXPERIMENT.bounded_store,
     output:
         masks=paths.CONVERGENCE,
         pairs=paths.PAIRS,

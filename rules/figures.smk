@@ -11,11 +11,9 @@ localrules:
 
 
 rule series:
-    """Take a figure's numbers from the bounds tables of its stores."""
+    """Take a figure's numbers from the estimates and audits of its stores."""
     input:
-        lambda wildcards: FIGURE.planned(wildcards).joined_tables,
-        plug_in=lambda wildcards: FIGURE.planned(wildcards).tables("bounds"),
-        corrected=lambda wildcards: FIGURE.planned(wildcards).tables("corrected"),
+        estimates=FIGURE.estimates,
         audits=lambda wildcards: FIGURE.planned(wildcards).audits,
     output:
         "figures/{figure}.csv",
@@ -64,7 +62,7 @@ rule figure:
 rule compared_series:
     """Set a figure's numbers beside the published ones."""
     input:
-        table=FIGURE.table,
+        estimates=FIGURE.estimates_to_compare,
         published=ROOT / "config/published.csv",
     output:
         "figures/comparison/{figure}.csv",
@@ -75,7 +73,7 @@ rule compared_series:
     conda:
         "../envs/analysis.yaml"
     params:
-        job=job("tables.comparison", selection=FIGURE.selection),
+        job=job("tables.comparison", labels=FIGURE.labels, selection=FIGURE.selection),
     shell:
         RUN_JOB
 

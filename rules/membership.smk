@@ -29,7 +29,7 @@ rule audit_examples:
     """Each example's risk, with its place in the data. Only this part of an audit needs the data."""
     input:
         store=EXPERIMENT.scored_store,
-        pool=lambda wildcards: EXPERIMENT.point(wildcards).variant.pool_files(),
+        pool=EXPERIMENT.pool_files,
     output:
         paths.AUDIT_EXAMPLES,
     log:

@@ -41,11 +41,7 @@ rule provenance:
     conda:
         "../envs/analysis.yaml"
     params:
-        job=job(
-            "tracing.provenance",
-            origin=FIGURE.origin,
-            runs=lambda wildcards: [point.run_folder for point in FIGURE.points(wildcards)],
-        ),
+        job=job("tracing.provenance", origin=FIGURE.origin, runs=FIGURE.run_folders),
     shell:
         RUN_JOB
 

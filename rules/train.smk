@@ -28,12 +28,14 @@ rule train:
 rule store:
     """Merge all the runs of an experiment at one n into a netCDF store."""
     input:
-        lambda wildcards: EXPERIMENT.point(wildcards).division.markers(),
-        lambda wildcards: EXPERIMENT.point(wildcards).division.supersample_files(),
+        lambda wildcards: EXPERIMENT.trained_point(wildcards).division.markers(),
+        lambda wildcards: EXPERIMENT.trained_point(wildcards).division.supersample_files(),
     output:
         paths.STORE,
     log:
         paths.log("store/{experiment}/{point}"),
+    wildcard_constraints:
+        experiment=one_of(PLAN.trained_experiments),
     conda:
         "../envs/analysis.yaml"
     resources:
@@ -42,9 +44,11 @@ rule store:
     params:
         job=job(
             "store.merge",
-            division=lambda wildcards: EXPERIMENT.point(wildcards).division,
-            description=lambda wildcards: EXPERIMENT.point(wildcards).description,
-            loss_code=lambda wildcards: EXPERIMENT.point(wildcards).variant.loss_code.fingerprint,
+            division=lambda wildcards: EXPERIMENT.trained_point(wildcards).division,
+            description=lambda wildcards: EXPERIMENT.trained_point(wildcards).description,
+            loss_code=lambda wildcards: (
+                EXPERIMENT.trained_point(wildcards).variant.loss_code.fingerprint
+            ),
         ),
     shell:
         RUN_JOB

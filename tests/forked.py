@@ -23,7 +23,7 @@ SNAKEMAKE = """
 """
 ANALYSIS = """
     pydantic.type_adapter tabulate tqdm.auto filelock xarray netCDF4 pyarrow.parquet pyarrow.compute
-    pyarrow.csv scipy.stats seaborn matplotlib.backends.backend_agg matplotlib.backends.backend_pdf
+    pyarrow.csv scipy.stats matplotlib.backends.backend_agg matplotlib.backends.backend_pdf
     matplotlib.backends.backend_svg fontTools.subset sklearn.ensemble sklearn.datasets
     sklearn.compose sklearn.impute sklearn.naive_bayes fcmi.workflow.jobs.data
     fcmi.workflow.jobs.training fcmi.workflow.jobs.store fcmi.workflow.jobs.estimates

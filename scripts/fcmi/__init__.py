@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from fcmi.auditing.audits import audit
     from fcmi.errors import FcmiError
     from fcmi.estimation.comparison import compare
+    from fcmi.estimation.own import raw_bound
     from fcmi.estimation.statistics import Statistics
     from fcmi.estimation.summary import summary
     from fcmi.estimation.tables import bounds, convergence, leaks, pair_information
@@ -50,6 +51,7 @@ __all__ = [
     "pair_information",
     "plot",
     "plot_roc",
+    "raw_bound",
     "read_store",
     "report",
     "study",
@@ -75,6 +77,7 @@ _HOMES = {
     "pair_information": "estimation.tables",
     "plot": "plots.curves",
     "plot_roc": "plots.tradeoffs",
+    "raw_bound": "estimation.own",
     "read_store": "store",
     "report": "answers.report",
     "study": "answers.studies",

@@ -239,7 +239,7 @@ def _audit(arguments: argparse.Namespace) -> None:
         from fcmi.plots.tradeoffs import draw_roc
 
         table = found.roc.assign(hue=path.name)
-        draw_roc(table, Layout(title="", x_label="", y_label="", bare=True), [arguments.figure])
+        draw_roc(table, Layout(title="", x_label="", bare=True), [arguments.figure])
 
 
 def _own_data(arguments: argparse.Namespace, defaults: dict[str, Any]) -> "OwnData":

@@ -103,6 +103,25 @@ class LossSettings(Record):
         return self.limits is not None
 
 
+def loss_label(settings: Any, is_stored: bool = True) -> str:
+    """A loss and its scale, for an axis. `is_stored` says whether a store has the variable `loss`.
+
+    >>> loss_label({"name": "absolute", "scale": 150})
+    'absolute loss / 150'
+    """
+    settings = settings if isinstance(settings, dict) else {}
+    name = (
+        settings.get("name") or str(settings.get("function", "")).replace(":", ".").split(".")[-1]
+    )
+    if name == "zero_one" or not is_stored:
+        return "0-1 loss"
+    name = {"brier": "Brier", "cross_entropy": "cross-entropy", "<lambda>": "own"}.get(name, name)
+    if ends := settings.get("range"):
+        return "{} loss, {:g} to {:g} as 0 to 1".format(name, *ends)
+    scale = settings.get("scale") or (LOSSES["brier"].scale if name == "Brier" else None)
+    return f"{name} loss / {scale:g}" if scale else f"{name} loss, from 0 to 1".lstrip()
+
+
 def _by_name(value: Any) -> Any:
     name = value.get("name") or value.get("function") if isinstance(value, dict) else value
     if isinstance(name, str) and METRICS.fullmatch(name):

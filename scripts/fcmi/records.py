@@ -96,6 +96,17 @@ def rebuilt(annotation: Any, value: Any) -> Any:
     return annotation.of(value) if is_record else with_keys_restored(value)
 
 
+def flattened(settings: Mapping[str, Any], prefix: str = "") -> Json:
+    """Nested settings by their dotted names, with each list as text."""
+    flat: Json = {}
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            flat |= flattened(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = str(value) if isinstance(value, list) else value
+    return flat
+
+
 def with_keys_restored(value: Any) -> Any:
     """Turn each list of pairs under `ITEMS` back into the mapping that it stands for."""
     if type(value) is dict:

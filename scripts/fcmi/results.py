@@ -20,7 +20,7 @@ KEY = ["quantity", "scope", "estimator"]
 """The index of a table of results. As an index, it cannot clash with a user's own columns."""
 NUMBERS = ["value", "std", "low", "high", "floor", "sampling_error"]
 BOUNDS_COLUMNS = ["bound", "scope", "epoch", *NUMBERS, "estimator", "at_floor"]
-AT_FLOOR = "at floor"
+AT_FLOOR, BELOW_THE_GAP = "at floor", "below the gap"
 GIVEN = "{} (given)"
 """The name of a user's column whose own name is taken by one of fcmi's."""
 WIDE_SUFFIXES = {"value": "", "low": "_low", "high": "_high"}

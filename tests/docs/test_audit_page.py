@@ -29,6 +29,7 @@ def test_more_noise_gives_less_away_and_the_accountant_is_not_contradicted():
     names = ran(RECIPES[1], {"400, 20, 4": "100, 15, 1", "masks=16": "masks=8"})
     aucs = [audit.auc for audit in names["audits"].values()]
     assert aucs == sorted(aucs, reverse=True) and aucs[0] > aucs[-1] + 0.05
+    assert names["planted"][0.3].auc > aucs[0]
     for noise, audit in names["audits"].items():
         assert audit.epsilon <= names["promised"][noise]
 

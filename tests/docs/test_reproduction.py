@@ -68,8 +68,9 @@ def test_the_numbers_come_again_from_the_stores(figure, planned):
         for corrected in {curve.startswith(CORRECTED) for curve in curves}:
             only = sorted({split_curve(curve)[0] for curve in curves})
             table = fcmi.bounds(store, only=only, corrected=corrected, shuffles=0)
-            tables.append(table.assign(n=point.n, corrected=corrected))
+            tables.append(table.assign(n=point.n))
     again = plotted_numbers(pd.concat(tables), figure, curves, chosen.x, chosen.n, False)
+    again = again[["figure", "series", "x", "value", "std"]]
     kept = pd.read_csv(KEPT / f"{figure}.csv").merge(again[["series", "x"]])
     pd.testing.assert_frame_equal(again, kept[again.columns], check_dtype=False, rtol=1e-4)
 
@@ -97,9 +98,18 @@ def test_the_page_quotes_the_kept_values():
     assert rows
     for figure, x, cells in rows:
         table = pd.read_csv(KEPT / f"comparison/{figure}.csv").set_index(["x", "series"])
-        kept = table.loc[int(x)].loc[["gap", "fcmi"], ["value", "low", "high", "published"]]
+        kept = table.loc[int(x)].loc[["gap", "fcmi"], ["value", "sampling_error", "published"]]
         expected = [f"{value:.3f}" for value in kept.to_numpy().ravel() if pd.notna(value)]
         assert re.findall(r"-?\d\.\d+", cells) == expected, (figure, x)
+
+
+def test_the_page_counts_the_points_within_the_sampling_error():
+    page = (ROOT / "docs/reproduction.md").read_text()
+    for file in (KEPT / "comparison").glob("*.csv"):
+        table = pd.read_csv(file).dropna(subset="difference")
+        off = table["difference"].abs()
+        within = (off <= table["sampling_error"]).sum()
+        assert f"{file.stem}.png) | {within}/{len(table)} | {off.max():.3f} |" in page
 
 
 def test_the_page_quotes_the_corrected_values():

@@ -70,6 +70,11 @@ def valid_arguments(name):
     if name in ("audit", "plot_roc"):
         arrays = {"scores": X.T, "members": X.T > 0.5, "attack": "threshold"}
         return arrays if name == "audit" else {"audits": fcmi.audit(**arrays), "ax": shared["ax"]}
+    if name == "raw_bound":
+        return {"function": len}
+    if name in ("subgroups", "report"):
+        scored = STORE.assign(score=STORE["prediction"] * 1.0, loss=STORE["prediction"] * 0.1)
+        return {"dataset": scored, "path": "a.html", "attack": "threshold", "corrected": False}
     if name == "study":
         return {"stores": [STORE.assign(loss=STORE["prediction"] * 0)]}
     if name == "trade_off":
@@ -114,7 +119,8 @@ MEANINGFUL_ARGUMENTS = {
     **{"cache": "word blank tilde dot", "plot.x": "blank", "latex.x": "blank"},
     **{
         "enumerate_masks.y": "matrix",
-        "write_store.path": "word tilde",
+        **{"write_store.path": "word tilde", "report.path": "word tilde bytes"},
+        **{"title": TEXT + " bytes", "exposed": "-1 0 true"},
         "write_store.store": "no_variables",
     },
 }
@@ -126,7 +132,9 @@ PUBLIC = {name: getattr(home, name) for home in (fcmi, exact) for name in home._
 @pytest.mark.parametrize(
     "name", [name for name in PUBLIC if inspect.isfunction(PUBLIC[name]) and name != "embed"]
 )
-def test_every_argument_of_every_public_function(folder, name):
+@pytest.mark.slow
+def test_every_argument_of_every_public_function(folder, name, monkeypatch):
+    monkeypatch.setattr("fcmi.answers.report._roc_picture", lambda audit: "")  # It is slow.
     function = PUBLIC[name]
     parameters = inspect.signature(function).parameters
     valid = {key: value for key, value in valid_arguments(name).items() if key in parameters}

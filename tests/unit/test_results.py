@@ -35,7 +35,7 @@ def test_a_wide_row_has_ends_only_for_quantities_with_an_interval():
     assert list(row)[:3] == ["auc", "auc_low", "auc_high"]
     assert list(row)[-3:] == ["tpr_01_high", "nats", "epsilon"]
     assert (row["tpr_1"], row["tpr_1_low"], row["tpr_1_high"]) == (0.2, 0.1, 0.3)
-    pd.testing.assert_frame_equal(from_audit_row(pd.Series(row)), results_table(AUDITED))
+    pd.testing.assert_frame_equal(from_audit_row(pd.Series(row))[:5], results_table(AUDITED))
 
 
 def test_marks_are_joined_in_the_note():

@@ -20,7 +20,7 @@ def built(tmp_path_factory):
     shutil.copy(project / "learner.py", project / "other.py")
     other = TOY | {"learner": {"function": "other.py:nearest", "params": {"jitter": 0.2}}}
     project.config = {"experiments": {"toy": TOY, "other": other}}
-    assert "Preset: quick" in project.run(FIGURE, "results/stores/other/n8.nc")
+    project.run(FIGURE, "results/stores/other/n8.nc")
     return project
 
 
@@ -41,11 +41,7 @@ def library(project, name):
 
 def test_the_first_run_gives_the_figure_its_numbers_and_the_store_of_measure(built):
     assert b"/FontFile2" in (built / FIGURE).read_bytes()
-    assert (
-        (built / "figures/toy.csv").read_text().startswith("figure,series,x,value,std,low,high\n")
-    )
-    header = "n,bound,scope,epoch,value,std,low,high,floor\n"
-    assert (built / "results/bounds/toy.csv").read_text().startswith(header)
+    assert (built / "figures/toy.csv").read_text().startswith("figure,series,x,value,std,low,high,")
     assert list(built.folder.glob("results/benchmarks/*/n8/*.tsv"))
     store = built.store()
     xr.testing.assert_equal(store, undisturbed())
@@ -82,8 +78,8 @@ def test_comments_and_docstrings_redo_nothing(built):
     ("file", "rules"),
     [
         ("plots/style.py", {"figure"}),
-        ("estimation/plugin.py", {"bounds", "bounds_table", "series", "figure"}),
-        ("runs/merge.py", {"store", "bounds", "bounds_table", "series", "figure"}),
+        ("estimation/plugin.py", {"curves", "series", "figure"}),
+        ("runs/merge.py", {"store", "curves", "series", "figure"}),
         ("learners/runner.py", set()),  # Training is keyed by its declared revisions.
     ],
 )

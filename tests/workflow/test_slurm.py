@@ -167,7 +167,7 @@ def test_the_time_left_is_read_as_slurm_writes_it(text, seconds):
 def test_a_figure_on_slurm_survives_a_cancelled_job(finished, tmp_path):
     cluster, jobs = finished["figure"]
     rules = [job["Comment"].split("_")[1] for job in jobs]
-    assert sorted(rules) == ["bounds", "store", "supersamples", "train", "train", "train"]
+    assert sorted(rules) == ["curves", "store", "supersamples", "train", "train", "train"]
     for rule, job in zip(rules, jobs, strict=True):
         assert job.get("TresPerJob") == ("gres:gpu:1" if rule == "train" else None)
         assert job["NumCPUs"] == "1"

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from project import STORE, TOY, Project, job_counts, run, undisturbed, wait_for
+from project import STORE, TOY, Project, job_counts, undisturbed, wait_for
 
 FIGURE = "figures/toy.csv"
 PLUG_IN = {"figures": {"toy": {"experiment": "toy", "curves": ["gap", "fcmi"]}}}
@@ -50,7 +50,7 @@ def test_without_snakemakes_memory_changed_settings_and_code_are_noticed(project
     style = project.workflow / "scripts/fcmi/plots/style.py"
     style.write_text(style.read_text() + "\nEDITED = True\n")
     assert set(project.jobs(*targets)) == {"figure", "provenance"}
-    assert set(project.jobs(*targets, masks=3)) >= {"store", "bounds", "series", "leaks"}
+    assert set(project.jobs(*targets, masks=3)) >= {"store", "curves", "series", "leaks"}
 
     changed = {"learner": {"params": {"jitter": 3}}}
     project.run(STORE, **changed)
@@ -67,11 +67,12 @@ def test_a_result_that_was_replaced_or_damaged_is_made_again(project, trained):
     project.config |= PLUG_IN
     project.run(FIGURE)
     numbers = (project / FIGURE).read_text()
-    for name in ("results/bounds/toy/n8.csv", f"results/recipes/{FIGURE}.json"):
-        (project / name).write_text("")
+    (curves,) = project.folder.glob("results/curves/toy/*.csv")
+    for file in (curves, project / f"results/recipes/{FIGURE}.json"):
+        file.write_text("")
     for recipe in project.folder.glob(".snakemake/fcmi/*/*.json"):
         recipe.write_text("")
-    assert set(job_counts(project.run(FIGURE))) == {"bounds", "bounds_table", "series"}
+    assert set(job_counts(project.run(FIGURE))) == {"curves", "series"}
     assert (project / FIGURE).read_text() == numbers
 
 
@@ -186,17 +187,18 @@ READERS = {
 def test_a_change_to_what_the_runs_read_is_noticed(project, monkeypatch, case):
     code, file = READERS[case]
     write(project, {"mine.py": code + SHIFTED})
-    monkeypatch.setenv("PYTHONPATH", str(project / "../library"), prepend=os.pathsep)
+    if "PYTHONPATH" in case:
+        monkeypatch.setenv("PYTHONPATH", str(project / "../library"), prepend=os.pathsep)
     toy = {"learner": {"function": "mine.py:learn"}} | ONE_JOB
     for shift in (0, 1, 0):
         if file:
             write(project, {file: f"SHIFT = {shift}"})
         else:
             monkeypatch.setenv("SHIFT", str(shift))
-        run(project.command(STORE, real=True, **toy), project.folder)
+        project.run(STORE, **toy)
         xr.testing.assert_equal(project.store(), shifted_by(shift))
     assert len(project.run_files()) == 2
-    assert job_counts(run(project.command(STORE, "-n", real=True, **toy), project.folder)) == {}
+    assert project.jobs(STORE, **toy) == {}
 
 
 def test_a_change_to_what_a_users_loss_read_redoes_the_store_alone(project):
@@ -225,7 +227,7 @@ def test_a_name_that_looks_like_a_number_stays_text(project):
     project.config |= PLUG_IN
     project.run("results/bounds/toy.csv", FIGURE, sweep=sweep, **ONE_JOB)
     assert set(pd.read_csv(project / "results/bounds/toy.csv", dtype=str)["learner"]) == {*names}
-    assert set(pd.read_csv(project / FIGURE, dtype=str)["x"]) == {*names}
+    assert set(pd.read_csv(project / FIGURE, dtype=str)["hue"]) == {*names}
 
 
 def test_the_points_that_an_experiment_no_longer_has_are_set_aside(project):

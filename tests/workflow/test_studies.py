@@ -96,7 +96,7 @@ def test_an_experiments_own_figure_has_the_summarys_bound_and_interval(built):
     numbers = pd.read_csv(built / "figures/tree.csv").set_index("series")
     quoted = numbers.loc["corrected:fast_rate:conditional", ["value", "low", "high"]]
     assert quoted.tolist() == pytest.approx([summary.value, summary.low, summary.high])
-    assert (built / "results/bounds/tree.csv").exists()
+    assert not (built / "results/bounds/tree.csv").exists()
 
 
 def test_a_new_value_trains_only_its_own_points(built):

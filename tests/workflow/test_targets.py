@@ -23,7 +23,9 @@ def built(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("targets") / "a folder")
     project.config = {"experiments": {"mnist": TINY, "mnist_sgld": TINY}}
     targets = "fig1a.provenance.json", "fig3c.csv", "comparison/wm_sgld.png", "leaks/mnist.png"
-    output = project.run(*(f"figures/{name}" for name in (*targets, "diagnostics/mnist.png")))
+    figures = [f"figures/{name}" for name in (*targets, "diagnostics/mnist.png")]
+    output = project.run(*figures, "results/bounds/mnist.csv", "results/bounds/mnist_sgld/n20.csv")
+    assert output.count("Preset: quick") == 1
     assert job_counts(output)["train"] == 2  # fig1a and fig3c share their runs.
     return project
 
@@ -88,7 +90,12 @@ def test_a_corrected_figure_and_its_latex_table(built):
 
 
 def test_the_report_holds_captioned_figures_and_tables(built):
-    built.run("figures/fig1a.provenance.json", "--report", built / "report.html")
+    built.run(
+        "figures/fig1a.provenance.json",
+        "results/bounds/mnist.csv",
+        "--report",
+        built / "report.html",
+    )
     report = (built / "report.html").read_text()
     assert "CNN with a fixed seed" in report
     assert "shuffled-mask floor" in report
@@ -175,4 +182,4 @@ def test_a_figure_for_a_paper_with_an_own_bound_and_awkward_text(project):
         "alert(1)" in report and "<script>alert" not in report and "alert(1)</script>" not in report
     )
     (project / "mine.py").write_text("def twice(s):\n    return s.test_error\n")
-    assert "bounds" in project.jobs("figures/toy.csv", **toy)
+    assert "curves" in project.jobs("figures/toy.csv", **toy)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +16,7 @@ from samples import values
 BLOCK = re.compile(r"(?:Save this as `(\S+)`:\n\n)?```(\w+)\n(.*?)```", re.S)
 PLAIN, PRETRAINED = (ROOT / "docs/tutorial.md").read_text().split("## Pretrained models")
 STUDY_FILES = "results/studies/grid.csv", "figures/choice.csv"
+QUOTED = "corrected:fast_rate:conditional"
 SUFFIXES = {"bash": "sh", "python": "py"}
 COMMANDS = {"bash": ["bash", "-e", "block.sh"], "python": [forked.python(), "block.py"]}
 SMALLER = {
@@ -40,7 +42,11 @@ RELEASED_BLOCKS = """
 
 def run_blocks(blocks, folder):
     path = os.pathsep.join([str(Path(forked.python()).parent), os.environ["PATH"]])
-    environment = os.environ | {"PATH": path, "PYTHONPATH": str(ROOT / "scripts")}
+    environment = os.environ | {
+        "PATH": path,
+        "PYTHONPATH": str(ROOT / "scripts"),
+        "FCMI": str(ROOT),
+    }
     for name, language, code in blocks:
         for whole, small in {} if os.environ.get("FCMI_TEST_WHOLE_TUTORIAL") else SMALLER.items():
             code = code.replace(whole, small)
@@ -73,10 +79,19 @@ def test_the_tutorial(tmp_path):
 
     forest, noise, diabetes = curves("forest"), curves("noise"), curves("diabetes")
     assert forest.index.tolist() == [20, 40, 80]
-    assert (forest["gap"] < forest["fcmi"]).all() and forest["gap"].is_monotonic_decreasing
+    assert (forest["gap"] < forest[QUOTED]).all() and forest["gap"].is_monotonic_decreasing
     assert noise.index.tolist() == [0, 0.2, 0.4]
-    assert noise["gap"].is_monotonic_increasing and noise["fcmi"].is_monotonic_increasing
-    assert (diabetes["gap"] < diabetes["ecmi:conditional"]).all()
+    assert noise["gap"].is_monotonic_increasing and noise[QUOTED].is_monotonic_increasing
+    assert (diabetes["gap"] < diabetes[QUOTED]).all()
+    new = curves("new")
+    assert (
+        new.index.tolist() == [75, 250, 1000, 4000]
+        and (new["gap"] < new["pair_gaps:conditional"]).all()
+    )
+    assert "About one given model" in (tmp_path / "report.html").read_text()
+    if shutil.which("pdflatex"):
+        source = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{figures/new}"
+        run(["pdflatex", "-halt-on-error", source + r"\end{document}"], tmp_path)
     study, choice = (pd.read_csv(tmp_path / name) for name in STUDY_FILES)
     assert len(study) == 9 and study["bound"].tolist() == choice["bound"].tolist()
     assert 0 < choice["unbeaten"].sum() < 9 and (tmp_path / "figures/choice.png").exists()

@@ -72,7 +72,7 @@ def report(
     by = "label" if by is None and "label" in store else by
     given = {"target": target, "members": members, "x": x, "y": y, "groups": groups}
     given |= {"attack": attack, "signal": signal}
-    is_audited = "score" in store or target is not None
+    is_audited = "score" in store or target is not None or signal != "logit"
     audited = audit(store, delta=delta, **given) if is_audited else None
     table = pd.DataFrame() if by is None else subgroups(store, by, **given)
     shown = table[table["examples"] >= FEWEST_EXAMPLES] if len(table) else table
@@ -133,7 +133,7 @@ def _what_was_run(store: xr.Dataset) -> Json:
 
 def _roc_picture(audited: Audit) -> str:
     with TemporaryDirectory() as folder:
-        file, layout = Path(folder, "roc.svg"), Layout(title="", x_label="", y_label="", bare=True)
+        file, layout = Path(folder, "roc.svg"), Layout(title="", x_label="", bare=True)
         draw_roc(audited.roc.assign(hue="The attack"), layout, [file])
         return b64encode(file.read_bytes()).decode()
 

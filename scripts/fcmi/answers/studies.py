@@ -10,6 +10,7 @@ from fcmi.errors import FcmiError, about
 from fcmi.estimation.stores import has_losses, last_epoch, settings_of
 from fcmi.estimation.summary import summary
 from fcmi.progress import with_progress
+from fcmi.records import flattened
 from fcmi.results import GIVEN, to_wide_row
 from fcmi.store import checked
 from fcmi.validation import type_checked
@@ -70,20 +71,10 @@ def _settings_of_key(key: Any, names: list[str]) -> dict[str, Any]:
 
 def _differing_settings(stores: Any) -> list[dict[str, Any]]:
     """Each store's settings by their dotted names, less those that all have alike."""
-    each = [_flat(settings_of(s)) if isinstance(s, xr.Dataset) else {} for s in stores]
+    each = [flattened(settings_of(s)) if isinstance(s, xr.Dataset) else {} for s in stores]
     names = dict.fromkeys(name for settings in each for name in settings if name not in SIZES)
     varying = [name for name in names if len({repr(s.get(name)) for s in each}) > 1]
     return [{name: settings.get(name) for name in varying} for settings in each]
-
-
-def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in settings.items():
-        if isinstance(value, Mapping):
-            flat |= _flat(value, f"{prefix}{key}.")
-        else:
-            flat[prefix + key] = str(value) if isinstance(value, list) else value
-    return flat
 
 
 def _row(store: xr.Dataset, delta: float) -> dict[str, Any]:

@@ -16,13 +16,14 @@ from tabulate import tabulate
 from fcmi.arrays import as_numpy, index_of, refuse_other_order
 from fcmi.auditing.audits import roc_of
 from fcmi.auditing.metrics import rates_of
+from fcmi.auditing.scores import with_signal
 from fcmi.auditing.targets import Target
 from fcmi.errors import FcmiError
 from fcmi.estimation.caveats import data_notes, joined_notes
 from fcmi.estimation.stores import Runs, class_names, has_losses, last_epoch
 from fcmi.estimation.summary import HEADLINE, QUOTED, estimate_headline, headline_results
 from fcmi.progress import with_progress
-from fcmi.results import GIVEN, WIDE_SUFFIXES, to_wide_row
+from fcmi.results import BELOW_THE_GAP, GIVEN, WIDE_SUFFIXES, to_wide_row
 from fcmi.store import DIMENSIONS, checked
 from fcmi.validation import type_checked
 
@@ -76,8 +77,8 @@ def subgroups(
     table = pd.DataFrame({"examples": pd.Series(ids).groupby(codes).nunique(), "note": ""})
     if not given and (has_losses(store) or "score" not in store):
         table = table[["examples"]].join(_estimates(store, codes, corrected))
-    if given or "score" in store:
-        roc = roc_of(store, attack, given)
+    if given or "score" in store or signal != "logit":
+        roc = roc_of(store if given else with_signal(store, signal), attack, given)
         table = table.join(pd.DataFrame(rates_of(roc.within(codes == k)) for k in table.index))
         table["note"] = [
             *map(joined_notes, table["note"], np.where(table["tpr_1"].isna(), NO_RATE, "").tolist())
@@ -167,7 +168,8 @@ def _subgroup_row(runs: Runs, inside: np.ndarray, corrected: bool) -> dict[str, 
     # A true bound is never below the gap, but an estimate from a few examples can be. A subgroup of
     # all the examples is left as it is, to agree with the summary.
     if bound.value < gap.value - 1e-9 and not inside.all():
-        bound = replace(bound, value=gap.value, marks=(*bound.marks, "raised to the gap"))
+        marks = [mark for mark in bound.marks if mark != BELOW_THE_GAP]
+        bound = replace(bound, value=gap.value, marks=(*marks, "raised to the gap"))
     numbers = to_wide_row([train, test, gap, bound])
     return {**numbers, "floor": bound.floor, "note": bound.note}
 

@@ -22,6 +22,7 @@ from fcmi.auditing.references import (
     balancing_weights,
     families,
 )
+from fcmi.data.pool import checksum_of
 from fcmi.progress import with_progress
 
 LEAST_DEVIATION = 1e-30
@@ -39,6 +40,7 @@ which divides the penalty on their weights by 25."""
 
 LinearModel = tuple[np.ndarray, float]
 """Weights and an intercept."""
+_LAST_FIT: dict[object, list[LinearModel]] = {}
 
 
 def threshold(scores: np.ndarray, references: AnyReferences, are_logits: bool) -> np.ndarray:
@@ -164,6 +166,14 @@ class Attack:
 
     @cached_property
     def _models(self) -> list[LinearModel]:
+        """The regressions. An audit and its subgroups make the same attack, and so share them."""
+        key = self.name, self.are_logits, self.design, checksum_of(self.scores, self.members)
+        if (models := _LAST_FIT.get(key)) is None:
+            _LAST_FIT.clear()
+            _LAST_FIT[key] = models = self._fit()
+        return models
+
+    def _fit(self) -> list[LinearModel]:
         """A regression for each fold, fitted on a sample of the other folds."""
         generator, (runs, size) = np.random.default_rng(0), self.members.shape
         examples = np.sort(generator.permutation(size)[: max(SCORES_TO_FIT // runs, 1000)])
@@ -218,9 +228,9 @@ def _cross_fitted_regressions(
     y, fold = members.ravel(), np.tile(folds, len(members))
     emphasis = np.where(np.arange(x.shape[1]) < BASE_FEATURES, BASE_SCALE, 1)
     centre, factor = x.mean(0, float), emphasis / np.maximum(x.std(0, float), 1e-4)
-    x = ((x - centre) * factor).astype(np.float32)
+    x = ((x - centre.astype(x.dtype)) * factor.astype(x.dtype)).astype(np.float32, copy=False)
     model = LogisticRegression(
-        C=1 / penalty, solver="newton-cholesky", class_weight="balanced", warm_start=True
+        C=1 / penalty, solver="newton-cholesky", tol=1e-3, class_weight="balanced", warm_start=True
     )
     models: list[LinearModel] = []
     for others in ((fold != k) & (weights.ravel() > 0) for k in range(FOLDS)):

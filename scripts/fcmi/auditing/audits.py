@@ -199,7 +199,11 @@ def audit(
     if not 0 <= delta < 1:
         raise FcmiError(f"delta must be from 0 to below 1, not {delta}")
     if dataset is None:
-        if scores is None or members is None or epoch is not None or target is not None:
+        if (
+            scores is None
+            or members is None
+            or any(a is not None for a in (epoch, target, x, y, groups))
+        ):
             raise FcmiError("give a store, or both `scores` and `members` of one epoch")
         scored = scores_of_arrays(scores, members, signal, losses)
         if not members_score_lower:

@@ -52,12 +52,12 @@ def attack_target(
     outputs, all_members = outputs_by_example(target, store, references)
     members, typical = all_members[drawn], attack.scores.mean(0, float)[first]
     _check_members(members)
-    scores, notes = comparable_scores(outputs, drawn, typical, references, target)
     is_wrong = None if outputs.is_wrong is None else outputs.is_wrong[drawn]
     labels = references.about_examples.get("label")
     labels = None if labels is None else pd.factorize(labels)[0][references.audited][first]
     if hasattr(target.model, "state_dict") and is_wrong is not None and labels is not None:
         refuse_untrained(is_wrong[members].mean(), labels[members], references)
+    scores, notes = comparable_scores(outputs, drawn, typical, references, target)
 
     if attack.name == LEARNED and (reason := _why_not_learned(attack, ids, scores[column])):
         attack = replace(attack, name=FALLBACK)

@@ -47,6 +47,15 @@ def column_names(x: Inputs) -> list[Any]:
     return list(getattr(x, "column_names", None) or getattr(x, "columns", ()))
 
 
+def numeric_columns(x: Inputs) -> Iterator[np.ndarray]:
+    """Those of a table or a matrix, one at a time. Other inputs have none."""
+    if is_frame(x):
+        columns = (np.asarray(x[name]) for name in column_names(x))
+        yield from (column for column in columns if column.dtype.kind in "iuf" and column.ndim == 1)
+    elif is_numbers(x) and x.ndim == 2 and x.dtype.kind in "iuf":
+        yield from x.T
+
+
 def is_sparse(x: Inputs) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(x)
 

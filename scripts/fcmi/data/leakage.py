@@ -2,10 +2,19 @@
 
 import re
 from collections.abc import Iterable
+from itertools import islice
 
 import numpy as np
 
-from fcmi.data.inputs import Inputs, column_names, is_frame, is_numbers, is_pandas, is_sparse
+from fcmi.data.inputs import (
+    Inputs,
+    column_names,
+    is_frame,
+    is_numbers,
+    is_pandas,
+    is_sparse,
+    numeric_columns,
+)
 from fcmi.data.pool import Pool
 from fcmi.errors import FcmiError
 
@@ -34,10 +43,13 @@ def refuse_copies(pool: Pool) -> None:
     """Refuse a pool in which most rows have a copy in another example, beyond any coincidence."""
     if not (is_frame(pool.x) or (is_numbers(pool.x) and pool.x.ndim == 2)):
         return
+    # If most rows have a copy, at most three quarters of any column's values are distinct.
+    if any(len(np.unique(c)) > 0.75 * len(c) for c in islice(numeric_columns(pool.x), 1)):
+        return
     content = row_contents(pool.x, pool.y)
     pairs = np.unique(content * len(pool.sizes) + pool.example_of_row)
     has_copy = np.bincount(pairs // len(pool.sizes))[content] > 1
-    if has_copy.mean() > 0.5 and _is_continuous(pool.x, np.unique(content, return_index=True)[1]):
+    if has_copy.mean() > 0.5 and _is_continuous(pool.x, np.unique(content)):
         raise FcmiError(
             f"{has_copy.mean():.0%} of the rows have an exact copy, though the features are "
             "continuous. Copies on both sides hide the gap and the leak. Drop them, give `groups` "
@@ -46,14 +58,17 @@ def refuse_copies(pool: Pool) -> None:
 
 
 def row_contents(x: Inputs, y: np.ndarray) -> np.ndarray:
-    """(row,): a number that two rows share if their inputs and labels are equal."""
-    numbers: dict[int, int] = {}
-    keys = (hash((key, label.tobytes())) for key, label in zip(_rows(x), y, strict=True))
-    return np.fromiter((numbers.setdefault(key, len(numbers)) for key in keys), int, len(y))
+    """(row,): the first row that has the same inputs and label."""
+    rows = zip(_rows(x), _rows(y.reshape(len(y), y[:1].size)), strict=True)
+    hashes = np.fromiter(map(hash, rows), np.int64, len(y))
+    _, first, content = np.unique(hashes, return_index=True, return_inverse=True)
+    return first[content]  # The hashes themselves differ from one process to the next.
 
 
 def _rows(x: Inputs) -> Iterable[object]:
     """A hashable value for each row."""
+    if is_numbers(x) and x.ndim > 1:
+        return map(np.ndarray.tobytes, x)
     if is_sparse(x):
         spans = map(slice, x.indptr[:-1], x.indptr[1:])
         return (x.indices[span].tobytes() + x.data[span].tobytes() for span in spans)
@@ -80,9 +95,9 @@ def _is_continuous(x: Inputs, rows: np.ndarray) -> bool:
     not.
     """
     shares = []
-    for column in (np.asarray(x[name]) for name in column_names(x)) if is_frame(x) else x.T:
-        if column.dtype.kind in "iuf" and column.ndim == 1:
-            steps = np.diff(np.unique(column[rows][np.isfinite(column[rows])]))
-            if len(steps) >= FEWEST_LEVELS and np.median(steps) > 1.5 * steps.min():
-                shares.append((len(steps) + 1) / len(rows))
+    for column in numeric_columns(x):
+        levels = np.unique(column[rows])
+        steps = np.diff(levels[np.isfinite(levels)])
+        if len(steps) >= FEWEST_LEVELS and np.median(steps) > 1.5 * steps.min():
+            shares.append((len(steps) + 1) / len(rows))
     return max(shares, default=0) >= 0.95 or sum(share >= 0.25 for share in shares) > 1

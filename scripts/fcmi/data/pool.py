@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -19,15 +20,14 @@ from fcmi.data.inputs import (
     as_array,
     as_inputs,
     as_numbers,
-    column_names,
     content_of,
     incomplete_columns,
     inputs_from_arrays,
     inputs_to_arrays,
-    is_frame,
     is_missing,
     is_numbers,
     is_sparse,
+    numeric_columns,
     shape_of,
     take,
 )
@@ -109,13 +109,9 @@ class Pool:
 
     def column_checksums(self) -> dict[str, str]:
         """The `order_checksums` of the first numeric columns, by which a file can be recognised."""
-        x = self.x
-        columns = [*self.y.reshape(len(self.y), -1).T] if self.y.dtype.kind == "f" else []
-        if is_frame(x):
-            columns += [np.asarray(x[name]) for name in column_names(x)[:CHECKED_COLUMNS]]
-        elif is_numbers(x) and x.ndim == 2:
-            columns += [*x.T[:CHECKED_COLUMNS]]
-        return dict(filter(None, map(checksums_of_column, columns[:CHECKED_COLUMNS])))
+        targets = self.y.reshape(len(self.y), -1).T if self.y.dtype.kind == "f" else ()
+        checksums = map(checksums_of_column, chain(targets, numeric_columns(self.x)))
+        return dict(islice(filter(None, checksums), CHECKED_COLUMNS))
 
     def write(self, path: Path) -> None:
         others = {"y": self.y, "names": self.names, "origin": self.origin, "groups": self.groups}
@@ -146,7 +142,7 @@ def checksums_of_column(values: np.ndarray) -> tuple[str, str] | None:
     if values.dtype.kind not in "iuf" or values.ndim != 1 or len(np.unique(values[:1000])) < 3:
         return None
     with np.errstate(over="ignore"):
-        unordered, ordered = order_checksums(np.nan_to_num(values.astype(np.float32)) + 0)
+        unordered, ordered = order_checksums(np.nan_to_num(values.astype(np.float32), False) + 0)
     return unordered, ordered
 
 

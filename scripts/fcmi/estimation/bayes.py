@@ -3,8 +3,7 @@
 An example has one error rate p when it is trained on, and another, q, when it is held out. Its data
 are two binomial counts. The prior of (p, q) is fitted to all examples by maximum likelihood on a
 grid (Robbins 1950; Kiefer and Wolfowitz 1956). Each formula is then applied to the exact tables of
-pairs drawn from the posterior. docs/bounds.md says why the result still bounds the gap, and gives
-the reasons for the constants.
+pairs drawn from the posterior. docs/bounds.md says why the result still bounds the gap.
 """
 
 from collections.abc import Iterable
@@ -28,9 +27,16 @@ FEWEST_POINTS, MOST_POINTS = 25, 120
 EM_STEPS, MOMENTUM_DELAY = 139, 10
 """Step k keeps k / (k + 10) of the step before it, so 139 go as far as 1,000 plain EM steps."""
 WORSE_IN_TRAINING_PENALTY = 0.03
-"""The mean log likelihood loses this much times the prior's weight on p > q."""
+"""The mean log likelihood loses this much times the prior's weight on p > q.
+
+Without it, a few bad runs that err on many examples at once pass for information. Forbidding p > q
+would hide a learner that errs more in training.
+"""
 UNEQUAL_PENALTY = 0.1
-"""The penalty on the prior's weight on p != q. It grows from 0 at 30 masks to this at 1,000."""
+"""The penalty on the prior's weight on p != q. It grows from 0 at 30 masks to this at 1,000.
+
+It keeps a fine grid from fitting noise as small leaks.
+"""
 STRONGEST_TILT = 0.4
 NEGLIGIBLE_PROBABILITY = 1e-100
 DRAWN_PAIRS, FEWEST_DRAWS = 20_000, 2

@@ -1,6 +1,6 @@
 """From the runs of one epoch to their results: each quantity's value, interval, floor and marks."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from numbers import Real
@@ -9,17 +9,25 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from fcmi.errors import FcmiError, described, with_users_frames
+from fcmi.errors import FcmiError
 from fcmi.estimation import formulas
 from fcmi.estimation.bayes import EmpiricalBayes
-from fcmi.estimation.formulas import BOUNDS, ERRORS, QUANTITIES, SGLD_BOUNDS, Bound, Formula
+from fcmi.estimation.formulas import BOUNDS, ERRORS, QUANTITIES, SGLD_BOUNDS, Bound
 from fcmi.estimation.influence import Influence
-from fcmi.estimation.intervals import Estimate, Interval, Sampling, bound_interval, interval
+from fcmi.estimation.intervals import (
+    Estimate,
+    Interval,
+    Sampling,
+    bound_interval,
+    interval,
+    is_clearly_below,
+)
+from fcmi.estimation.own import RawBound, own_bounds
 from fcmi.estimation.plugin import Jackknife, Key, PlugIn, Wanted, evaluate
 from fcmi.estimation.statistics import SCOPES, Statistics, Unavailable
 from fcmi.estimation.stores import Runs
 from fcmi.progress import with_progress
-from fcmi.results import AT_FLOOR, Estimator, Result
+from fcmi.results import AT_FLOOR, BELOW_THE_GAP, Estimator, Result
 
 SHUFFLES, FEWEST_SHUFFLES = 20, 5
 """The floor limits the bias, so an interval needs some shuffles even if no floor is asked for."""
@@ -35,6 +43,7 @@ class Request:
     names: Sequence[str]
     corrected: bool
     own: Mapping[str, Bound] = field(default_factory=dict)
+    raw: Mapping[str, RawBound] = field(default_factory=dict)
     shuffles: int = SHUFFLES
     seed: int = 0
     gamma: float = 1.0
@@ -45,12 +54,14 @@ class Request:
         cls, only: str | Sequence[str] | None, default: Iterable[str], own: Any, **options: Any
     ) -> "Request":
         """The request for a user's arguments. Their own bounds are always among its names."""
-        added = _own_bounds(own)
+        added = own_bounds(own)
         names = [only] if isinstance(only, str) else list(only or default)
         allowed = [*QUANTITIES, *added]
         if unknown := [name for name in names if name not in allowed]:
             raise FcmiError(f"there is no bound {unknown[0]!r}, only {', '.join(allowed)}")
-        return cls([*names, *added], own=added, **options)
+        raw = {name: bound for name, bound in added.items() if isinstance(bound, RawBound)}
+        own = {name: bound for name, bound in added.items() if isinstance(bound, Bound)}
+        return cls([*names, *added], own=own, raw=raw, **options)
 
     @property
     def estimator(self) -> Estimator:
@@ -75,7 +86,7 @@ class Estimation:
     """The estimate behind each result that has a value."""
 
     def __init__(
-        self, runs: Runs, request: Request, epoch: Any = None, sgld_sum: xr.DataArray | None = None
+        self, runs: Runs, request: Request, epoch: Any = None, store: xr.Dataset | None = None
     ) -> None:
         if "fcmi" not in request.names and not request.own:  # Counting predictions is slow.
             runs = replace(runs, prediction=None)
@@ -85,14 +96,17 @@ class Estimation:
         self._influence = cache(partial(Influence, self._counted))
         self._add_errors()
         self._add_bounds()
-        if sgld_sum is not None:
-            self._add_sgld_bounds(sgld_sum)
+        if store is not None:
+            for name, bound in request.raw.items():
+                self._add_raw_bound(name, bound, store)
+            if "sgld_sum" in store:
+                self._add_sgld_bounds(store["sgld_sum"])
         self.results = {k: r for k, r in self.results.items() if r.quantity in request.names}
 
     @classmethod
     def of(cls, store: xr.Dataset, request: Request, epoch: Any = None) -> "Estimation":
         """The estimation for a checked store that has no epoch dimension."""
-        return cls(Runs.of(store), request, epoch, store.get("sgld_sum"))
+        return cls(Runs.of(store), request, epoch, store)
 
     def _add_errors(self) -> None:
         """Add the gap and the two errors. They are plain means, so they need no correction."""
@@ -105,7 +119,8 @@ class Estimation:
     def _add_bounds(self) -> None:
         runs, request = self.runs, self.request
         bounds = {name: b for name, b in {**BOUNDS, **request.own}.items() if name in request.names}
-        wanted = {(k, s): b for s in request.scopes for k, b in bounds.items() if s in b.scopes}
+        scopes = {*request.scopes, *(["pooled"] if "unconditional" in request.scopes else [])}
+        wanted = {(k, s): b for s in SCOPES for k, b in bounds.items() if s in scopes & {*b.scopes}}
         if not wanted:
             return
         estimator = estimator_for(runs, request.corrected, request.gamma)
@@ -175,10 +190,24 @@ class Estimation:
         gap = self.results["gap", "conditional"]
         at_least = (gap.low, gap.high) if key[0] in BOUNDS else None
         ends = bound_interval(estimate, self.sampling, bound.least, at_least)
-        marks = [*bound.marks, *self._mark_if_vacuous(estimate)]
+        marks = [*bound.marks, *self._marks(estimate)]
         marks += [AT_FLOOR] if _is_at_floor(estimate.value, shuffled) else []
         asked_for = shuffled[: self.request.shuffles]
         self._add(key, estimate, ends, marks, asked_for.mean() if len(asked_for) else np.nan)
+
+    def _add_raw_bound(self, name: str, bound: RawBound, store: xr.Dataset) -> None:
+        """Add a user's function of each supersample. Its interval is from their spread."""
+        key, request = (name, "conditional"), self.request
+        if request.corrected:
+            self._add_without_value(key, "not corrected: it is a function of the raw store")
+            return
+        if "loss" not in store:
+            store = store.assign(loss=(store["prediction"].dims, self.runs.loss.astype(float)))
+        masks = self.runs.shuffled_masks(max(request.shuffles, FEWEST_SHUFFLES), request.seed)
+        estimate = Estimate.of_mean(bound.values(name, store, self.runs.mask))
+        shuffled = np.array([bound.values(name, store, mask).mean() for mask in masks])
+        declared = Bound(ERRORS["gap"], key[1:], (), least=-np.inf)
+        self._add_bound(key, declared, _with_floor(estimate, shuffled), shuffled)
 
     def _add_sgld_bounds(self, sums: xr.DataArray) -> None:
         """Add the two bounds that come from the gradients of SGLD, and not from count tables."""
@@ -197,14 +226,20 @@ class Estimation:
         else:
             estimate = Estimate.of_mean(formulas.sgld(*arguments))
             ends = interval(estimate, self.sampling, least=0, most=np.inf)
-            self._add(valid, estimate, ends, self._mark_if_vacuous(estimate))
+            self._add(valid, estimate, ends, self._marks(estimate))
         estimate = Estimate.of_mean(formulas.sgld_published(*arguments))
         ends = interval(estimate, self.sampling, least=0, most=np.inf)
-        self._add(published, estimate, ends, ["as published; no valid bound"])
+        self._add(
+            published, estimate, ends, ["as published; no valid bound", *self._marks(estimate)]
+        )
 
-    def _mark_if_vacuous(self, estimate: Estimate) -> list[str]:
-        """A loss is at most 1, so a bound that lets the test error reach 1 says nothing."""
-        return [VACUOUS] if estimate.value + self._counted.train_error.mean() >= 1 - 1e-9 else []
+    def _marks(self, estimate: Estimate) -> list[str]:
+        """A bound says nothing if it lets the test error reach 1, and is false below the gap."""
+        if estimate.value + self._counted.train_error.mean() >= 1 - 1e-9:
+            return [VACUOUS]
+        key = "gap", "conditional"
+        is_below = is_clearly_below(estimate, self.estimates[key], self.results[key].low)
+        return [BELOW_THE_GAP] if is_below else []
 
     def _add(
         self,
@@ -247,44 +282,3 @@ def _is_at_floor(value: float, shuffled: np.ndarray) -> bool:
     floor = shuffled.mean()
     tolerance = max(FLOOR_MARGIN * floor, FLOOR_DEVIATIONS * shuffled.std())
     return bool(value <= max(floor + tolerance, shuffled.max()) + 1e-12)
-
-
-def _own_bounds(own: Any) -> dict[str, Bound]:
-    """A user's bounds, from a function of `Statistics`, several, or a mapping from names."""
-    if own is None or callable(own):
-        own = [own] if own else []
-    if not isinstance(own, Iterable) or isinstance(own, str):
-        raise FcmiError(f"own must be a function of fcmi.Statistics, or several, not {own!r:.60}")
-    named = (
-        own.items()
-        if isinstance(own, Mapping)
-        else ((getattr(f, "__name__", "own"), f) for f in own)
-    )
-    bounds = {}
-    for name, function in named:
-        if not (callable(function) and isinstance(name, str)):
-            raise FcmiError(f"own must hold functions of fcmi.Statistics, not {function!r:.60}")
-        if name in QUANTITIES or name in bounds or ":" in name:
-            raise FcmiError(f"own: the name {name!r} is taken, or has a colon")
-        bounds[name] = Bound(_checked_formula(name, function), SCOPES, (), least=-np.inf)
-    return bounds
-
-
-def _checked_formula(name: str, function: Callable[[Statistics], Any]) -> Formula:
-    """A user's function, which then reports its errors and a wrong shape under its `name`."""
-
-    def formula(statistics: Statistics) -> np.ndarray:
-        try:
-            values = np.asarray(function(statistics), float)
-        except Unavailable:
-            raise
-        except Exception as error:
-            raise FcmiError(f"the bound {name} {described(error)}") from with_users_frames(error)
-        if values.shape != statistics.counts.shape[:1]:
-            raise FcmiError(
-                f"the bound {name} returned shape {values.shape}, not one value for each of "
-                f"{len(statistics.counts)} estimates. Take the mean over pairs, which is axis 1"
-            )
-        return values
-
-    return formula

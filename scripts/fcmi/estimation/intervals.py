@@ -131,6 +131,17 @@ def bound_interval(
     return low, high
 
 
+def is_clearly_below(bound: Estimate, gap: Estimate, lowest_gap: float) -> bool:
+    """Whether a bound is below the gap's interval, or a tenth below the gap by a paired t test."""
+    if bound.value < lowest_gap - 1e-9:
+        return True
+    if bound.replicates.shape != gap.replicates.shape or len(gap.replicates) < 2:
+        return False
+    error = replace(gap, replicates=gap.replicates - bound.replicates).standard_error
+    margin = stdtrit(len(gap.replicates) - 1, 0.975) * error
+    return bool(gap.value - bound.value > max(margin, abs(gap.value) / 10, 1e-9))
+
+
 def difference_interval(first: Estimate, second: Estimate, margin: float) -> Interval:
     """The interval of second - first: the t `margin`, widened for the bias of each."""
     difference = second.value - first.value
@@ -216,6 +227,9 @@ class Sampling:
         that all supersamples share. `runs` comes from the losses of a run moving together. The
         standard error of the replicates is a second estimate of all but `pool`, and gets the
         shrinkage weight w.
+
+        The skew is that of the influence values. A few runs may have missed the rare bad ones, so
+        the deviation that they show is also taken to grow in proportion to the estimate.
         """
         if estimate.influence is None:
             return self._variance_from_overlap(estimate)
@@ -238,7 +252,13 @@ class Sampling:
         ]
         varies = clustered > NEGLIGIBLE_VARIANCE
         skew = self._clusters.moment(influence, 3) / clustered if varies else 0.0
+        size = max(abs(estimate.value), self._mean_loss)
+        skew += 2 * parts[1][0] / size if size else 0.0
         return Variance(*_satterthwaite(parts), own_pool + others_pool, of_masks + of_runs, skew)
+
+    @cached_property
+    def _mean_loss(self) -> float:
+        return float(self.stores[0].loss.mean())
 
     @cached_property
     def _in_subgroup(self) -> np.ndarray:

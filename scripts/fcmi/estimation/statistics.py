@@ -34,6 +34,10 @@ class Statistics:
     An estimate is a supersample in the conditional scope, and a set of them in the other two.
     The pair axis has length 1 when pooled, and holds many draws of each pair when corrected. So
     take means over it, not sums, and take the size of the training set from `n`.
+
+    **A loss between 0 and 1 has been replaced by a Bernoulli variable with that mean.** This keeps
+    the errors and the gap, but not the information or the second moments: losses of 0.30 and 0.32
+    have a `squared_difference` of 0.43, not 0.0004. For the losses themselves, use `raw_bound`.
     """
 
     counts: np.ndarray
@@ -88,7 +92,7 @@ class Statistics:
 
     @cached_property
     def squared_difference(self) -> np.ndarray:
-        """E[D^2] for each pair."""
+        """E[D^2] for each pair, of the Bernoulli variables that stand for its losses."""
         return self._expectation(np.array([[0.0, 1, 1, 0]] * 2))
 
     @cached_property

@@ -18,9 +18,10 @@ from fcmi.estimation.estimates import (
     estimator_for,
 )
 from fcmi.estimation.formulas import QUANTITIES
-from fcmi.estimation.stores import Runs, epochs_of, last_epoch
+from fcmi.estimation.stores import Runs, epochs_of, last_epoch, loss_settings
+from fcmi.losses import loss_label
 from fcmi.progress import with_progress
-from fcmi.results import AT_FLOOR, BOUNDS_COLUMNS, results_table, to_bounds
+from fcmi.results import AT_FLOOR, BELOW_THE_GAP, BOUNDS_COLUMNS, results_table, to_bounds
 from fcmi.store import checked
 from fcmi.validation import type_checked
 
@@ -35,6 +36,7 @@ NO_STD = "No std: it needs two or more supersamples."
 MEANINGS = {
     AT_FLOOR: "cannot be told from its value with shuffled masks. More masks lower the floor.",
     VACUOUS: "allows a test error of 1.",
+    BELOW_THE_GAP: "clearly lower than the measured gap: it is false, or its estimate is too low.",
     "oracle": "its formula uses each pair's own gap, so it cannot predict the gap.",
 }
 
@@ -63,8 +65,8 @@ def bounds(
             applicable and why.
         corrected: Remove most of the bias of few masks. Otherwise estimate by the plug-in, as
             the papers do.
-        own: Your own bounds, as further rows: a function of `fcmi.Statistics`, a list of them, or
-            a mapping from names to them.
+        own: Your own bounds, as further rows: a function of `fcmi.Statistics` or a
+            `fcmi.raw_bound`, a list of them, or a mapping from names to them.
 
     Returns:
         The columns bound, scope, epoch, value, std, low, high, floor, sampling_error, estimator
@@ -75,17 +77,22 @@ def bounds(
         raise FcmiError("gamma must be in (0, 1], shuffles from 0 to 10,000, and seed 0 or more")
     options = {"corrected": corrected, "shuffles": shuffles, "seed": seed, "gamma": gamma}
     request = Request.of(only, QUANTITIES, own, **options)
-    store = checked(dataset)
-    clipped = data_notes(store)
+    table = estimated(checked(dataset), request)
+    return table if notes else table[BOUNDS_COLUMNS]
+
+
+def estimated(store: xr.Dataset, request: Request) -> pd.DataFrame:
+    """The bounds table of a checked store, with its notes. Its attribute `loss` names the loss."""
     results = results_table(
         result
         for epoch, layer in with_progress([*epochs_of(store)], "Epochs")
         for result in Estimation.of(layer, request, epoch).results.values()
     )
-    table = to_bounds(results)
-    table["note"] = [joined_notes(note, *clipped) for note in table["note"]]
-    table["epoch"] = table["epoch"].convert_dtypes() if "epoch" in dataset.dims else np.nan
-    return table if notes else table[BOUNDS_COLUMNS]
+    table, caveats = to_bounds(results), data_notes(store)
+    table["note"] = [joined_notes(note, *caveats) for note in table["note"]]
+    table["epoch"] = table["epoch"].convert_dtypes() if "epoch" in store.dims else np.nan
+    table.attrs["loss"] = loss_label(loss_settings(store), "loss" in store)
+    return table
 
 
 @type_checked

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -62,10 +63,16 @@ def seeded(seed: int, device: str = "cpu") -> Iterator[None]:
 @contextmanager
 def reproducible(seed: int) -> Iterator[None]:
     """Run the block seeded and on one thread, as the count of threads can change a result."""
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1), seeded(seed):
+    with _thread_pools(len(sys.modules)).limit(limits=1), seeded(seed):
         yield
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> Any:
+    """Finding them takes longer than fitting a small tree, so it is redone only after an import."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def batch_order(seed: int) -> np.random.Generator:

@@ -12,7 +12,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from fcmi.plots.series import (
-    AT_ITS_FLOOR,
     are_numbers,
     as_results,
     curve_labels,
@@ -23,24 +22,26 @@ from fcmi.plots.series import (
     plotted_numbers,
     value_text,
 )
-from fcmi.plots.settings import FLOOR, Layout, curve_label
+from fcmi.plots.settings import AUDIT_CURVES, FLOOR, Layout, curve_label, error_label
 from fcmi.plots.style import (
     COLOURS,
     add_legend_entry,
     current_axis,
-    disable_math,
+    curve_styles,
     finish,
     has_name_axis,
     hue_name,
     legend_and_notes,
     legend_text,
     saved_figure,
+    set_math,
     set_title,
     unused_styles,
     use_log_x,
     use_log_y,
     x_positions,
 )
+from fcmi.results import BELOW_THE_GAP
 from fcmi.validation import type_checked
 
 FLOOR_LINE: dict[str, Any] = {"linestyle": ":", "linewidth": 1.2, "alpha": 0.7}
@@ -48,7 +49,7 @@ FLOOR_MARK: dict[str, Any] = {"linestyle": "", "marker": "_", "markersize": 9, "
 NO_LINE: dict[str, Any] = {"linestyle": ""}
 FLOOR_OF_BAR: dict[str, Any] = {"color": "k", "marker": "D", "markerfacecolor": "white", **NO_LINE}
 AT_FLOOR_MARK: dict[str, Any] = {"color": "k", "marker": "x", "markersize": 7, **NO_LINE}
-FLOOR_KEY = "Floor (shuffled masks)"
+FLOOR_KEY, AT_ITS_FLOOR = "Floor (shuffled masks)", "At its floor"
 PUBLISHED_POINT: dict[str, Any] = {"linestyle": "", "markersize": 8, "markerfacecolor": "none"}
 DASHES = ("-", "--", "-.", (0, (8, 2)), (0, (5, 1, 1, 1, 1, 1)), (0, (2, 3)))
 FILLS = ("full", "none", "left", "bottom", "right", "top")
@@ -69,8 +70,9 @@ def plot(
     *,
     hue: str | None = None,
     intervals: bool = False,
+    math: bool = False,
 ) -> Axes:
-    """Draw a bounds table on `ax`, or on the current axis, in colours that it does not yet hold.
+    """Draw a bounds table on `ax`, or on the current axis.
 
     Args:
         table: From `fcmi.bounds` or `fcmi.convergence`, or several such with a column for x.
@@ -82,7 +84,9 @@ def plot(
         names: For the legend, by curve, in place of the usual ones.
         hue: A column, such as the learner, each of whose values gets a colour.
         intervals: Whether bands and bars are 95% intervals, not one standard deviation.
+        math: Whether `$...$` in names and labels is mathematics.
     """
+    label = error_label(table.attrs.get("loss", ""))
     spread = ["low", "high"] if intervals else ["std"]
     table = as_results(table, [hue, *spread, "floor" if floors else None, x])
     x = x or default_axis(table.drop(columns=hue) if hue in ("n", "masks") else table)
@@ -93,12 +97,13 @@ def plot(
         _draw_curves(ax, numbers, x, names=names, hue_label=hue or "")
     else:
         _draw_bars(ax, numbers, curves, names or {}, hue or "")
+    (ax.set_ylabel if x else ax.set_xlabel)(label)
     if numbers[spread[0]].notna().any():
         meaning = "95% interval" if intervals else "\N{PLUS-MINUS SIGN} one standard deviation"
         add_legend_entry(ax, meaning, color="0.3", alpha=0.25, linewidth=6)
     if ax.get_legend_handles_labels()[0]:
         ax.legend(**{"fontsize": "small"} if hue else {})
-    disable_math(ax)
+    set_math(ax, math)
     if lacking := _without_value(numbers, x):
         warnings.warn(lacking, stacklevel=3)
     return ax
@@ -106,21 +111,32 @@ def plot(
 
 def draw_figure(numbers: pd.DataFrame, layout: Layout, paths: Sequence[Path]) -> None:
     """Save the curves of `plotted_numbers` or `beside_published`, in each path's format."""
-    panels = [numbers]
+    is_audit = numbers["series"].isin(AUDIT_CURVES)
+    is_split = layout.y_label is None and 0 < is_audit.sum() < len(numbers)  # Their units differ.
+    panels = [numbers[~is_audit], numbers[is_audit]] if is_split else [numbers]
     if layout.zoom:
         panels.append(numbers[numbers["series"].str.removeprefix(FLOOR).isin(layout.zoom)])
     order = list(numbers["series"].unique())
     keys = len(order) + (numbers["hue"].nunique() if "hue" in numbers else 0)
     longest = 0 if are_numbers(numbers["x"]) else numbers["x"].map(value_text).str.len().max()
-    room_for_text = 0.09 * keys + 0.03 * min(longest, 50)
+    labels = curve_labels(
+        numbers, [k for k in order if not k.startswith(FLOOR)], layout.names or {}
+    )
+    columns = 2 if max(map(len, labels.values())) < 30 * len(panels) else 1
+    room_for_text = 0.18 * keys / columns + 0.03 * min(longest, 50)
     width, height = layout.size or (1.4 + 3.6 * len(panels), 3.5 + room_for_text)
-    with saved_figure(paths, (width, height)) as figure:
+    with saved_figure(paths, (width, height), layout.math) as figure:
         axes = figure.subplots(1, len(panels), squeeze=False)[0]
         for ax, shown in zip(axes, panels, strict=True):
             _draw_curves(
                 ax, shown, layout.x_label, layout.even, order, layout.names, layout.hue_label
             )
-            ax.set_ylabel(layout.y_label)
+            usual = (
+                "Membership attack"
+                if shown["series"].isin(AUDIT_CURVES).all()
+                else error_label(layout.loss_label)
+            )
+            ax.set_ylabel(usual if layout.y_label is None else layout.y_label)
             if layout.log_x:
                 use_log_x(ax, shown["x"].unique())
             if layout.log_y:
@@ -130,7 +146,7 @@ def draw_figure(numbers: pd.DataFrame, layout: Layout, paths: Sequence[Path]) ->
         if layout.y_limits:
             axes[0].set_ylim(*layout.y_limits)
         lacking = "" if "published" in numbers else _without_value(numbers, layout.x_label)
-        finish(figure, layout, note=lacking)
+        finish(figure, layout, note=f"{lacking} {_below_the_gap(numbers)}")
 
 
 def _draw_curves(
@@ -146,15 +162,18 @@ def _draw_curves(
     order = [name for name in order or numbers["series"].unique() if not name.startswith(FLOOR)]
     texts = [*curve_labels(numbers, order, names or {}).values()]
     hues = in_order(numbers["hue"]) if "hue" in numbers else [None]
-    styles = unused_styles(ax, len(hues) if "hue" in numbers else len(order))
+    styles = unused_styles(ax, len(hues)) if "hue" in numbers else curve_styles(ax, order)
     numbers = _with_spread(numbers).assign(x=x_positions(ax, numbers["x"], even))
     numbers = numbers.sort_values("x", kind="stable")
     is_joined = not has_name_axis(ax)
     lines = list(product(enumerate(hues), enumerate(order)))
     for place, ((colour, hue), (curve, name)) in enumerate(lines):
         own = numbers if hue is None else numbers[numbers["hue"] == hue]
-        if hue is None:
-            style = styles[curve] | {"label": legend_text(texts[curve])}
+        if hue is None and not (own["series"] == name).any():  # It is in another panel.
+            continue
+        if hue is None:  # Dashes tell apart the scopes and estimators of one bound.
+            style = styles[curve] | _dashed(styles[:curve].count(styles[curve]))
+            style |= {"label": legend_text(texts[curve])}
         else:
             style = styles[colour] | _dashed(curve)
         if not is_joined:  # Side by side, so that their bars do not hide one another.
@@ -219,9 +238,10 @@ def _draw_curve(
     if alone.any():
         ax.vlines(x[alone], lower[alone], upper[alone], style["color"], alpha=0.4, linewidth=2.5)
     is_line = is_joined and len(floor) > 1
-    ax.plot(
-        floor["x"], floor["value"], color=style["color"], **FLOOR_LINE if is_line else FLOOR_MARK
-    )
+    look = FLOOR_LINE if is_line else FLOOR_MARK
+    if is_line and style.get("fillstyle", "full") != "full":  # Its colour alone does not name it.
+        look = look | {"marker": style["marker"], "fillstyle": style["fillstyle"], "markersize": 3}
+    ax.plot(floor["x"], floor["value"], color=style["color"], **look)
 
 
 def _draw_bars(
@@ -232,7 +252,7 @@ def _draw_bars(
     texts = curve_labels(numbers, curves, names)
     hues, numbers = in_order(numbers["hue"]), numbers.set_index(["hue", "series"])
     earlier = [text.get_text() for text in ax.get_yticklabels()] if ax.containers else []
-    styles = unused_styles(ax, len(hues) if hue_label else len(curves))
+    styles = unused_styles(ax, len(hues)) if hue_label else curve_styles(ax, curves)
     ticks, height = len(earlier) + np.arange(len(curves)), 0.8 / len(hues)
     for index, hue in enumerate(hues):
         y, own = ticks + height * (index - (len(hues) - 1) / 2), numbers.loc[hue]
@@ -252,7 +272,6 @@ def _draw_bars(
         add_legend_entry(ax, AT_ITS_FLOOR, **AT_FLOOR_MARK)
     labels = [*earlier, *texts.values()]
     ax.set_yticks(range(len(labels)), labels)
-    ax.set_xlabel("Error")
     ax.yaxis.set_inverted(True)
 
 
@@ -266,6 +285,13 @@ def _without_value(numbers: pd.DataFrame, x: str | None) -> str:
         for row in rows.to_dict("records")
     ]
     return f"Not drawn, as they have no value: {first_few(points)}." if points else ""
+
+
+def _below_the_gap(numbers: pd.DataFrame) -> str:
+    notes = numbers.reindex(columns=["note"])["note"].map(str)
+    curves = numbers.loc[notes.str.contains(BELOW_THE_GAP), "series"].unique()
+    listed = [curve_label(curve, (), {}) for curve in curves]
+    return f"Clearly below the gap at some points: {first_few(listed)}." if listed else ""
 
 
 def draw_diagnostics(
@@ -284,7 +310,7 @@ def draw_diagnostics(
         right.yaxis.set_minor_formatter("")
         right.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, fontsize="small")
         set_title(figure, title)
-        legend_and_notes(figure, "Bands: one standard deviation over supersamples.")
+        legend_and_notes(figure, "Bands: one standard deviation over supersamples.", panels=1)
 
 
 def draw_leaks(leaks: pd.DataFrame, images: np.ndarray, title: str, paths: Sequence[Path]) -> None:

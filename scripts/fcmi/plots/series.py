@@ -20,6 +20,11 @@ from fcmi.validation import type_checked
 
 ERROR = "test_error"
 DAGGER, AT_ITS_FLOOR = r"$^\dagger$", "At its floor: shuffled masks give as much"
+SYMBOLS = {
+    "|": r"\textbar{}",
+    "\N{GREEK SMALL LETTER EPSILON}": r"$\varepsilon$",
+    "\N{GREEK SMALL LETTER MU}": r"$\mu$",
+}
 SERIES_COLUMNS = ["figure", "series", "x", "value", "std"]
 CAVEATS = ["estimator", "at_floor", "note"]
 
@@ -162,6 +167,8 @@ def latex(
     curves: Sequence[str] | None = None,
     names: Mapping[str, str] | None = None,
     digits: int = 3,
+    *,
+    math: bool = False,
 ) -> str:
     """A LaTeX tabular with a column for each curve, and its 95% intervals. It needs booktabs.
 
@@ -171,18 +178,32 @@ def latex(
         table: From `fcmi.bounds` or `fcmi.convergence`, or several such with a column for x.
         x: That column, which gives the rows. By default n, masks or epoch, if there is one.
         curves: As for `fcmi.plot`.
-        names: Headings in place of the usual ones, by curve. They are set as plain text.
+        names: Headings in place of the usual ones, by curve.
         digits: After the point, from 0 to 15.
+        math: Whether `$...$` in names and rows is mathematics. All else is set as plain text.
     """
     table = as_results(table, ["low", "high", x])
     x, places = x or default_axis(table), int(min(max(digits, 0), 15))
     curves = curves or default_curves(table)
 
+    verbatim: list[str] = []
+
+    def kept(source: str) -> str:
+        """A stand-in for some LaTeX, which is put back once the text around it is escaped."""
+        verbatim.append(source)
+        return f"\0{len(verbatim) - 1}\0"
+
+    def protected(text: str) -> str:
+        text = re.sub(r"\$[^$]+\$", lambda found: kept(found[0]), text) if math else text
+        # A row that began with [ or * would be taken for an argument of the line break before it.
+        text = kept("{}") + text if text.startswith(("[", "*")) else text
+        return "".join(kept(SYMBOLS[each]) if each in SYMBOLS else each for each in text)
+
     def cell(row: pd.Series) -> str:
         value, low, high = (f"{row[name]:.{places}f}" for name in ("value", "low", "high"))
         if pd.isna(row["value"]):
             return ""
-        mark = "\1" if row.get("at_floor") in (True,) else ""
+        mark = kept(DAGGER) if row.get("at_floor") in (True,) else ""
         return value + mark if pd.isna(row["low"]) else f"{value} ({low}, {high}){mark}"
 
     columns = [curve_rows(table if x else table.assign(n=0), curve, x or "n") for curve in curves]
@@ -191,16 +212,12 @@ def latex(
     body = cells.fillna("").to_numpy().tolist()
     if x:
         headings.insert(0, x)
-        # A row that began with [ or * would be taken for an argument of the line break before it.
-        body = [
-            [re.sub(r"^(?=[\[*])", "\0", str(position)), *row]
-            for position, row in zip(cells.index, body, strict=True)
-        ]
-    text = tabulate(body, headings, "latex_booktabs", disable_numparse=True)
-    if "\1" in text:
+        body = [[protected(str(at)), *row] for at, row in zip(cells.index, body, strict=True)]
+    text = tabulate(body, [*map(protected, headings)], "latex_booktabs", disable_numparse=True)
+    if DAGGER in verbatim:
         footnote = rf"\multicolumn{{{len(headings)}}}{{l}}{{{DAGGER} {AT_ITS_FLOOR}}} \\"
         text = text.replace(r"\end{tabular}", f"{footnote}\n\\end{{tabular}}")
-    return text.replace("\0", "{}").replace("\1", DAGGER).replace("|", r"\textbar{}") + "\n"
+    return re.sub("\0(\\d+)\0", lambda found: verbatim[int(found[1])], text) + "\n"
 
 
 def curve_labels(

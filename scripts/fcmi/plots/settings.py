@@ -5,6 +5,7 @@ A curve is `BOUND` or `BOUND:SCOPE`, after `corrected:` if it is the corrected e
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 from fcmi.records import Record
 
@@ -53,6 +54,9 @@ AUDIT_CURVES = {
     "audit:mu": TRADE_OFF_LABELS["mu"],
 }
 """The curves that come from a membership audit."""
+LegendPlace = Literal[
+    "below", "right", "none", "best", "upper left", "upper right", "lower left", "lower right"
+]
 
 
 class Selection(Record):
@@ -68,8 +72,11 @@ class Selection(Record):
     hue: str | None = None
     """The column whose values get a colour each."""
     intervals: bool = False
+    points: tuple[str, ...] = ()
+    """Each store's name in the column `point` of the estimates."""
     reduced: bool = False
     names: dict[str, str] | None = None
+    math: bool = False
 
 
 class Layout(Record):
@@ -77,7 +84,9 @@ class Layout(Record):
 
     title: str
     x_label: str
-    y_label: str = "Error"
+    y_label: str | None = None
+    """By default it says what is shown, and names the loss."""
+    loss_label: str = ""
     hue_label: str = ""
     """The name that goes before each value of the hue in the legend."""
     even: bool = False
@@ -91,6 +100,9 @@ class Layout(Record):
     names: dict[str, str] | None = None
     bare: bool = False
     """Whether to leave out the title and the note."""
+    math: bool = False
+    """Whether `$...$` in the title, the labels and the names is mathematics."""
+    legend: LegendPlace = "below"
     zoom: tuple[str, ...] = ()
     """The curves to repeat in a second panel."""
     note: str = ""
@@ -101,6 +113,10 @@ def split_curve(curve: str) -> tuple[str, str]:
     """A curve's bound, and its scope if that is spelled out."""
     bound, _, scope = curve.removeprefix(CORRECTED).partition(":")
     return bound, scope
+
+
+def error_label(loss: str, name: str = "Error") -> str:
+    return f"{name} ({loss})" if loss else name
 
 
 def result_key(curve: str) -> tuple[str, str, str]:

@@ -1,6 +1,6 @@
 """One look for every figure: its colours and markers, axes, legend, notes and saved files.
 
-The colours are safe for colour-blind readers, and the fonts are embedded.
+The colours are from seaborn's and Paul Tol's palettes for colour-blind readers. Fonts are embedded.
 """
 
 import re
@@ -10,41 +10,80 @@ from itertools import count, islice
 from pathlib import Path
 from textwrap import fill, wrap
 from typing import Any
+from zlib import crc32
 
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.category import StrCategoryConverter, StrCategoryLocator
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.mathtext import MathTextParser
 from matplotlib.ticker import AutoLocator, FixedLocator, LogLocator, MaxNLocator
 
 from fcmi.errors import FcmiError
 from fcmi.files import MADE_BY, atomic
 from fcmi.plots.series import are_numbers, in_order, value_text
-from fcmi.plots.settings import Layout
+from fcmi.plots.settings import Layout, LegendPlace, result_key
 
-COLOURS = [sns.color_palette("colorblind")[index] for index in (0, 3, 2, 4, 1, 9, 5, 7, 6, 8)]
+COLOURS = [
+    *("#0173b2", "#d55e00", "#029e73", "#cc78bc", "#de8f05"),
+    *("#56b4e9", "#ca9161", "#949494", "#fbafe4", "#ece133"),
+]
+"""For the values of a setting, in turn."""
 MARKERS = "os^DvP*Xh<"
+BOUND_STYLES = {
+    "gap": ("#0173b2", "o"),
+    "train_error": ("#949494", "X"),
+    "test_error": ("#cc78bc", "D"),
+    "fcmi": ("#d55e00", "s"),
+    "ecmi": ("#de8f05", "v"),
+    "loss_difference": ("#56b4e9", "P"),
+    "loss_difference_cmi": ("#88ccee", "<"),
+    "single_loss": ("#44aa99", ">"),
+    "channel": ("#ddcc77", "h"),
+    "interpolation": ("#117733", "p"),
+    "weighted": ("#882255", "v"),
+    "fast_rate": ("#029e73", "^"),
+    "variance": ("#999933", "D"),
+    "sharpness": ("#332288", "*"),
+    "binary_kl": ("#ca9161", "X"),
+    "linear": ("#ee99aa", "d"),
+    "binary_js": ("#aa4499", "s"),
+    "f_kl": ("#cc6677", "P"),
+    "f_hellinger": ("#6699cc", "h"),
+    "f_js": ("#997700", "<"),
+    "sgld": ("#555555", "^"),
+    "sgld_published": ("#222222", "p"),
+    "auc": ("#004488", "h"),
+    "tpr_1": ("#994455", "P"),
+    "tpr_01": ("#eecc66", "<"),
+    "nats": ("#225555", "*"),
+    "epsilon": ("#663333", "d"),
+    "mu": ("#666633", ">"),
+}
+"""The colour and the marker that a quantity has in every figure."""
+OTHER_COLOURS = ("#000000", "#ee3377", "#7b3294", "#8c510a", "#00a5b5")
+"""For any other name, such as that of a user's bound. Its checksum picks one."""
 RC: dict[Any, Any] = {
-    **sns.axes_style("ticks"),
-    **sns.plotting_context("paper", font_scale=1.05),
+    **dict.fromkeys(("axes.edgecolor", "axes.labelcolor", "text.color"), "0.15"),
+    **dict.fromkeys(("xtick.color", "ytick.color"), "0.15"),
+    **dict.fromkeys(("xtick.labelsize", "ytick.labelsize"), "small"),
+    **dict.fromkeys(("axes.spines.right", "axes.spines.top", "legend.frameon"), False),
+    "axes.axisbelow": True,
     "axes.grid": True,
-    "axes.spines.right": False,
-    "axes.spines.top": False,
     "font.sans-serif": ["DejaVu Sans"],
     "grid.color": "0.92",
-    "legend.frameon": False,
+    "lines.linewidth": 1.2,
     "pdf.fonttype": 42,
     "savefig.dpi": 200,
     "svg.hashsalt": "fcmi",
-    "text.parse_math": False,  # A `$` in a user's label is a dollar sign.
 }
-NOTE: dict[str, Any] = {"fontsize": "x-small", "color": "0.35"}
-WARNING: dict[str, Any] = {"fontsize": "small", "color": "firebrick"}
+FONT_SIZE, NARROW_FONT_SIZE, NARROW_INCHES = 10, 8.5, 3.6
+NOTE: dict[str, Any] = {"fontsize": 7, "color": "0.35", "parse_math": False}
+WARNING: dict[str, Any] = {"fontsize": 8, "color": "firebrick", "parse_math": False}
 CHARACTERS_AN_INCH = 18
 """The characters of the legend that fit in an inch."""
 CHARACTERS_ACROSS, SLANTED_CHARACTERS = 48, 28
@@ -52,20 +91,37 @@ CHARACTERS_ACROSS, SLANTED_CHARACTERS = 48, 28
 UNDATED = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}, ".png": {}}
 
 
-def disable_math(ax: Axes) -> None:
-    """Make a `$` in a label a dollar sign on a user's axis, as it is within `saved_figure`."""
+def set_math(ax: Axes, math: bool = False) -> None:
+    """Make a `$` in the labels of a user's axis a dollar sign, unless it is to begin `math`."""
     legend = ax.get_legend()
     labels = [ax.xaxis.label, ax.yaxis.label, *(legend.get_texts() if legend else ())]
     for axis in (ax.xaxis, ax.yaxis):
         if isinstance(axis.get_major_locator(), FixedLocator | StrCategoryLocator):
             labels += [tick for tick in axis.get_ticklabels() if "$" in tick.get_text()]
     for text in labels:
-        text.set_parse_math(False)
+        if math and (fault := fault_of_math(text.get_text())):
+            raise FcmiError(f"math: {fault}")
+        text.set_parse_math(math)
+
+
+def fault_of_math(text: str) -> str:
+    """Why Matplotlib cannot set the mathematics in a text, or an empty string if it can."""
+    try:
+        for line in text.splitlines() if "$" in text else ():
+            MathTextParser("path").parse(line)
+    except ValueError as error:
+        return f"cannot set {text}: {str(error).strip().splitlines()[-1]}"
+    return ""
+
+
+def wrapped(text: str, width: int) -> str:
+    """The text in lines of some width. Mathematics is never broken."""
+    return text if "$" in text and mpl.rcParams["text.parse_math"] else fill(text, width)
 
 
 def set_title(figure: Figure, title: str) -> None:
     """Set a wrapped title. Matplotlib's own wrapping would read `$...$` as mathematics."""
-    lines = [fill(line, int(figure.get_figwidth() * 13)) for line in title.splitlines()]
+    lines = [wrapped(line, int(figure.get_figwidth() * 13)) for line in title.splitlines()]
     figure.suptitle("\n".join(lines), fontsize="medium")
 
 
@@ -79,6 +135,27 @@ def _style(index: int) -> dict[str, Any]:
     """A colour and a marker. Once the colours are used up, they come again with other markers."""
     marker = MARKERS[(index + index // len(COLOURS)) % len(MARKERS)]
     return {"color": COLOURS[index % len(COLOURS)], "marker": marker}
+
+
+def curve_styles(ax: Axes, curves: Sequence[str]) -> list[dict[str, Any]]:
+    """Each curve's quantity's own colour and marker, or unused ones if `ax` already has that."""
+    taken = {to_hex(line.get_color()) for line in ax.lines}
+    taken |= {to_hex(bar.get_facecolor()) for bar in ax.patches}
+    quantities = [result_key(curve)[0].removesuffix("_risk") for curve in curves]
+    spare, styles = iter(unused_styles(ax, len(curves) + len(COLOURS))), {}
+    for name in dict.fromkeys(quantities):
+        number = crc32(name.encode())
+        others = [
+            OTHER_COLOURS[(number + k) % len(OTHER_COLOURS)] for k in range(len(OTHER_COLOURS))
+        ]
+        free = next((colour for colour in others if colour not in taken), others[0])
+        colour, marker = BOUND_STYLES.get(name, (free, MARKERS[number % len(MARKERS)]))
+        style = {"color": colour, "marker": marker}
+        styles[name] = (
+            next((s for s in spare if s["color"] not in taken), style) if colour in taken else style
+        )
+        taken.add(styles[name]["color"])
+    return [styles[name] for name in quantities]
 
 
 def unused_styles(ax: Axes, wanted: int) -> list[dict[str, Any]]:
@@ -116,9 +193,12 @@ def add_legend_entry(ax: Axes, text: str, **style: Any) -> None:
 
 
 @contextmanager
-def saved_figure(paths: Sequence[Path], size: tuple[float, float]) -> Iterator[Figure]:
+def saved_figure(
+    paths: Sequence[Path], size: tuple[float, float], math: bool = False
+) -> Iterator[Figure]:
     """A figure to draw on, which is then saved in the format of each path."""
-    with mpl.rc_context(RC):
+    font_size = NARROW_FONT_SIZE if size[0] < NARROW_INCHES else FONT_SIZE
+    with mpl.rc_context(RC | {"text.parse_math": math, "font.size": font_size}):
         figure = Figure(size, layout="constrained")
         yield figure
         for path in paths:
@@ -126,6 +206,7 @@ def saved_figure(paths: Sequence[Path], size: tuple[float, float]) -> Iterator[F
                 undated = UNDATED.get(path.suffix.lower())
                 metadata = None if undated is None else undated | {"Creator": MADE_BY}
                 figure.savefig(temporary, metadata=metadata)
+            figure.set_layout_engine(None)  # The first format's layout serves the others.
 
 
 def finish(figure: Figure, layout: Layout, note: str = "", warning: str = "") -> None:
@@ -133,11 +214,17 @@ def finish(figure: Figure, layout: Layout, note: str = "", warning: str = "") ->
     if not layout.bare:
         set_title(figure, layout.title)
     note = "" if layout.bare else f"{layout.note} {note}".strip()
-    legend_and_notes(figure, note, f"{layout.warning} {warning}".strip())
+    legend_and_notes(figure, note, f"{layout.warning} {warning}".strip(), layout.legend)
 
 
-def legend_and_notes(figure: Figure, note: str = "", warning: str = "") -> None:
-    """Put the first panel's legend and the notes below the panels, where they cover nothing."""
+def legend_and_notes(
+    figure: Figure,
+    note: str = "",
+    warning: str = "",
+    place: LegendPlace = "below",
+    panels: int | None = None,
+) -> None:
+    """Put the notes below the panels, and the legend of the first `panels`, or all, at `place`."""
     width, height = figure.get_size_inches()
     top = 0.0
     lines = [
@@ -148,16 +235,41 @@ def legend_and_notes(figure: Figure, note: str = "", warning: str = "") -> None:
     for line in lines:
         line.set_y(top + 0.04 / height)
         top = line.get_window_extent().y1 / figure.bbox.height
-    handles, labels = figure.axes[0].get_legend_handles_labels()
-    if labels:
-        longest = max(int(CHARACTERS_AN_INCH * width) - 12, 20)
-        labels = [fill(text, longest) if len(text) > longest else text for text in labels]
-        columns = 2 if 2 * (max(map(len, labels)) + 6) <= CHARACTERS_AN_INCH * width else 1
-        place: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, top)}
+    entries: dict[str, Any] = {}
+    for ax in figure.axes[:panels]:
+        handles, labels = ax.get_legend_handles_labels()
+        entries = entries | {k: v for k, v in zip(labels, handles, strict=True) if k not in entries}
+    room = int(CHARACTERS_AN_INCH * width * FONT_SIZE / mpl.rcParams["font.size"])
+    labels = [
+        wrapped(text, max((room if place == "below" else room // 2) - 12, 20)) for text in entries
+    ]
+    handles, right = [*entries.values()], 1.0
+    if labels and place == "below":
+        columns = 2 if 2 * (max(map(len, labels)) + 6) <= room else 1
         spacing: dict[str, Any] = {"ncols": columns, "columnspacing": 1, "borderaxespad": 0.2}
-        legend = figure.legend(handles, labels, fontsize="small", **place, **spacing)
+        legend = figure.legend(
+            handles,
+            labels,
+            fontsize="small",
+            loc="lower center",
+            bbox_to_anchor=(0.5, top),
+            **spacing,
+        )
         top = legend.get_window_extent().y1 / figure.bbox.height
-    figure.set_layout_engine("constrained", rect=(0, top, 1, 1 - top))
+    elif labels and place == "right":
+        legend = figure.legend(
+            handles, labels, fontsize="small", loc="center right", borderaxespad=0.2
+        )
+        right = legend.get_window_extent().x0 / figure.bbox.width
+    elif labels and place != "none":
+        inside: dict[str, Any] = {
+            "loc": place,
+            "frameon": True,
+            "edgecolor": "none",
+            "labelspacing": 0.3,
+        }
+        figure.axes[0].legend(handles, labels, fontsize="small", **inside).set_in_layout(False)
+    figure.set_layout_engine("constrained", rect=(0, top, right, 1 - top))
 
 
 def apply_labels_and_limits(ax: Axes, layout: Layout) -> None:
@@ -204,7 +316,7 @@ def _positions_of_names(ax: Axes, names: pd.Series) -> pd.Series:
     room = max(CHARACTERS_ACROSS // len(listed), 1)
     parts = [part for name in listed for part in wrap(name, 12, break_long_words=False)]
     is_slanted = any(len(part) > room for part in parts)
-    shown = [fill(name, SLANTED_CHARACTERS if is_slanted else room) for name in listed]
+    shown = [wrapped(name, SLANTED_CHARACTERS if is_slanted else room) for name in listed]
     ax.xaxis.set_major_formatter(lambda at, _: dict(enumerate(shown)).get(round(at), ""))
     if is_slanted:
         for text in ax.get_xticklabels():

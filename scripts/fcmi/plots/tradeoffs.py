@@ -23,15 +23,15 @@ from fcmi.plots.series import (
     value_text,
     with_columns,
 )
-from fcmi.plots.settings import TRADE_OFF_LABELS, Layout
+from fcmi.plots.settings import TRADE_OFF_LABELS, Layout, error_label
 from fcmi.plots.style import (
     add_legend_entry,
     apply_labels_and_limits,
     current_axis,
-    disable_math,
     finish,
     hue_name,
     saved_figure,
+    set_math,
     unused_styles,
     use_log_y,
 )
@@ -71,7 +71,7 @@ def trade_off(
     ax = ax or current_axis()
     _draw_points(ax, points, y, hue or "", written)
     ax.legend(fontsize="small")
-    disable_math(ax)
+    set_math(ax)
     _write_beside(ax, points)
     if lacking := _without_value(points, y):
         warnings.warn(lacking, stacklevel=3)
@@ -89,9 +89,10 @@ def draw_trade_off(
     """Save the figure of `trade_off`, in each path's format."""
     points, written = _points(table, y, hue, label)
     width, height = layout.size or (5.4, 4.4 + 0.09 * points["hue"].nunique())
-    with saved_figure(paths, (width, height)) as figure:
+    with saved_figure(paths, (width, height), layout.math) as figure:
         ax = figure.subplots()
         _draw_points(ax, points, y, layout.hue_label, written)
+        ax.set_xlabel(error_label(layout.loss_label, "Test error"))
         if layout.log_x:
             ax.set_xscale("log")
             ax.xaxis.set_major_formatter("{x:g}")
@@ -100,7 +101,7 @@ def draw_trade_off(
             use_log_y(ax)
         apply_labels_and_limits(ax, layout)
         finish(figure, layout, warning=_without_value(points, y))
-        _write_beside(ax, points)
+        _write_beside(ax, points, layout.math)
 
 
 def _points(
@@ -151,7 +152,7 @@ def _draw_points(
     ax.margins(0.08)
 
 
-def _write_beside(ax: Axes, points: pd.DataFrame) -> None:
+def _write_beside(ax: Axes, points: pd.DataFrame, math: bool = False) -> None:
     """Write each point's text at the nearest of the places where it covers the least."""
     shown = points.dropna(subset=["x", "y"]).sort_values("unbeaten", ascending=False, kind="stable")
     ax.figure.draw_without_rendering()  # type: ignore[union-attr]
@@ -162,8 +163,8 @@ def _write_beside(ax: Axes, points: pd.DataFrame) -> None:
     for row, centre in zip(shown.to_dict("records"), centres, strict=True):
         if not row["text"]:
             continue
-        style: dict[str, Any] = {"fontsize": "x-small", "parse_math": False, "color": "0.15"}
-        words = fill(row["text"], 26)
+        style: dict[str, Any] = {"fontsize": "x-small", "parse_math": math, "color": "0.15"}
+        words = row["text"] if math else fill(row["text"], 26)
         trial = ax.text(0, 0, words, **style)
         half = np.array(trial.get_window_extent().size) / 2
         trial.remove()
@@ -213,7 +214,7 @@ def plot_roc(audits: Any, ax: Axes | None = None) -> Axes:
     ax = ax or current_axis()
     _draw_roc_curves(ax, [(hue_name("", name), audit.roc) for name, audit in named.items()])
     ax.legend(fontsize="small", loc="lower right")
-    disable_math(ax)
+    set_math(ax)
     return ax
 
 
@@ -224,7 +225,7 @@ def draw_roc(table: pd.DataFrame, layout: Layout, paths: Sequence[Path]) -> None
         raise FcmiError(f"{unknown[0]}: a figure's name must end in .pdf, .png or .svg")
     curves = table.groupby("hue", sort=False, dropna=False)
     width, height = layout.size or (3.8, 4.1 + 0.1 * curves.ngroups)
-    with saved_figure(paths, (width, height)) as figure:
+    with saved_figure(paths, (width, height), layout.math) as figure:
         ax = figure.subplots()
         _draw_roc_curves(
             ax, [(hue_name(layout.hue_label, value), curve) for value, curve in curves]

@@ -6,6 +6,8 @@ version of Python.
 
 import ast
 import os
+import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
@@ -17,6 +19,7 @@ from fcmi.files import digest, file_checksum, file_stamp, users_path
 from fcmi.learners.usercode import split_reference
 
 MOST_FILES = 100_000
+FINDS_BY_NAME = {b"globals", b"locals", b"vars", b"eval", b"exec", b"getattr", b"__dict__"}
 
 Resolver = Callable[[Sequence[Path], str], Iterable[Path]]
 """Gives the files that are run by importing a dotted name from some folders."""
@@ -62,6 +65,22 @@ class UserCode:
             code._add_data(users_path(name))
         return code
 
+    @classmethod
+    def of_functions(cls, references: Iterable[str]) -> Self:
+        """The same, hashed without the functions that nothing names, such as a file's other bounds.
+
+        Code that could find them by a computed name is hashed whole.
+        """
+        code = cls.of(references)
+        words = Counter(re.findall(rb"\w+", b" ".join(code.texts.values())))
+        words.update(split_reference(reference)[1].encode() for reference in code.references)
+        if not words.keys() & FINDS_BY_NAME:
+            code.hashes = [
+                digest([_canonical(node) for node in ast.parse(text).body if _is_used(node, words)])
+                for text in code.texts.values()
+            ]
+        return code
+
     @property
     def fingerprint(self) -> str:
         return digest(self.hashes)
@@ -97,6 +116,14 @@ class UserCode:
             if file.suffix == ".py":
                 self.texts.setdefault(file.resolve(), file.read_bytes())
         self.hashes.append(digest(checksums))
+
+
+def _is_used(node: ast.stmt, words: Counter[bytes]) -> bool:
+    """False for a docstring, and for a function whose name stands only in its own definition."""
+    if not isinstance(node, ast.FunctionDef):
+        return not _is_docstring(node)
+    is_plain = all(ast.unparse(each).endswith("raw_bound") for each in node.decorator_list)
+    return not is_plain or words[node.name.encode()] != 1
 
 
 def _code_hash(found: dict[Path, Source], spelt: dict[Path, Source], root: Path) -> str | None:

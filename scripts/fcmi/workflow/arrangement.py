@@ -79,18 +79,18 @@ class Arrangement:
 def value_at(point: Point, name: str) -> Any:
     """A dimension's label at a point, whether its experiment sweeps that setting or fixes it."""
     if name in ("experiment", "n"):
-        return point.variant.name if name == "experiment" else point.n
-    for choice in point.variant.swept:
+        return point.experiment if name == "experiment" else point.n
+    for choice in point.swept:
         if choice.setting == name:
             return choice.label
-    value: Any = point.variant.settings.plain()
+    value: Any = point.settings
     for key in name.split("."):
         value = value.get(key, ABSENT) if isinstance(value, dict) else ABSENT
     return value if value is ABSENT else readable(value)
 
 
 def dimensions(points: Sequence[Point]) -> list[str]:
-    swept = dict.fromkeys(choice.setting for point in points for choice in point.variant.swept)
+    swept = dict.fromkeys(choice.setting for point in points for choice in point.swept)
     return ["experiment", *swept, "n"]
 
 
@@ -118,8 +118,10 @@ def _short(name: str) -> str:
 
 
 def _speaks_for_itself(name: str, points: Sequence[Point]) -> bool:
-    sweeps = [c.sweep for point in points for c in point.variant.swept if c.setting == name]
-    return name in ("experiment", "learner") or any(sweep.names for sweep in sweeps)
+    sweeps = [c.sweep for point in points for c in point.swept if c.setting == name]
+    return name in ("experiment", "learner", "store", "learner.estimator") or any(
+        sweep.names for sweep in sweeps
+    )
 
 
 def _unknown(name: str, points: Sequence[Point]) -> str:
@@ -128,7 +130,7 @@ def _unknown(name: str, points: Sequence[Point]) -> str:
 
 def _x_of(figure: Figure, points: list[Point]) -> str:
     if figure.x == "epoch":
-        if not all(point.variant.settings.learner.may_have_epochs() for point in points):
+        if not all(point.may_have_epochs for point in points):
             raise FcmiError(
                 "x: `epoch` needs a learner with `predict_every`, or a function that returns epochs"
             )
@@ -160,10 +162,10 @@ def _at_one_n(points: list[Point], wanted: int | None) -> list[Point]:
     """
     sizes: dict[str, list[int]] = {}
     for point in points:
-        sizes.setdefault(point.variant.name, []).append(point.n)
+        sizes.setdefault(point.experiment, []).append(point.n)
     shared = sorted(set.intersection(*map(set, sizes.values())))
     nearest = {
         name: min(shared or own, key=lambda n: abs(n - (wanted or 10**9)))
         for name, own in sizes.items()
     }
-    return [point for point in points if point.n == nearest[point.variant.name]]
+    return [point for point in points if point.n == nearest[point.experiment]]

@@ -8,11 +8,12 @@ from typing import Any
 from fcmi.runs.devices import drivers_gpus
 from fcmi.workflow.config import Config
 from fcmi.workflow.engine import Engine
-from fcmi.workflow.points import Variant
+from fcmi.workflow.variants import Variant
 
 GPU_PLACES = "gpu_places"
 START_MINUTES = 10
-SAFETY_FACTOR = 3
+SAFETY_FACTOR, SLOWER_GPU = 3, 3
+"""A job asks for so many times its expected time; and on a GPU, so many times that of an H100."""
 EMBEDDING_SECONDS_A_ROW = {"cpu": 0.1, "gpu": 0.005}
 
 
@@ -21,7 +22,8 @@ def seconds_per_run(variant: Variant, n: int, gpu: bool) -> float:
 
 
 def training_minutes(variant: Variant, n: int, runs: int, gpu: bool) -> int:
-    return START_MINUTES + int(SAFETY_FACTOR * runs * seconds_per_run(variant, n, gpu) / 60)
+    seconds = runs * seconds_per_run(variant, n, gpu) * (SLOWER_GPU if gpu else 1)
+    return START_MINUTES + int(SAFETY_FACTOR * seconds / 60)
 
 
 def training_megabytes(variant: Variant, n: int, gpu: bool) -> int:

@@ -15,7 +15,7 @@ from fcmi.data.settings import Data, Location, OwnData
 from fcmi.errors import FcmiError
 from fcmi.learners import LEARNER_KINDS, AnyLearner
 from fcmi.learners.torch.options import Precision
-from fcmi.plots.settings import TRADE_OFF_LABELS
+from fcmi.plots.settings import TRADE_OFF_LABELS, LegendPlace
 from fcmi.records import (
     ONE_OR_MORE,
     After,
@@ -23,6 +23,7 @@ from fcmi.records import (
     Count,
     Json,
     Limits,
+    OneOf,
     Params,
     Record,
     Reference,
@@ -181,6 +182,19 @@ class Experiment(Protocol):
             )
 
 
+class StoredExperiment(Record):
+    """An experiment from finished stores, which trains nothing."""
+
+    stores: Texts
+
+
+AnyExperiment = Annotated[
+    Experiment | StoredExperiment,
+    OneOf({"stores": StoredExperiment, "n": Experiment}),
+    Before(with_swept_parts),
+]
+
+
 class Figure(Record):
     experiment: Texts
     x: str = "n"
@@ -192,7 +206,7 @@ class Figure(Record):
     n: Size | None = None
     title: str = ""
     spacing: Literal["even", "linear"] = "even"
-    floors: bool = True
+    floors: bool | None = None
     zoom: Texts | None = None
     size: Annotated[tuple[Inches, ...], TWO] | None = None
     x_label: str | None = None
@@ -203,6 +217,8 @@ class Figure(Record):
     log_y: bool = added(default=False)
     names: dict[str, str] | None = None
     bare: bool = added(default=False)
+    math: bool = added(default=False)
+    legend: LegendPlace = added(default="below")
 
     def __post_init__(self) -> None:
         if self.trade_off and (self.curves or self.zoom or self.names or self.x != "n"):
@@ -250,9 +266,7 @@ class Config(Record):
     precision: Precision | None = None
     progress_bar: bool = False
     slurm: Slurm = Slurm()
-    experiments: dict[Name, Annotated[Experiment, Before(with_swept_parts)]] = field(
-        default_factory=dict
-    )
+    experiments: dict[Name, AnyExperiment] = field(default_factory=dict)
     figures: dict[Name, Figure] = field(default_factory=dict)
     bounds: dict[Name, Reference] = field(default_factory=dict)
 

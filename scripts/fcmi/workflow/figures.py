@@ -1,27 +1,31 @@
 """Which tables each figure reads, and what it must say about itself."""
 
 import csv
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 from fcmi.data.settings import Location
 from fcmi.errors import FcmiError
 from fcmi.estimation.formulas import QUANTITIES
 from fcmi.estimation.statistics import SCOPES
-from fcmi.plots.settings import AUDIT_CURVES, CORRECTED, Layout, Selection, split_curve
+from fcmi.plots.settings import AUDIT_CURVES, CORRECTED, Layout, Selection, result_key, split_curve
 from fcmi.records import Json, Record
 from fcmi.redaction import redacted
 from fcmi.validation import validated
 from fcmi.workflow import paths
 from fcmi.workflow.arrangement import Arrangement, value_at
+from fcmi.workflow.cache import Findings
 from fcmi.workflow.config import Config, Experiment, Figure, readable
 from fcmi.workflow.loading import read_preset, read_yaml
-from fcmi.workflow.points import Point
+from fcmi.workflow.paths import Curves
+from fcmi.workflow.points import Point, trained
 
-PASSED_ON = ("size", "x_limits", "y_limits", "log_x", "log_y", "names", "bare")
-
-
+PASSED_ON = ("size", "x_limits", "y_limits", "log_x", "log_y", "names", "bare", "math", "legend")
+STORES_PER_JOB = 5
+"""Starting a job costs more than a few bounds of one store do."""
 QUOTED = CORRECTED + "fast_rate"
 """The curve of the bound that `fcmi.summary` quotes."""
 
@@ -35,6 +39,8 @@ class PlannedFigure:
     reduced: bool
     """Whether it is a figure of the papers, at less than or other than their protocol."""
     preset: str
+    own_bounds: dict[str, str]
+    """The config's own bounds, by name."""
 
     @property
     def points(self) -> list[Point]:
@@ -52,30 +58,38 @@ class PlannedFigure:
         plain |= {"where": where} if where else {}
         return plain if others else plain | {"experiment": first}
 
-    def tables(self, estimate: str) -> list[str]:
-        """Each point's table of `bounds` or of `corrected`, if a curve needs it."""
-        bounds = (curve for curve in self.curves if curve not in AUDIT_CURVES)
-        used = {"corrected" if curve.startswith(CORRECTED) else "bounds" for curve in bounds}
-        return [point.table(estimate) for point in self.points] if estimate in used else []
+    def requests(self, curves: Sequence[str]) -> list[Curves]:
+        """The jobs that some curves need: for the built-in bounds, and for each own one."""
+        groups: dict[str, list[str]] = {}
+        for curve in sorted(set(curves) - AUDIT_CURVES.keys()):
+            bound = split_curve(curve)[0]
+            groups.setdefault(bound if bound in self.own_bounds else "", []).append(curve)
+        requests = []
+        for experiment, (bound, names) in product(self.figure.experiment, groups.items()):
+            points = [point.name for point in self.points if point.experiment == experiment]
+            requests += [
+                Curves(
+                    experiment=experiment,
+                    points=tuple(points[start : start + STORES_PER_JOB]),
+                    results=tuple(map(result_key, names)),
+                    own={bound: self.own_bounds[bound]} if bound else {},
+                    every_epoch=self.figure.x == "epoch",
+                )
+                for start in range(0, len(points), STORES_PER_JOB)
+            ]
+        return requests
+
+    def estimates(self, curves: Sequence[str]) -> list[str]:
+        """The outputs of those jobs."""
+        return [
+            paths.CURVES.format(experiment=r.experiment, key=r.key) for r in self.requests(curves)
+        ]
 
     @property
     def audits(self) -> list[str]:
         """Each point's row of the audit, if a curve needs it."""
         is_needed = any(curve in AUDIT_CURVES for curve in self.curves)
         return [point.file(paths.AUDIT_ROW) for point in self.points] if is_needed else []
-
-    def table(self, estimate: str) -> str:
-        """A figure over epochs reads one point's table, so that no other n is trained for it."""
-        if self.figure.x == "epoch":
-            return self.points[0].table(estimate)
-        return paths.TABLE.format(estimate=estimate, experiment=self.figure.experiment[0])
-
-    @property
-    def joined_tables(self) -> list[str]:
-        """A figure of one whole experiment brings that experiment's tables with it."""
-        if len(self.figure.experiment) > 1 or self.figure.where:
-            return []
-        return [self.table(estimate) for estimate in paths.ESTIMATES if self.tables(estimate)]
 
     @property
     def selection(self) -> Selection:
@@ -85,25 +99,28 @@ class PlannedFigure:
             x=self.arrangement.x or "",
             n=sizes.pop() if len(sizes) == 1 and self.figure.x != "n" else None,
             curves=self.curves,
-            floors=self.figure.floors,
+            floors=self.figure.floors is not False,
             hue="hue" if self.arrangement.hue else None,
             intervals=bool(self.figure.intervals),
+            points=tuple(f"{point.experiment}/{point.name}" for point in self.points),
             reduced=self.reduced,
             names=self.figure.names,
+            math=self.figure.math,
         )
 
     @property
     def layout(self) -> Layout:
         figure = self.figure
         # Neither paper has an experiment on embedded data, or an audit.
-        is_ours = self.points[0].variant.embedding or self.audits
+        is_ours = "embed" in self.points[0].settings.get("data", {}) or self.audits
         protocol = "protocol" if is_ours else "published protocol"
         warning = f"Reduced run ({self.preset} preset): not the full {protocol}."
-        y_label = "" if figure.trade_off or self.audits else Layout.y_label  # Not all are errors.
+        losses = dict.fromkeys(point.loss_label for point in self.points)
         return Layout(
             title=figure.title or self.name,
             x_label=self.selection.x if figure.x_label is None else figure.x_label,
-            y_label=y_label if figure.y_label is None else figure.y_label,
+            y_label=figure.y_label,
+            loss_label=next(iter(losses)) if len(losses) == 1 else "several losses",
             hue_label=self.arrangement.hue_label,
             **{key: getattr(figure, key) for key in PASSED_ON},
             even=figure.spacing == "even"
@@ -127,7 +144,7 @@ class PlannedFigure:
         return " ".join(notes)
 
     def needs_download(self, location: Location) -> bool:
-        return any(point.variant.needs_download(location) for point in self.points)
+        return any(point.variant.needs_download(location) for point in trained(self.points))
 
 
 class TheoryFigure(Record):
@@ -137,34 +154,35 @@ class TheoryFigure(Record):
 
 
 def plan_figures(
-    config: Config, points: dict[str, list[Point]], folder: Path
+    config: Config, points: dict[str, list[Point]], folder: Path, findings: Findings
 ) -> dict[str, PlannedFigure]:
     """The declared figures, and one named after each of the user's own experiments."""
     paper = read_preset(folder, "paper")
     figures = dict(config.figures)
-    for name, experiment in config.experiments.items():
+    for name in config.experiments:
         if name not in paper["experiments"]:
             if name in paper["figures"] and figures[name].experiment != (name,):
                 raise FcmiError(f"experiments.{name}: a built-in figure has this name")
-            figures.setdefault(name, _default_figure(name, experiment))
+            figures.setdefault(name, _default_figure(name, points[name]))
     if taken := figures.keys() & {*theory_figures(folder), "comparison"}:
         raise FcmiError(f"{min(taken)}: a built-in figure has this name")
     planned = {}
     for name, figure in figures.items():
-        if name in paper["figures"] and _outgrown(figure, config):
+        if name in paper["figures"] and _outgrown(figure, points):
             continue
         try:
             arranged = Arrangement.of(figure, points)
             figure = _with_curves(figure, arranged)
             _check_curves(figure, config)
             _check_axis(figure, arranged)
+            _check_math(figure, arranged, findings)
         except FcmiError as error:
             raise FcmiError(f"figures.{name}.{error}") from error
         reduced = any(
-            _is_reduced(name, figure, [p for p in arranged.points if p.variant.name == used], paper)
-            for used in {point.variant.name for point in arranged.points} & {*paper["experiments"]}
+            _is_reduced(name, figure, [p for p in arranged.points if p.experiment == used], paper)
+            for used in {point.experiment for point in arranged.points} & {*paper["experiments"]}
         )
-        planned[name] = PlannedFigure(name, figure, arranged, reduced, config.preset)
+        planned[name] = PlannedFigure(name, figure, arranged, reduced, config.preset, config.bounds)
     return planned
 
 
@@ -174,43 +192,49 @@ def theory_figures(folder: Path) -> dict[str, TheoryFigure]:
 
 
 @cache
-def published_figures(folder: Path) -> set[str]:
+def published_curves(folder: Path) -> dict[str, list[str]]:
+    """For each figure that has published values, the curves that a comparison with them needs."""
+    curves: dict[str, list[str]] = {}
     with (folder / "published.csv").open(encoding="utf-8") as stream:
-        return {row["figure"] for row in csv.DictReader(stream)}
+        for row in csv.DictReader(stream):
+            curve = row["series"].replace("binary_kl_risk", "binary_kl")
+            needed = [curve] if curve == row["series"] else [curve, "train_error"]
+            curves.setdefault(row["figure"], []).extend(needed)
+    return curves
 
 
-def _outgrown(figure: Figure, config: Config) -> bool:
+def _outgrown(figure: Figure, points: dict[str, list[Point]]) -> bool:
     """Whether the user changed a built-in figure's experiment so that it cannot be drawn."""
-    if len(figure.experiment) > 1 or figure.experiment[0] not in config.experiments:
+    if len(figure.experiment) > 1 or figure.experiment[0] not in points:
         return False
-    experiment = config.experiments[figure.experiment[0]]
-    lacks_epochs = figure.x == "epoch" and not experiment.learner.may_have_epochs()
-    return lacks_epochs or bool(experiment.sweep and figure.x in ("n", "epoch") and not figure.hue)
+    point = points[figure.experiment[0]][0]
+    lacks_epochs = figure.x == "epoch" and not point.may_have_epochs
+    return lacks_epochs or bool(point.swept and figure.x in ("n", "epoch") and not figure.hue)
 
 
-def _default_figure(name: str, experiment: Experiment) -> Figure:
-    """Along its last swept setting that has numbers, or else its last, or else n."""
-    sweeps = experiment.sweep or ()
+def _default_figure(name: str, points: list[Point]) -> Figure:
+    """Along its last swept setting that has numbers, or else its last, or else n.
+
+    Given stores need form no grid, so if they have several n, the figure is along n.
+    """
+    sweeps = [choice.sweep for choice in points[0].swept]
     numeric = [s for s in sweeps if not s.names and {*map(type, s.values)} <= {int, float}]
-    return Figure(experiment=(name,), x=(numeric or sweeps)[-1].setting if sweeps else "n")
+    is_along_n = not sweeps or (not trained(points) and len({point.n for point in points}) > 1)
+    return Figure(experiment=(name,), x="n" if is_along_n else (numeric or sweeps)[-1].setting)
 
 
 def _with_curves(figure: Figure, arranged: Arrangement) -> Figure:
-    """By default the gap and the bound to quote, with intervals, and more if there is room."""
+    """By default the gap and the bound to quote and, with scores, the audit, all with intervals."""
     if figure.curves or figure.trade_off:
         return figure
-    variants = [point.variant for point in arranged.points]
-    if not all(variant.settings.loss.is_bounded for variant in variants):
-        curves = ("audit:auc", "audit:nats")
-        return replace(figure, curves=curves, intervals=figure.intervals is not False)
-    is_plain = all(v.settings.loss.name == "zero_one" and not v.pool.grouped for v in variants)
-    plug_ins = () if arranged.hue else ("fcmi" if is_plain else "ecmi", "fast_rate:pooled")
+    figure = replace(figure, intervals=figure.intervals is not False, floors=bool(figure.floors))
+    if not all(point.is_bounded for point in arranged.points):
+        return replace(figure, curves=("audit:auc", "audit:nats"))
+    is_audited = figure.x != "epoch" and all(point.has_scores for point in arranged.points)
     return replace(
         figure,
-        curves=("gap", QUOTED, *plug_ins),
+        curves=("gap", QUOTED, *["audit:auc"] * is_audited),
         names={QUOTED: "Bound to quote (corrected)"} | (figure.names or {}),
-        intervals=figure.intervals is not False,
-        floors=figure.floors and not arranged.hue,
     )
 
 
@@ -218,7 +242,7 @@ def sizes_of(points: list[Point], with_n: bool) -> list[str]:
     """Sentences for a figure's note."""
     return [
         f"Supersamples: {_range([point.supersamples for point in points])}.",
-        f"Masks: {_range([point.variant.settings.masks for point in points])}.",
+        f"Masks: {_range([point.masks for point in points])}.",
         *([f"n = {_range([point.n for point in points])}."] if with_n else []),
     ]
 
@@ -255,7 +279,7 @@ def _check_curves(figure: Figure, config: Config) -> None:
 
 
 def _check_axis(figure: Figure, arranged: Arrangement) -> None:
-    has_scores = any(point.variant.settings.scores for point in arranged.points)
+    has_scores = any(point.has_scores for point in arranged.points)
     if f"audit:{figure.trade_off}" in AUDIT_CURVES and not has_scores:
         raise FcmiError(f"trade_off: `{figure.trade_off}` needs experiments with `scores: true`")
     if arranged.x in (None, "epoch"):
@@ -267,17 +291,29 @@ def _check_axis(figure: Figure, arranged: Arrangement) -> None:
         raise FcmiError("log_x: the sweep has a value that is not above 0")
 
 
+def _check_math(figure: Figure, arranged: Arrangement, findings: Findings) -> None:
+    """Refuse mathematics that Matplotlib cannot set, before anything is trained for it."""
+    labels = [str(label) for row in arranged.labels for label in row.values()]
+    texts = [figure.title, figure.x_label, figure.y_label, *(figure.names or {}).values(), *labels]
+
+    def fault(text: str) -> str:
+        from fcmi.plots.style import fault_of_math
+
+        return fault_of_math(text)
+
+    for text in {text for text in texts if figure.math and text and "$" in text}:
+        if cause := findings.answer(["math", text], partial(fault, text)):
+            raise FcmiError(f"math: {cause}")
+
+
 def _is_reduced(name: str, figure: Figure, shown: list[Point], paper: Json) -> bool:
-    published = validated(Experiment, paper["experiments"][shown[0].variant.name])
-    ours = shown[0].variant.settings
+    published, ours = validated(Experiment, paper["experiments"][shown[0].experiment]), shown[0]
     sizes = (
         published.n
         if figure.x == "n"
         else [paper["figures"].get(name, {}).get("n", published.n[-1])]
     )
     enough = {point.n for point in shown if point.supersamples >= published.supersamples[0]}
-    same = all(
-        getattr(ours, key) == getattr(published, key)
-        for key in ("data", "learner", "seeding", "loss")
-    )
+    theirs = published.plain()
+    same = all(ours.settings.get(k) == theirs[k] for k in ("data", "learner", "seeding", "loss"))
     return not (same and ours.masks >= published.masks and enough >= set(sizes))

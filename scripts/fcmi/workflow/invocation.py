@@ -28,9 +28,10 @@ from fcmi.workflow.cluster import Cluster
 from fcmi.workflow.engine import Engine, Rule, Wildcards
 from fcmi.workflow.loading import as_written
 from fcmi.workflow.plan import Plan
-from fcmi.workflow.points import Point, Variant
+from fcmi.workflow.points import Point, TrainedPoint, trained
 from fcmi.workflow.recipes import Recipe
 from fcmi.workflow.staleness import Staleness
+from fcmi.workflow.variants import Variant
 
 LONGEST_WORD = 100_000
 """Linux refuses a command that has an argument of more than 128 KiB."""
@@ -111,13 +112,10 @@ class Invocation:
             sys.exit(f"Config error: {error}")
         self.cluster = Cluster(self.plan.config, engine)
         self._staleness = Staleness()
-        self._asked_for: dict[Recipe, Point | None] = {}
-        self._is_checked = self._is_prepared = False
+        self._asked_for: dict[Recipe, TrainedPoint | None] = {}
+        self._is_checked = self._is_prepared = self._has_named_preset = False
         self._tidied: set[str] = set()
         if engine.is_main:
-            preset = self.plan.config.preset
-            hint = "" if preset == "paper" else " (reduced runs; preset=paper is the full scale)"
-            engine.logger.info(f"Preset: {preset}{hint}")
             if self.plan.config.progress_bar:
                 engine.show_progress_bar()
             self.cluster.limit_local_gpus()
@@ -161,12 +159,24 @@ class Invocation:
         if not (recipe := rule.params.job.recipe(wildcards, rule.inputs(wildcards), outputs)):
             return False
         is_store = rule.name == "store"
-        point = self.plan.point(wildcards.experiment, wildcards.point) if is_store else None
+        point = (
+            trained([self.plan.point(wildcards.experiment, wildcards.point)])[0]
+            if is_store
+            else None
+        )
+        if point and point.experiment in self.plan.built_in:
+            self._name_the_preset()
         self._asked_for[recipe] = point
         is_stale = _is_stale(self._staleness, recipe, point)
         if is_stale and self.engine.will_run_jobs and not recipe.receipt.exists():
             self._keep([Path(file) for file in outputs if Path(file).is_file()])
         return is_stale
+
+    def _name_the_preset(self) -> None:
+        if not self._has_named_preset:
+            self._has_named_preset, preset = True, self.plan.config.preset
+            hint = "" if preset == "paper" else " (reduced runs; preset=paper is the full scale)"
+            self.engine.logger.info(f"Preset: {preset}{hint}")
 
     def _keep(self, files: list[Path]) -> None:
         """Set aside the files that a job would replace, and that no job is known to have made."""
@@ -207,7 +217,7 @@ class Invocation:
                 )
 
 
-def _is_stale(staleness: Staleness, recipe: Recipe, point: Point | None) -> bool:
+def _is_stale(staleness: Staleness, recipe: Recipe, point: TrainedPoint | None) -> bool:
     return staleness.of_store(recipe, point) if point else staleness.of_outputs(recipe)
 
 

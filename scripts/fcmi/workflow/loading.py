@@ -96,7 +96,8 @@ def load_config(folder: Path, given: Json) -> Config:
         for name in config["experiments"]:
             base = preset["experiments"].get(name, {}) | shared
             changes = own.get("experiments", {}).get(name, {})
-            experiments[name] = merged(base, changes)
+            is_stored = isinstance(changes, dict) and "stores" in changes
+            experiments[name] = changes if is_stored else merged(base, changes)
             if isinstance(experiments[name], dict) and "learner" in experiments[name]:
                 learner = experiments[name]["learner"]
                 experiments[name]["learner"] = with_precision(learner, top.precision)

@@ -12,15 +12,17 @@ from fcmi.files import digest
 from fcmi.learners.base import LearnerSettings
 from fcmi.plots.settings import Layout, Selection
 from fcmi.records import Json
+from fcmi.runs.sources import UserCode
 from fcmi.workflow import cluster, paths
 from fcmi.workflow.arrangement import described, varying
 from fcmi.workflow.engine import Wildcards
 from fcmi.workflow.figures import PlannedFigure, sizes_of
 from fcmi.workflow.jobs.tracing import PlannedRuns
 from fcmi.workflow.jobs.training import PlannedTraining
-from fcmi.workflow.paths import span
+from fcmi.workflow.paths import Curves, span
 from fcmi.workflow.plan import Plan
-from fcmi.workflow.points import Point, Variant, pool_settings
+from fcmi.workflow.points import Point, TrainedPoint, trained
+from fcmi.workflow.variants import Variant, pool_settings
 
 
 def wildcard(name: str) -> Callable[[Wildcards], str]:
@@ -119,14 +121,36 @@ class ExperimentJobs:
             return self.last_point(wildcards)
         return self.plan.point(wildcards.experiment, wildcards.point)
 
+    def trained_point(self, wildcards: Wildcards) -> TrainedPoint:
+        return trained([self.point(wildcards)])[0]
+
     def points(self, wildcards: Wildcards) -> list[Point]:
         return self.plan.points[wildcards.experiment]
+
+    def curves(self, wildcards: Wildcards) -> Curves:
+        if wildcards.key not in self.plan.requests:
+            raise FcmiError(f"no figure has curves with the key {wildcards.key}")
+        return self.plan.requests[wildcards.key]
+
+    def stores_of_curves(self, wildcards: Wildcards) -> list[str]:
+        points = [self.plan.point(wildcards.experiment, p) for p in self.curves(wildcards).points]
+        for point in points:
+            point.check_bounded()
+        return [point.store for point in points]
+
+    def own_code(self, wildcards: Wildcards) -> str:
+        """The fingerprint of the own bounds that a job computes: its curves', or else all."""
+        own = self.curves(wildcards).own if wildcards.get("key") else self.plan.config.bounds
+        return UserCode.of_functions(own.values()).fingerprint
 
     def of_each_point(self, pattern: str) -> Callable[[Wildcards], list[str]]:
         return lambda wildcards: [
             point.file(pattern, estimate=wildcards.get("estimate"))
             for point in self.points(wildcards)
         ]
+
+    def store(self, wildcards: Wildcards) -> str:
+        return self.point(wildcards).store
 
     def bounded_store(self, wildcards: Wildcards) -> str:
         self.point(wildcards).check_bounded()
@@ -149,7 +173,8 @@ class ExperimentJobs:
         return self.points(wildcards)[-1]
 
     def features(self, wildcards: Wildcards) -> list[str]:
-        if not (files := self.last_point(wildcards).variant.features_files()):
+        points = trained([self.last_point(wildcards)])
+        if not (files := [file for point in points for file in point.variant.features_files()]):
             raise FcmiError(f"the data of {wildcards.experiment} has no `embed`")
         return files
 
@@ -157,12 +182,14 @@ class ExperimentJobs:
         return [point.position for point in self.points(wildcards)]
 
     def pool_files(self, wildcards: Wildcards) -> list[str]:
-        return [file for point in self.points(wildcards) for file in point.variant.pool_files()]
+        """Those of the point that the wildcards name or, if they name none, of each."""
+        points = [self.point(wildcards)] if wildcards.get("point") else self.points(wildcards)
+        return [file for point in trained(points) for file in point.variant.pool_files()]
 
     def sources_of_column(self, wildcards: Wildcards) -> list[OwnData]:
         if wildcards.by == "label":
             return []
-        sources = [point.variant.source for point in self.points(wildcards)]
+        sources = [point.variant.source for point in trained(self.points(wildcards))]
         own = [source for source in sources if isinstance(source, OwnData)]
         if own != sources:
             raise FcmiError(
@@ -184,21 +211,21 @@ class ExperimentJobs:
 
     def roc_layout(self, wildcards: Wildcards) -> Layout:
         note = " ".join(sizes_of(self.points(wildcards), with_n=False))
-        settings = self.last_point(wildcards).variant.settings
-        if settings.loss.is_bounded and not settings.scores:
+        if not self.last_point(wildcards).has_scores:
             note += " From losses, not scores, which understates the risk."
-        return Layout(title=wildcards.experiment, x_label="", y_label="", note=note)
+        return Layout(title=wildcards.experiment, x_label="", note=note)
 
     def title(self, wildcards: Wildcards) -> str:
         position = self.point(wildcards).position
         return ", ".join([wildcards.experiment, *(f"{k} = {v}" for k, v in position.items())])
 
     def picture_pool(self, wildcards: Wildcards) -> list[str]:
-        variant = self.last_point(wildcards).variant
-        if len(variant.pool.shape) not in (2, 3):
-            table = paths.LEAKS.format(experiment=variant.name)
-            raise FcmiError(f"{variant.name} has no images. Its table is {table}")
-        return variant.pool_files()
+        point = self.last_point(wildcards)
+        if not isinstance(point, TrainedPoint) or len(point.variant.pool.shape) not in (2, 3):
+            raise FcmiError(
+                f"{point.experiment} has no images. Its table is {point.file(paths.LEAKS)}"
+            )
+        return point.variant.pool_files()
 
 
 class FigureJobs:
@@ -210,8 +237,15 @@ class FigureJobs:
     def planned(self, wildcards: Wildcards) -> PlannedFigure:
         return self.plan.figures[wildcards.figure]
 
-    def table(self, wildcards: Wildcards) -> str:
-        return self.planned(wildcards).table("bounds")
+    def estimates(self, wildcards: Wildcards) -> list[str]:
+        return self.planned(wildcards).estimates(self.planned(wildcards).curves)
+
+    def estimates_to_compare(self, wildcards: Wildcards) -> list[str]:
+        return self.planned(wildcards).estimates(self.plan.published[wildcards.figure])
+
+    def run_folders(self, wildcards: Wildcards) -> list[str | None]:
+        points = self.points(wildcards)
+        return [p.run_folder if isinstance(p, TrainedPoint) else None for p in points]
 
     def selection(self, wildcards: Wildcards) -> Selection:
         return self.planned(wildcards).selection
@@ -252,9 +286,10 @@ class FigureJobs:
         """What the plan knows of a figure, for its provenance."""
         theory = self.plan.theory.get(wildcards.figure)
         stages = ["estimates", "figures"] if theory else ["store", "estimates", "figures"]
+        is_built_in = any(p.experiment in self.plan.built_in for p in self.points(wildcards))
         return {
             "figure": wildcards.figure,
-            "preset": self.plan.config.preset,
+            **({"preset": self.plan.config.preset} if is_built_in or theory else {}),
             "reduced": not theory and self.planned(wildcards).reduced,
             "declaration": theory.plain() if theory else self.planned(wildcards).declaration,
             "code": {stage: self.plan.findings.code(stage) for stage in stages},
@@ -274,7 +309,7 @@ class FigureJobs:
                 needs_form=point.variant.needs_form,
                 seconds=cluster.seconds_per_run(point.variant, point.n, gpu),
             )
-            for point in plan.all_points
+            for point in plan.trained_points
         ]
 
     def own_planned_runs(self, wildcards: Wildcards) -> list[PlannedRuns]:
@@ -285,7 +320,7 @@ class FigureJobs:
         return sorted(
             {
                 paths.RUN_FOLDER.format(key=training.key, n=point.n)
-                for point in self.plan.all_points
+                for point in self.plan.trained_points
                 for training in (point.variant.training, *point.variant.training.siblings())
             }
         )
@@ -298,7 +333,7 @@ class FigureJobs:
         """A digest that changes with the rules, or with the files that the figures call for."""
         rules = [path.read_text() for path in sorted((self.root / "rules").glob("*.smk"))]
         return digest(
-            [rules, self.plan.all_figures, [p.division.plain() for p in self.plan.all_points]]
+            [rules, self.plan.all_figures, [p.division.plain() for p in self.plan.trained_points]]
         )
 
     def reproduced_file(self, wildcards: Wildcards) -> str:

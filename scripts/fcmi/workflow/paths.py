@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from fcmi.files import digest
 from fcmi.records import Record
 
 RESULTS = Path("results")
@@ -28,6 +29,8 @@ STORE = "results/stores/{experiment}/{point}.nc"
 POINT_TABLE = "results/{estimate}/{experiment}/{point}.csv"
 POINT_TEXT = "results/{estimate}/{experiment}/{point}.txt"
 TABLE = "results/{estimate}/{experiment}.csv"
+CURVES = "results/curves/{experiment}/{key}.csv"
+"""The few estimates that a figure shows. The key stands for the list of them."""
 CONVERGENCE = "results/diagnostics/{experiment}/masks.csv"
 PAIRS = "results/diagnostics/{experiment}/pairs.csv"
 LEAKS = "results/leaks/{experiment}.csv"
@@ -113,6 +116,22 @@ class Division(Record):
             for supersamples in _spans(self.supersamples, self.supersamples_per_job)
             for runs in _spans(self.masks, self.masks_per_job)
         ]
+
+
+class Curves(Record):
+    """What one job estimates of a few stores, for the figures that show just that."""
+
+    experiment: str
+    points: tuple[str, ...]
+    results: tuple[tuple[str, ...], ...]
+    """The quantity, scope and estimator of each."""
+    own: dict[str, str]
+    """The user's own bound that they are of, if any, with the name of its function."""
+    every_epoch: bool
+
+    @property
+    def key(self) -> str:
+        return digest(self.plain())
 
 
 def _spans(count: int, size: int) -> list[str]:

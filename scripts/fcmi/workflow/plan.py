@@ -8,9 +8,12 @@ from fcmi.records import Json
 from fcmi.runs.sources import UserCode
 from fcmi.workflow import paths
 from fcmi.workflow.cache import Findings
-from fcmi.workflow.figures import plan_figures, published_figures, theory_figures
+from fcmi.workflow.config import StoredExperiment
+from fcmi.workflow.figures import plan_figures, published_curves, theory_figures
 from fcmi.workflow.loading import load_config, read_preset
-from fcmi.workflow.points import Point, Variant, points_of
+from fcmi.workflow.points import Point, TrainedPoint, points_of, trained
+from fcmi.workflow.stored import stored_points
+from fcmi.workflow.variants import Variant
 
 
 class Plan:
@@ -21,18 +24,30 @@ class Plan:
         self.config = load_config(folder, given)
         self.findings = findings or Findings()
         self.points = {
-            name: points_of(name, experiment, self.config.precision, self.findings)
+            name: stored_points(name, experiment, self.findings)
+            if isinstance(experiment, StoredExperiment)
+            else points_of(name, experiment, self.config.precision, self.findings)
             for name, experiment in self.config.experiments.items()
         }
-        self.figures = plan_figures(self.config, self.points, folder)
+        self.figures = plan_figures(self.config, self.points, folder, self.findings)
         with about("data_dir"):
             self.config.location.folder.is_dir()  # Fails on a name that no folder can have.
         if taken := self.config.bounds.keys() & {*QUANTITIES, "corrected", "floor"}:
             raise FcmiError(f"bounds.{min(taken)}: this name is taken")
         with about("bounds"):
-            self.own_bounds_code = UserCode.of(self.config.bounds.values())
+            UserCode.of_functions(self.config.bounds.values())
         self.theory = theory_figures(folder)
-        self.published = sorted(published_figures(folder) & self.figures.keys())
+        self.published = {
+            name: [*self.figures[name].curves, *curves]  # So the figure's own estimates may serve.
+            for name, curves in sorted(published_curves(folder).items())
+            if name in self.figures
+        }
+        self.requests = {
+            request.key: request
+            for name, figure in self.figures.items()
+            for curves in (figure.curves, self.published.get(name, ()))
+            for request in figure.requests(curves)
+        }
         self.built_in = set(read_preset(folder, "paper")["experiments"])
         self.keys_with_built_in_loss = {
             variant.run_key for variant in self.variants if not variant.settings.loss.function
@@ -46,12 +61,16 @@ class Plan:
                 self._by_key |= dict.fromkeys(embedded, variant.noiseless)
 
     @property
-    def all_points(self) -> list[Point]:
-        return [point for points in self.points.values() for point in points]
+    def trained_points(self) -> list[TrainedPoint]:
+        return trained(point for points in self.points.values() for point in points)
+
+    @property
+    def trained_experiments(self) -> list[str]:
+        return [name for name, points in self.points.items() if trained(points)]
 
     @property
     def variants(self) -> list[Variant]:
-        return list({id(point.variant): point.variant for point in self.all_points}.values())
+        return list({id(point.variant): point.variant for point in self.trained_points}.values())
 
     @property
     def all_figures(self) -> list[str]:
@@ -90,9 +109,18 @@ class Plan:
         """What git keeps in results/reproduction, each with the file that it is a copy of."""
         names = self._figures_on("mnist", "gauss")
         files = [f"{name}.{kind}" for name in names for kind in ("csv", "png", "provenance.json")]
-        files += [f"comparison/{name}.csv" for name in names if name in self.published]
-        stores = [p.store for name in self._figures_on("mnist") for p in self.figures[name].points]
-        return {file: f"figures/{file}" for file in [*files, "comparison/fig1a.png"]} | {
+        files += [
+            f"comparison/{name}.{kind}"
+            for name in names
+            if name in self.published
+            for kind in ("csv", "png")
+        ]
+        stores = [
+            p.store
+            for name in self._figures_on("mnist")
+            for p in trained(self.figures[name].points)
+        ]
+        return {file: f"figures/{file}" for file in files} | {
             Path(store).relative_to(paths.RESULTS).as_posix(): store for store in stores
         }
 

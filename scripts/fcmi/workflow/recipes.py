@@ -91,9 +91,9 @@ def check_as_planned(code: UserCode, fingerprint: str) -> UserCode:
 
 
 @contextmanager
-def running(references: Iterable[str | None], fingerprint: str) -> Iterator[Dependencies]:
+def running(code: UserCode, fingerprint: str) -> Iterator[Dependencies]:
     """Around calls of the user's loss or bounds. What they read is then in the yielded mapping."""
-    code = check_as_planned(UserCode.of(references), fingerprint)
+    check_as_planned(code, fingerprint)
     dependencies: Dependencies = {}
     if not code.references:
         yield dependencies

@@ -11,8 +11,9 @@ from typing import Any
 from fcmi.redaction import SECRET, redacted
 from fcmi.runs.dependencies import Dependencies, Mentions, assumed_dependencies, changed, strings_in
 from fcmi.runs.files import finished_runs
-from fcmi.workflow.points import Point, Variant
+from fcmi.workflow.points import TrainedPoint
 from fcmi.workflow.recipes import Marker, Recipe
+from fcmi.workflow.variants import Variant
 
 
 class Staleness:
@@ -34,14 +35,14 @@ class Staleness:
         dependencies = recipe.recorded_dependencies()
         return dependencies is None or self._any(dependencies)
 
-    def of_store(self, recipe: Recipe, point: Point) -> bool:
+    def of_store(self, recipe: Recipe, point: TrainedPoint) -> bool:
         """The same for a store. One that came without its runs is judged by its own attributes."""
         return self.of_outputs(recipe) and not (self._is_current(point) and _lacks_runs(point))
 
     def _any(self, dependencies: Dependencies) -> bool:
         return any(self._has_changed(*pair) for pair in dependencies.items())
 
-    def _is_current(self, point: Point) -> bool:
+    def _is_current(self, point: TrainedPoint) -> bool:
         variant, description = point.variant, point.description
         weights = variant.settings.learner.pretrained()
         is_named_only = (weights and weights.is_local) or variant.settings.loss.function
@@ -67,7 +68,7 @@ class Staleness:
         return False
 
 
-def _lacks_runs(point: Point) -> bool:
+def _lacks_runs(point: TrainedPoint) -> bool:
     found = finished_runs(Path(point.run_folder), point.variant.needs_form)
     wanted = product(range(point.supersamples), range(point.variant.settings.masks))
     return any(position not in found for position in wanted)

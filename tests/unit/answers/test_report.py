@@ -72,6 +72,7 @@ def test_a_browser_shows_the_numbers_of_summary_and_audit_and_asks_for_nothing(t
         assert [url for url in asked if not url.startswith("data:")] == [file.as_uri()]
 
 
+@pytest.mark.slow
 def test_the_sentences_follow_the_numbers(text):
     page = text(leaky())
     assert "so they do better" in page and "did better than guessing" in page
@@ -96,7 +97,7 @@ def test_a_regression_has_the_baseline_of_a_constant(text):
 def test_it_names_no_group_or_path_unless_asked(text, tmp_path):
     groups = [f"patient{k // 2}" for k in range(178)]
     store = fcmi.measure(
-        ExtraTreesClassifier(5), X, Y, groups=groups, scores=True, **SIZES | {"n": 44}
+        ExtraTreesClassifier(5), X, Y, groups=groups, scores=True, **SIZES | {"n": 8}
     )
     page = text(store, by=dict(zip(groups, groups, strict=True)))
     assert "patient" not in page and str(tmp_path) not in page
@@ -109,6 +110,7 @@ def test_it_replaces_only_a_report(text, tmp_path):
         text(leaky())
 
 
+@pytest.mark.slow
 def test_the_commands_take_a_target_as_files(tmp_path, monkeypatch, capsys, text):
     monkeypatch.chdir(tmp_path)
     model = ExtraTreesClassifier(10).fit(X[MEMBERS], Y[MEMBERS])

@@ -37,8 +37,10 @@ def randomised_response(shape, rng, epsilon=2):
 
 @pytest.mark.slow
 def test_randomised_response_is_nearly_reached():
-    found = fcmi.audit(randomised_response((5, 30, 500), RNG(0)))
-    assert 1.7 < found.epsilon < 2 and "for replacing one example" in str(found)
+    """Any one 95% limit may exceed the truth, so the median of three is taken."""
+    found, *others = (fcmi.audit(randomised_response((5, 30, 500), RNG(k))) for k in range(3))
+    assert 1.7 < np.median([each.epsilon for each in (found, *others)]) < 2
+    assert "for replacing one example" in str(found)
     assert found.nats == pytest.approx(np.log(2) - 0.36533, abs=0.01)
 
 

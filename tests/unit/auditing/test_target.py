@@ -90,6 +90,7 @@ def test_every_form_of_a_target_gives_the_same():
 
 @pytest.mark.parametrize("ending", [torch.nn.Identity(), torch.nn.Softmax(1)])
 def test_a_module_is_called_in_evaluation_mode_and_left_as_it_was(ending):
+    torch.manual_seed(0)
     layer = torch.nn.Linear(64, 10).requires_grad_(False)
     with pytest.raises(FcmiError, match="never fitted"):
         audit(layer)

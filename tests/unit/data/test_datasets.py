@@ -114,6 +114,7 @@ def seeded_by_row(row):
         FakeData(40, (3, 4, 4), transform=v2.PILToTensor()),
     ],
 )
+@pytest.mark.slow
 def test_a_deterministic_dataset_is_read_and_leaves_the_generators_alone(dataset):
     before = global_states()
     x, y = inputs_and_labels(dataset, None)

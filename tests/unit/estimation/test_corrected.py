@@ -84,6 +84,7 @@ def test_a_learner_that_guesses_reveals_next_to_nothing():
         ),
     ],
 )
+@pytest.mark.slow
 def test_simulations_with_a_known_truth(population, masks, soft, tolerance):
     rates, names = (
         POPULATIONS[population](RNG(0), (5, 200, 2)),

@@ -59,6 +59,7 @@ def test_clusters_add_the_products_of_all_pairs_that_share_a_row():
 
 @pytest.mark.parametrize("learner", [nearest_neighbour, linear])
 @pytest.mark.parametrize(("size", "supersamples"), [(130, 4), (120, 1), (5000, 3)])
+@pytest.mark.slow
 def test_the_gap_of_new_pools_is_held_and_not_by_far_too_much(learner, size, supersamples):
     rng = RNG(0)
     stores = [trained(learner, *new_pool(size, rng), 60, supersamples, 8, rng) for _ in range(60)]
@@ -91,6 +92,7 @@ def test_a_rows_effect_on_the_others_is_measured():
     assert found == pytest.approx(of_the_pools_mean * (1 + 1 / 30 - 2 / 30), rel=0.12)
 
 
+@pytest.mark.slow
 def test_the_gap_of_a_ridge_regression_near_interpolation_is_held():
     case, rng = CASES["Ridge, 60 features, t(3) noise"], RNG(0)
     stores = [case.study(178, 80, 2, 15, rng)[0] for _ in range(60)]
@@ -101,6 +103,7 @@ def test_the_gap_of_a_ridge_regression_near_interpolation_is_held():
 
 @pytest.mark.parametrize("population", POPULATIONS)
 @pytest.mark.parametrize("shuffles", [0, 20])
+@pytest.mark.slow
 def test_a_plug_in_interval_holds_the_true_value(population, shuffles):
     rates, names = POPULATIONS[population], ["loss_difference", "fast_rate"]
     many, store = rates(RNG(0), (2000, 100, 2)), simulated(rates(RNG(1), (5, 100, 2)), RNG(2))

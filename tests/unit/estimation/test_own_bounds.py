@@ -6,7 +6,7 @@ import pytest
 
 import fcmi
 from fcmi.errors import FcmiError
-from samples import random_store
+from samples import make_store, random_store, trained_on, values
 
 
 def root_information(statistics):
@@ -63,3 +63,46 @@ def test_what_is_no_function_of_means_gets_its_interval_from_the_supersamples():
     whole_pool = store.assign(example=(store["label"].dims, [np.arange(18).reshape(9, 2)] * 4))
     row = fcmi.bounds(whole_pool, only="median", own=own, notes=True).iloc[0]
     assert np.isnan(row["low"]) and "no interval" in row["note"]
+
+
+def close_losses():
+    mask = np.random.default_rng(0).integers(2, size=(3, 30, 100))
+    return make_store(mask, loss=np.where(trained_on(mask), 0.30, 0.32))
+
+
+def test_a_raw_bound_sees_the_losses_themselves_and_statistics_their_bernoulli_variables():
+    @fcmi.raw_bound
+    def raw(store):
+        return np.square(store["loss"].diff("side")).mean()
+
+    own = {"raw": raw, "counted": lambda s: s.squared_difference.mean(1)}
+    found = values(fcmi.bounds(close_losses(), only="gap", own=own))
+    assert found["raw", "conditional"] == pytest.approx(0.0004)
+    assert found["counted", "conditional"] == pytest.approx(0.3 * 0.68 + 0.32 * 0.7)
+
+
+def test_a_raw_bound_gets_a_mean_a_spread_and_a_floor_and_cannot_alter_the_store():
+    @fcmi.raw_bound
+    def again(store):
+        signed = (1 - 2 * store["mask"]) * (store["loss"][..., 1] - store["loss"][..., 0])
+        store["mask"][:] = 0
+        return signed.mean()
+
+    gap, own = fcmi.bounds(random_store(0), only="gap", own=again).itertuples()
+    assert (own.value, own.std) == pytest.approx((gap.value, gap.std))
+    assert own.low < own.value < own.high and abs(own.floor) < own.value / 5
+
+
+@pytest.mark.parametrize(
+    ("function", "cause"),
+    [(lambda s: s["mask"], r"shape \(12, 9\)"), (lambda s: np.nan, "nan"), (lambda s: s.a, "Attr")],
+)
+def test_a_faulty_raw_bound(function, cause):
+    with pytest.raises(fcmi.FcmiError, match=f"the bound mine .*{cause}"):
+        fcmi.bounds(random_store(0), only="gap", own={"mine": fcmi.raw_bound(function)})
+
+
+def test_a_bound_that_is_clearly_below_the_gap_is_noted():
+    own = {"half": lambda s: s.pair_gap.mean(1) / 2, "raw": fcmi.raw_bound(lambda store: 0)}
+    table = fcmi.bounds(random_store(0, (4, 30, 50)), own=own, notes=True)
+    assert set(table.loc[table["note"].str.contains("below the gap"), "bound"]) == set(own)

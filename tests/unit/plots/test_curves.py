@@ -36,9 +36,9 @@ def test_users_text_stays_text_in_tables_and_labels(tmp_path):
 
 
 def test_the_legend_and_notes_cover_nothing(tmp_path, monkeypatch):
-    drawn = []
+    drawn, save = [], Figure.savefig
     monkeypatch.setattr(
-        Figure, "savefig", lambda self, path, **_: (drawn.append(self), path.touch())
+        Figure, "savefig", lambda self, path, **_: (drawn.append(self), save(self, path))
     )
     names = [f"loss_difference:unconditional{index}" for index in range(7)]
     numbers = pd.DataFrame(

@@ -7,7 +7,7 @@ import fcmi
 from fcmi.errors import FcmiError
 from fcmi.plots.series import plotted_numbers
 from fcmi.plots.settings import Selection
-from fcmi.results import read_csv, with_leading, write_csv
+from fcmi.results import read_csv, write_csv
 from fcmi.workflow.jobs.tables import series
 
 AUDIT = {"auc": 0.7, "auc_low": 0.6, "auc_high": 0.8, "nats": 0.1}
@@ -34,12 +34,14 @@ def files(tmp_path):
     paths = {kind: [tmp_path / f"{kind}{k}.csv" for k in (1, 2)] for kind in tables}
     for kind, both in tables.items():
         for table, path in zip(both, paths[kind], strict=True):
-            write_csv(with_leading({"setting": "replaced"}, table), path)
-    return paths
+            write_csv(table.assign(point=f"a/{path.stem[-1]}"), path)
+    return {"estimates": paths["plug_in"] + paths["corrected"], "audits": paths["audits"]}
 
 
 def picked(files, curves, output):
-    selection = Selection(figure="figure", curves=curves, x="n", floors=True, intervals=True)
+    selection = Selection(
+        figure="figure", curves=curves, x="n", intervals=True, points=("a/1", "a/2")
+    )
     series(**files, labels=[{"n": 10}, {"n": 20}], selection=selection, output=output)
     return output
 

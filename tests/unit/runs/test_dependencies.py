@@ -93,6 +93,7 @@ def test_a_file_that_is_only_written_is_no_input(mode):
     assert len(trained) == 3
 
 
+@pytest.mark.slow
 def test_what_a_learner_read_in_other_processes_is_recorded(monkeypatch):
     read = READERS["an opened file"]
     for shift in (0, 1):

@@ -50,14 +50,14 @@ folder = pathlib.Path("config")
 config = read_yaml(folder / "config.yaml")
 plans = {preset: Plan(folder, config | {"preset": preset}) for preset in ("quick", "paper")}
 print(json.dumps({
-    preset: {p.variant.name: p.variant.run_key for p in plan.all_points}
+    preset: {p.variant.name: p.variant.run_key for p in plan.trained_points}
     for preset, plan in plans.items()
 }))
 """
 
 
 def keys(plan):
-    return {point.variant.name: point.variant.run_key for point in plan.all_points}
+    return {point.variant.name: point.variant.run_key for point in plan.trained_points}
 
 
 @pytest.mark.parametrize("preset", RELEASED_KEYS)

@@ -144,7 +144,7 @@ def test_an_experiment_may_be_named_like_a_kind_of_learner_or_data(plan, name):
 
 
 def test_settings_reach_a_job_as_they_were_checked(plan):
-    for point in plan(**toy(), preset="paper").all_points:
+    for point in plan(**toy(), preset="paper").trained_points:
         training = point.variant.training
         assert type(training).of(json.loads(training.to_json())) == training
         with pytest.raises(FrozenInstanceError):

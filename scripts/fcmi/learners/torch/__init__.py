@@ -22,9 +22,14 @@ if TYPE_CHECKING:
 # Multiply-adds for one example's forward pass: the ResNets at 224 x 224, the CNN at width 1.
 MULTIPLY_ADDS = {"cnn": 1.25e6, "resnet18": 1.8e9, "resnet50": 4.1e9}
 CPU_MULTIPLY_ADDS_A_SECOND = 1e10
-GPU_MULTIPLY_ADDS_A_SECOND = 1e12
-"""Training speeds, in the forward pass's multiply-adds. The GPU's is a guess for an older card."""
-GPU_SECONDS_A_STEP = 0.003
+GPU_MULTIPLY_ADDS_A_SECOND = 648 * MULTIPLY_ADDS["resnet50"]
+"""Training speeds in float32, in the forward pass's multiply-adds: of a slow core, and an H100."""
+GPU_SECONDS_A_STEP, STACKED_SECONDS_A_STEP = 0.006, 0.0005
+"""The least that a step took on the H100: of one small network, and of each in a stack."""
+SGLD_SLOWDOWN = 1.13
+"""A run that tracks gradients took 2.3 times as long, and in the papers one in ten does."""
+PREDICTION = 1 / 3
+"""The cost of predicting an example, beside that of training on it: there is no backward pass."""
 
 
 class TorchSettings(TrainerOptions, CodeSettings):
@@ -53,11 +58,15 @@ class TorchSettings(TrainerOptions, CodeSettings):
         return 1e4 * math.prod(problem.shape)
 
     def cost(self, problem: Problem, n: int, gpu: bool) -> Cost:
-        passes, work = n * self.epochs * (1.5 if self.sgld else 1), self.multiply_adds(problem)
+        predicted = 2 * n * len(self.predicted_epochs() or [self.epochs])
+        passes = n * self.epochs * (SGLD_SLOWDOWN if self.sgld else 1) + PREDICTION * predicted
+        work = passes * self.multiply_adds(problem)
         if not gpu:
-            return Cost(passes * work / CPU_MULTIPLY_ADDS_A_SECOND)
-        each = work / GPU_MULTIPLY_ADDS_A_SECOND + GPU_SECONDS_A_STEP / self.batch_size
-        return Cost(passes * each)
+            return Cost(work / CPU_MULTIPLY_ADDS_A_SECOND)
+        is_stacked = self.stock_cnn_width and not self.sgld
+        steps = self.epochs * math.ceil(n / self.batch_size)
+        least = steps * (STACKED_SECONDS_A_STEP if is_stacked else GPU_SECONDS_A_STEP)
+        return Cost(max(work / GPU_MULTIPLY_ADDS_A_SECOND, least))
 
 
 class NetworkSettings(TorchSettings):

@@ -1,5 +1,6 @@
 """The jobs that estimate from stores, and write tables. `position` names a store's settings."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -9,13 +10,17 @@ from fcmi.data.pool import Pool
 from fcmi.data.settings import OwnData
 from fcmi.data.sources import read_covariate
 from fcmi.estimation import tables
-from fcmi.estimation.stores import last_epoch
+from fcmi.estimation.estimates import Request
+from fcmi.estimation.stores import class_names, last_epoch
 from fcmi.files import write_text
 from fcmi.learners.usercode import load_object
 from fcmi.records import Json
+from fcmi.redaction import short_path
 from fcmi.results import with_leading, write_csv
 from fcmi.runs.dependencies import Dependencies
+from fcmi.runs.sources import UserCode
 from fcmi.store import read_store
+from fcmi.workflow.paths import Curves
 from fcmi.workflow.recipes import running
 
 LEAKS_PER_STORE = 100
@@ -26,12 +31,36 @@ def bounds(
 ) -> Dependencies:
     """Estimate every bound of a store, and the user's `own`, whose fingerprint is `own_code`."""
     dataset, corrected = read_store(store), estimate == "corrected"
-    with running(own.values(), own_code) as dependencies:
+    with running(UserCode.of_functions(own.values()), own_code) as dependencies:
         functions = {name: load_object(reference) for name, reference in own.items()}
         rows = tables.bounds(dataset, notes=True, corrected=corrected, own=functions)
     write_csv(with_leading(position, rows), table)
     write_text(text, tables.format_bounds(rows, dataset, corrected))
     return dependencies
+
+
+def curves(stores: list[Path], wanted: Curves, own_code: str, output: Path) -> Dependencies:
+    """Estimate just the bounds, scopes and epochs that a figure shows."""
+    with running(UserCode.of_functions(wanted.own.values()), own_code) as dependencies:
+        own = {name: load_object(reference) for name, reference in wanted.own.items()}
+        parts = [
+            table.assign(point=f"{wanted.experiment}/{point}")
+            for point, store in zip(wanted.points, stores, strict=True)
+            for table in _curves_of(store, wanted, own)
+        ]
+    write_csv(pd.concat(parts), output)
+    return dependencies
+
+
+def _curves_of(store: Path, wanted: Curves, own: Json) -> Iterator[pd.DataFrame]:
+    """A bounds table for each estimator."""
+    dataset = read_store(store)
+    if not wanted.every_epoch and "epoch" in dataset.dims:
+        dataset = dataset.isel(epoch=[int(dataset["epoch"].to_numpy().argmax())])
+    for estimator in dict.fromkeys(key[2] for key in wanted.results):
+        names, scopes, _ = zip(*(key for key in wanted.results if key[2] == estimator), strict=True)
+        request = Request.of(names, (), own, corrected=estimator == "corrected", scopes=scopes)
+        yield tables.estimated(dataset, request)
 
 
 def diagnostics(store: Path, masks: Path, pairs: Path) -> None:
@@ -52,12 +81,11 @@ def leaks(stores: list[Path], pools: list[Path], positions: list[Json], output: 
     """List the examples that leak the most in each store of an experiment."""
     parts = []
     for index, store in enumerate(stores):
-        table = tables.leaks(read_store(store)).head(LEAKS_PER_STORE)
+        table = tables.leaks(dataset := read_store(store)).head(LEAKS_PER_STORE)
         if pools:
-            pool = Pool.read(pools[index], inputs=False)
-            table = _with_origin(table, pool)
-            if "label" in table:
-                table["label"] = pool.names[table["label"]]
+            table = _with_origin(table, Pool.read(pools[index], inputs=False))
+        if "label" in table:
+            table["label"] = class_names(dataset)[table["label"]]
         parts.append(with_leading(positions[index], table))
     write_csv(pd.concat(parts), output)
 
@@ -68,19 +96,19 @@ def study_row(store: Path, position: Json, output: Path) -> None:
 
     settings = {name: value for name, value in position.items() if name != "n"}
     row = with_leading(settings, study([read_store(store)]))
-    write_csv(row.assign(store=store.as_posix()), output)
+    write_csv(row.assign(store=short_path(store.as_posix())), output)
 
 
 def subgroups(
     stores: list[Path], positions: list[Json], sources: list[OwnData], by: str, output: Path
 ) -> None:
-    """Estimate for each subgroup in each store. `by` is `label`, or a column of its source."""
+    """Estimate for each subgroup. `by` is a column of its source, or else a variable."""
     from fcmi.answers import subgroups  # It imports scikit-learn, which takes a second.
 
     parts = []
     for index, position in enumerate(positions):
         store, name = read_store(stores[index]), by
-        if by != "label":
+        if sources:
             store, name = subgroups.with_variable(store, read_covariate(sources[index], by))
         table = subgroups.subgroups(store, name)
         parts.append(with_leading(position, table))

@@ -11,6 +11,7 @@ from fcmi.runs.dependencies import UNKNOWN, Dependencies, combined
 from fcmi.runs.files import RunFile
 from fcmi.runs.merge import build_store
 from fcmi.runs.settings import Description
+from fcmi.runs.sources import UserCode
 from fcmi.store import write_store
 from fcmi.workflow.paths import Division
 from fcmi.workflow.recipes import Marker, running
@@ -27,7 +28,7 @@ def merge(
             raise FcmiError(f"cannot read {path}. Run the same command again")
         markers[path.with_name(marker.file)] = marker
     parts = (RunFile.read(file).records for file in markers)
-    with running([description.loss.function], loss_code) as of_loss:
+    with running(UserCode.of([description.loss.function]), loss_code) as of_loss:
         store = build_store(parts, Supersamples.of_files(files), description)
     dependencies = combined([of_loss, *(marker.dependencies for marker in markers.values())])
     write_store(store.assign_attrs(dependencies=json.dumps(_shown(dependencies))), output)

@@ -18,8 +18,7 @@ def join(tables: list[Path], output: Path) -> None:
 
 
 def series(
-    plug_in: list[Path],
-    corrected: list[Path],
+    estimates: list[Path],
     audits: list[Path],
     labels: list[Json],
     selection: Selection,
@@ -27,10 +26,9 @@ def series(
 ) -> None:
     """Write a figure's numbers as CSV or, if `output` is a .tex file, as a LaTeX table.
 
-    Each list of files is empty, or has one for each store. `labels` tell the stores apart.
+    `labels` tell the stores apart. `audits` is empty, or has a file for each.
     """
-    tables = [*_labelled(plug_in, labels, "bound"), *_labelled(corrected, labels, "bound")]
-    parts = [*map(from_bounds, tables)]
+    parts = [*map(from_bounds, _by_point(estimates, labels, selection))]
     for file, own in zip(audits, labels, strict=bool(audits)):
         parts.append(with_leading(own, from_audit_row(read_csv(file).iloc[0])))
     table = pd.concat(parts)
@@ -43,21 +41,28 @@ def series(
 
 def trade_off(rows: list[Path], labels: list[Json], columns: Json, output: Path) -> None:
     """Take a trade-off's numbers from the rows of its stores."""
-    table = pd.concat(_labelled(rows, labels, "n"), ignore_index=True)
+    tables = [read_csv(file).loc[:, "n":] for file in rows]  # `labels` replace the earlier columns.
+    table = pd.concat(map(with_leading, labels, tables), ignore_index=True)
     write_csv(table.assign(unbeaten=unbeaten(table, columns["y"])), output)
 
 
-def comparison(table: Path, published: Path, selection: Selection, output: Path) -> None:
+def comparison(
+    estimates: list[Path], published: Path, labels: list[Json], selection: Selection, output: Path
+) -> None:
     """Set a figure's numbers beside the published ones."""
     chosen = selection.figure, selection.x, selection.n
-    both = beside_published(read_csv(table), read_csv(published), *chosen)
+    table = pd.concat(_by_point(estimates, labels, selection))
+    both = beside_published(table, read_csv(published), *chosen)
     write_csv(both.assign(reduced=selection.reduced), output)
 
 
-def _labelled(files: list[Path], labels: list[Json], first: str) -> list[pd.DataFrame]:
-    """Each table from its column `first` on, with its `labels` in place of the earlier columns."""
-    tables = [read_csv(file).loc[:, first:] for file in files]
-    return [with_leading(*pair) for pair in zip(labels, tables, strict=bool(files))]
+def _by_point(files: list[Path], labels: list[Json], selection: Selection) -> list[pd.DataFrame]:
+    """The rows of each store in all the files, led by its `labels`."""
+    if not files:
+        return []
+    table = pd.concat(map(read_csv, files)).set_index("point")
+    rows = (table.loc[[point]].reset_index(drop=True) for point in selection.points)
+    return [*map(with_leading, labels, rows)]
 
 
 def _as_latex(table: pd.DataFrame, selection: Selection) -> str:
@@ -66,4 +71,4 @@ def _as_latex(table: pd.DataFrame, selection: Selection) -> str:
         rows = table[selection.hue].map(value_text) + ", " + table[x].map(value_text)
         table = table.drop(columns=selection.hue).assign(**{f"series, {x}": rows})
         x = f"series, {x}"
-    return latex(table, x, selection.curves, selection.names)
+    return latex(table, x, selection.curves, selection.names, math=selection.math)

@@ -5,8 +5,10 @@ import platform
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tabulate import tabulate
@@ -16,16 +18,24 @@ from fcmi.cli import snakemake_command
 from fcmi.errors import FcmiError
 from fcmi.files import file_checksum, write_text
 from fcmi.records import Json, Record, as_plain
+from fcmi.redaction import redacted, short_path
 from fcmi.runs.files import finished_runs
 from fcmi.workflow import paths
 
-LIBRARIES = ("numpy", "scipy", "pandas", "xarray", "matplotlib", "seaborn", "scikit-learn")
+LIBRARIES = ("numpy", "scipy", "pandas", "xarray", "matplotlib", "scikit-learn")
+TRACED: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("seed", "threads", "format_version"), int),
+    **dict.fromkeys(("data_checksum", "code_fingerprint", "device"), str),
+    **dict.fromkeys(("weights_commit", "embedding_commit"), str),
+    **dict.fromkeys(("settings", "versions"), lambda text: redacted(json.loads(text))),
+}
+"""The attributes of a store that a provenance file repeats, each with its reader."""
 
 
 def provenance(
-    files: list[Path], stores: list[Path], origin: Json, runs: list[str], output: Path
+    files: list[Path], stores: list[Path], origin: Json, runs: list[str | None], output: Path
 ) -> None:
-    """Trace a figure to all that made it. `runs` has the run folder of each store."""
+    """Trace a figure to all that made it. `runs` has the run folder of each store, if any."""
     versions = {"fcmi": __version__, "python": platform.python_version()}
     traced = origin | {
         "versions": versions | {name: version(name) for name in LIBRARIES},
@@ -35,21 +45,14 @@ def provenance(
     write_text(output, json.dumps(traced, indent=2) + "\n")
 
 
-def _of_store(path: Path, runs: str) -> Json:
+def _of_store(path: Path, runs: str | None) -> Json:
     import xarray as xr  # The planner imports this module, and must start quickly.
 
     with xr.open_dataset(path, engine="netcdf4") as store:
         recorded, sizes = store.attrs, dict(store.sizes)
-    return {
-        "path": path.as_posix(),
-        "sha256": file_checksum(path),
-        "runs": runs,
-        "sizes": sizes,
-        **{key: int(recorded[key]) for key in ("seed", "threads", "format_version")},
-        **{key: recorded[key] for key in ("data_checksum", "code_fingerprint", "device")},
-        **{key: recorded[key] for key in ("weights_commit", "embedding_commit") if key in recorded},
-        **{key: json.loads(recorded[key]) for key in ("settings", "versions")},
-    }
+    traced = {"path": short_path(path.as_posix()), "sha256": file_checksum(path), "runs": runs}
+    found = {key: read(recorded[key]) for key, read in TRACED.items() if key in recorded}
+    return traced | {"sizes": sizes} | found
 
 
 def graph(kind: str, target: str, config: Json, output: Path) -> None:
