@@ -48,7 +48,7 @@ def read_text_table(content: bytes, data: OwnData) -> tuple[list[Column], Json]:
     """Read the columns of CSV, or of its kin with other separators, and a record of how."""
     csv.field_size_limit(max(csv.field_size_limit(), len(content)))
     separator, header = _separator_and_header(_lines(content).read(SEARCHED_CHARACTERS), data)
-    widest, short_lines = _check_lines(_lines(content, header.line), separator, header)
+    widest, short_lines = _check_lines(content, separator, header)
     frame = pd.read_csv(
         _lines(content, header.line),
         sep=separator,
@@ -108,14 +108,18 @@ def _separator_and_header(start: str, data: OwnData) -> tuple[str, Header]:
     return best, found[best]
 
 
-def _check_lines(body: IO[str], separator: str, header: Header) -> tuple[int, dict[int, int]]:
+def _check_lines(content: bytes, separator: str, header: Header) -> tuple[int, dict[int, int]]:
     """Return the most cells on any line, and the first line with each count that is too small.
 
     pandas would pad a short line and accept a misplaced quotation mark, which can swallow many
     rows. Such a mark is refused here, and so is a value beyond the last column.
     """
-    reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
     width = widest = len(header.cells)
+    counts = (text.count(separator) + 1 for text in _lines(content, header.line))
+    if b'"' not in content and separator != " " and all(count == width for count in counts):
+        return width, {}  # Counting is much faster than splitting.
+    body = _lines(content, header.line)
+    reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
     line, short_lines = header.line, dict[int, int]()
     try:
         for cells in reader:
