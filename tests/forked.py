@@ -19,6 +19,7 @@ SNAKEMAKE = """
     snakemake.benchmark snakemake.report.html_reporter snakemake_executor_plugin_slurm
     snakemake_executor_plugin_slurm_jobstep argparse_dataclass platformdirs
     pydantic.type_adapter ruamel.yaml tabulate tqdm.auto filelock numpy.random scipy.special
+    graphlib packaging.version safetensors netCDF4
     fcmi.workflow.invocation fcmi.workflow.lookups fcmi.cli
 """
 ANALYSIS = """
@@ -27,12 +28,13 @@ ANALYSIS = """
     matplotlib.backends.backend_svg fontTools.subset sklearn.ensemble sklearn.datasets
     sklearn.compose sklearn.impute sklearn.naive_bayes fcmi.workflow.jobs.data
     fcmi.workflow.jobs.training fcmi.workflow.jobs.store fcmi.workflow.jobs.estimates
-    fcmi.workflow.jobs.figures
+    fcmi.workflow.jobs.figures fcmi.workflow.jobs.tables fcmi.workflow.jobs.tracing
+    pandas.io.formats.csvs pyarrow.pandas_compat
 """
 PRELOADED = {
     "snakemake": SNAKEMAKE,
     "analysis": ANALYSIS,
-    "torch": "filelock torch._dynamo torchvision fcmi.runs.train fcmi.learners.torch.trainer",
+    "torch": "torch._dynamo torchvision fcmi.workflow.jobs.training fcmi.learners.torch.trainer",
     "transformers": "tqdm.auto filelock sentence_transformers",
 }
 """There is a server for each, as the cost of a fork grows with the size of the process."""
@@ -42,14 +44,21 @@ def server_for(arguments):
     """Only speed depends on this choice."""
     if arguments[0] == "-m":
         return "snakemake" if arguments[1] == "snakemake" or "run" in arguments else "analysis"
-    with open(arguments[0]) as script:  # noqa: PTH123 - importing pathlib would slow every start
-        text = " ".join([*arguments, script.read()])
+    files, text = [arguments[0]], " ".join(arguments)
+    if "training.train" in arguments:
+        import json
+
+        files += json.loads("".join(arguments[2:]))["in_files"].values()
+    for file in files:
+        with open(file) as stream:  # noqa: PTH123 - importing pathlib would slow every start
+            text += stream.read()
     if "transformers" in text or "data.features" in arguments:
         return "transformers"
     trains_torch = any(
         word in text for word in ('"network":', '"module":', '"linear":', "models.py:")
     )
-    return "torch" if trains_torch and "store.merge" not in arguments else "analysis"
+    trains_torch = "data.weights" in arguments or (trains_torch and "store.merge" not in arguments)
+    return "torch" if trains_torch else "analysis"
 
 
 def python():
@@ -115,12 +124,15 @@ def prepare(name):
     if name == "snakemake":  # These fill caches.
         from snakemake.cli import get_argument_parser
 
+        from fcmi.workflow.cache import Findings
         from fcmi.workflow.loading import read_yaml
         from fcmi.workflow.plan import Plan
 
         get_argument_parser()
         config = Path(SCRIPTS).with_name("config")
         Plan(config, read_yaml(config / "config.yaml"))
+        for job in ("data", "training", "estimates", "figures"):
+            Findings().code(job)
     sys.path.remove(SCRIPTS)
     gc.freeze()  # A collection would touch, and so copy, every inherited page.
 

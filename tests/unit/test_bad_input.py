@@ -53,6 +53,11 @@ def results_to_pass_on():
     return every_mask, datasets, fcmi.bounds(STORE, shuffles=1)
 
 
+@cache
+def summary_to_show():
+    return fcmi.summary(STORE)
+
+
 def valid_arguments(name):
     """For each parameter that has no default."""
     every_mask, datasets, table = results_to_pass_on()
@@ -134,7 +139,9 @@ PUBLIC = {name: getattr(home, name) for home in (fcmi, exact) for name in home._
 )
 @pytest.mark.slow
 def test_every_argument_of_every_public_function(folder, name, monkeypatch):
-    monkeypatch.setattr("fcmi.answers.report._roc_picture", lambda audit: "")  # It is slow.
+    # These two are slow, and the arguments are checked before they are called.
+    monkeypatch.setattr("fcmi.answers.report._roc_picture", lambda audit: "")
+    monkeypatch.setattr("fcmi.answers.report.summary", lambda store: summary_to_show())
     function = PUBLIC[name]
     parameters = inspect.signature(function).parameters
     valid = {key: value for key, value in valid_arguments(name).items() if key in parameters}

@@ -31,7 +31,7 @@ SMALLER = {
     "    supersamples_per_job: 2\n": "    supersamples_per_job: 2\n    masks: 10\n",
     "    supersamples: 3\n": "    supersamples: 1\n    masks: 10\n",
 }
-"""With FCMI_TEST_WHOLE_TUTORIAL=1, as in .ci/run, the blocks run just as they are written."""
+"""With FCMI_TEST_WHOLE=1, as in .ci/run, the blocks run just as they are written."""
 RELEASED_BLOCKS = """
     73222a64e6bab662 407a1b0a5c975cc1 4258c69724a47919 883583043a347832 1390b6a23d9dab60
     149f11c6957f7bfb fe9aa836d30a4d19 ab5717118b7c9ac1 0da192d45e90d66d 6a01364e4a8da7bb
@@ -48,7 +48,7 @@ def run_blocks(blocks, folder):
         "FCMI": str(ROOT),
     }
     for name, language, code in blocks:
-        for whole, small in {} if os.environ.get("FCMI_TEST_WHOLE_TUTORIAL") else SMALLER.items():
+        for whole, small in {} if os.environ.get("FCMI_TEST_WHOLE") else SMALLER.items():
             code = code.replace(whole, small)
         (folder / (name or f"block.{SUFFIXES[language]}")).write_text(code)
         if not name:

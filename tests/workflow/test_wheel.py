@@ -6,12 +6,13 @@ import sys
 import pytest
 
 import fcmi
+import forked
 from fcmi.cli import snakemake_command
 from project import ROOT, run
 
 
 def test_the_wheel_builds_a_figure_in_an_empty_folder(tmp_path):
-    """Snakemake and every job are real processes here, and not forks."""
+    """With FCMI_TEST_WHOLE=1, as in .ci/run, Snakemake and its jobs are real processes."""
     run([sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path], ROOT)
     (wheel,) = tmp_path.glob("*.whl")
     site, empty = tmp_path / "site", tmp_path / "empty"
@@ -33,7 +34,7 @@ def test_the_wheel_builds_a_figure_in_an_empty_folder(tmp_path):
     empty.mkdir()
     tiny = "experiments={'mnist': {'n': 10, 'learner': {'epochs': 1}}}"
     command = [
-        sys.executable,
+        sys.executable if os.environ.get("FCMI_TEST_WHOLE") else forked.python(),
         "-m",
         "fcmi",
         "run",

@@ -6,6 +6,7 @@ This module gathers the numbers. report.html puts them into words.
 import os
 import re
 from base64 import b64encode
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, StrictUndefined, Template
 
 from fcmi import __version__
 from fcmi.answers.subgroups import subgroups
@@ -91,7 +92,7 @@ def report(
         "exposed": audited.examples.head(max(exposed, 0)).to_dict("records") if audited else [],
         **_what_was_run(store),
     }
-    write_text(file, _rendered(numbers))
+    write_text(file, _template().render(numbers))
 
 
 def _of_target(audited: Audit) -> Json:
@@ -138,11 +139,11 @@ def _roc_picture(audited: Audit) -> str:
         return b64encode(file.read_bytes()).decode()
 
 
-def _rendered(numbers: Json) -> str:
+@cache
+def _template() -> Template:
     pages = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     pages.filters |= {"at_least": at_least, "rounded_up": lambda v: np.ceil(1000 * v) / 1000}
     pages.tests["known"] = pd.notna
-    template = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
-    return pages.from_string(template).render(numbers)
+    return pages.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))

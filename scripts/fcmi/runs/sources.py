@@ -209,18 +209,19 @@ def parsed(file: Path, text: bytes) -> Source:
     except (SyntaxError, ValueError) as error:
         line, cause = getattr(error, "lineno", 1), getattr(error, "msg", error)
         raise FcmiError(f"{file}, line {line}: {cause}") from error
-    literals = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    nodes = list(ast.walk(tree))
+    literals = (node.value for node in nodes if isinstance(node, ast.Constant))
     return Source(
         text,
         syntax=digest(_canonical(tree)),
-        is_empty=not _canonical(tree.body),
-        imports=tuple(_imports(tree)),
+        is_empty=all(map(_is_docstring, tree.body)),
+        imports=tuple(_imports(nodes)),
         strings=frozenset(value for value in literals if isinstance(value, str)),
     )
 
 
-def _imports(tree: ast.AST) -> Iterator[tuple[int, str]]:
-    for node in ast.walk(tree):
+def _imports(nodes: Iterable[ast.AST]) -> Iterator[tuple[int, str]]:
+    for node in nodes:
         if isinstance(node, ast.Import):
             yield from ((0, alias.name) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
