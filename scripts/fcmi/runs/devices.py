@@ -16,7 +16,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from fcmi.errors import FcmiError
-from fcmi.learners.reproducibility import gpu_numerics
+from fcmi.learners.numerics import Numerics, gpu_numerics
 
 OTHER_BUILD = (
     "Install a build of torch for this GPU and driver, from pytorch.org/get-started: one for "
@@ -33,8 +33,8 @@ class Place:
     device: str
     """As torch names it."""
     model: str
-    numerics: dict[str, bool]
-    """For a GPU: whether it computes in TF32, and whether it is deterministic."""
+    numerics: Numerics | None = None
+    """How it computes, if it is a GPU."""
 
 
 @contextmanager
@@ -48,10 +48,10 @@ def placed(
     """Claim a device that works and, if it is a GPU, set how it computes."""
     with claim_device(choice, jobs_per_gpu) as (device, model):
         if device == "cpu":
-            yield Place(device, model, {})
+            yield Place(device, model)
         else:
             with gpu_numerics(tf32, deterministic, warn) as numerics:
-                yield Place(device, model, vars(numerics))
+                yield Place(device, model, numerics)
 
 
 @contextmanager

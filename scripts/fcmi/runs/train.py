@@ -248,14 +248,15 @@ def _placed_runner(
     commit = fetched_commit(job.weights) if job.weights else None
     with placed(choice, job.placement.jobs_per_gpu, tf32, deterministic, observer.warn) as place:
         runner = on_cpu if place.device == "cpu" else job.runner(place.device)
-        details = {"form": form} | place.numerics | ({"weights_commit": commit} if commit else {})
+        details = {"form": form} | ({"weights_commit": commit} if commit else {})
 
         def train(block: Block, number: int, runs: list[int]) -> Iterator[np.ndarray]:
             masks = np.array([block.mask(number, run) for run in runs])
             for records in runner.train(
                 block.sample(number), masks, number, runs, observer.progress
             ):
-                yield with_environment(records, place.model, details)
+                numerics = place.numerics.observed() if place.numerics else {}
+                yield with_environment(records, place.model, details | numerics)
 
         yield train
 

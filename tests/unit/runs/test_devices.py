@@ -10,7 +10,7 @@ import torch
 
 from fcmi.errors import FcmiError
 from fcmi.learners.base import Machine
-from fcmi.learners.reproducibility import gpu_numerics
+from fcmi.learners.numerics import gpu_numerics
 from fcmi.learners.torch.networks import Stacked
 from fcmi.runs.devices import claim_device, claim_slot, prove
 from loops import measure
@@ -90,18 +90,22 @@ def test_snakemake_starts_no_more_gpu_jobs_than_have_a_place(driver, project, mo
     assert "cannot use GPU 0: V100" in output
 
 
-def test_a_store_records_how_the_gpu_computed(monkeypatch):
-    """On the CPU, under the settings that a GPU would get."""
+@pytest.fixture
+def as_on_a_gpu(monkeypatch):
+    """Runs are trained on the CPU, under the settings that a GPU would get."""
+    monkeypatch.setattr(
+        "fcmi.runs.devices.claim_device", lambda *_: nullcontext(("cuda:0", "A100"))
+    )
+    monkeypatch.setattr("fcmi.runs.train.Machine", lambda *_: Machine("cpu"))
+
+
+def test_a_store_records_how_the_gpu_computed(as_on_a_gpu):
     seen = []
 
     def factory():
         seen.append((torch.backends.cudnn.allow_tf32, torch.are_deterministic_algorithms_enabled()))
         return torch.nn.Linear(3, 2)
 
-    monkeypatch.setattr(
-        "fcmi.runs.devices.claim_device", lambda *_: nullcontext(("cuda:0", "A100"))
-    )
-    monkeypatch.setattr("fcmi.runs.train.Machine", lambda *_: Machine("cpu"))
     learner = {"module": factory, "epochs": 1}
     plain = measure(learner, *toy_data())
     chosen = measure(learner | {"precision": "tf32"}, *toy_data(), seeding="fixed")
@@ -113,6 +117,48 @@ def test_a_store_records_how_the_gpu_computed(monkeypatch):
         "true",
     )
     assert torch.backends.cudnn.allow_tf32 and not torch.are_deterministic_algorithms_enabled()
+
+
+SWITCHES = {
+    "a kernel": (lambda: torch.zeros(3).put_(torch.tensor([0, 0]), torch.ones(2)), False, False),
+    "benchmark": (lambda: setattr(torch.backends.cudnn, "benchmark", True), False, False),
+    "any kernel": (lambda: torch.use_deterministic_algorithms(False), False, False),
+    "products": (lambda: torch.set_float32_matmul_precision("high"), True, True),
+    "cudnn": (lambda: setattr(torch.backends.cudnn, "allow_tf32", True), True, True),
+    "newer": (lambda: setattr(torch.backends.cuda.matmul, "fp32_precision", "tf32"), True, True),
+}
+
+
+@pytest.mark.filterwarnings("ignore:fcmi. seeding is fixed")
+@pytest.mark.parametrize("name", SWITCHES)
+def test_a_store_records_what_the_users_code_has_switched(as_on_a_gpu, name):
+    switch, *expected = SWITCHES[name]
+
+    class Switching(torch.nn.Linear):
+        def forward(self, x):
+            switch()
+            return super().forward(x)
+
+    learner = {"module": lambda: Switching(3, 2), "epochs": 1}
+    store = measure(learner, *toy_data(), seeding="fixed")
+    assert [store.tf32 == "true", store.deterministic == "true"] == expected
+    assert torch.get_float32_matmul_precision() == "highest" and not torch.backends.cudnn.benchmark
+
+
+@pytest.mark.parametrize("tf32", [False, True])
+@pytest.mark.parametrize("before", ["highest", "high", "medium"])
+def test_the_precision_of_products_can_be_read_within_a_run_and_after_it(before, tf32):
+    with gpu_numerics(False, False, print):  # It puts all back at the end.
+        torch.set_float32_matmul_precision(before)
+        with gpu_numerics(tf32, False, print):
+            assert torch.get_float32_matmul_precision() == ("high" if tf32 else "highest")
+        assert torch.get_float32_matmul_precision() == before
+
+
+@pytest.mark.parametrize("deterministic", [False, True])
+def test_cudnn_chooses_its_kernels_unless_the_seed_is_fixed(deterministic):
+    with gpu_numerics(False, deterministic, print):
+        assert torch.backends.cudnn.benchmark != deterministic
 
 
 def test_a_kernel_that_is_not_deterministic_is_reported_once():
