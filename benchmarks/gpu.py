@@ -7,61 +7,81 @@ argument it runs the timings at a tiny size, which only shows that this program 
 
 import sys
 import time
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(ROOT / "scripts"), str(ROOT / "tests")]
 
-from fcmi.learners.reproducibility import gpu_numerics  # noqa: E402
+from fcmi.learners.base import Task  # noqa: E402
+from fcmi.learners.numerics import gpu_numerics  # noqa: E402
 from fcmi.runs.devices import claim_device  # noqa: E402
 from stock import image_task, make_learner  # noqa: E402
 
 PAPER_EPOCHS, PAPER_RUNS, MASKS_PER_JOB = 200, 150, 15
 CNN = {"network": "cnn", "mean": [0.456], "std": [0.224]}
 RESNET = {"network": "resnet50", "resize": 224, "augment": True, "batch_size": 64}
-WAYS = {"single": (1, False), "stacked": (MASKS_PER_JOB, False), "graphed": (MASKS_PER_JOB, True)}
+WAYS = {
+    "single": (1, False),
+    "single and graphed": (1, True),
+    "stacked": (MASKS_PER_JOB, False),
+    "stacked and graphed": (MASKS_PER_JOB, True),
+}
+SGD = {"optimizer": "sgd", "momentum": 0.9}
+SGLD = {"optimizer": "sgld", "sgld": {"track_runs": 0}}
+TRACKED_SGLD = {"optimizer": "sgld", "sgld": {"track_every": 10}}
 
 
-def seconds_an_epoch(settings: dict, task: object, epochs: int, **machine: object) -> float:
-    """The difference between a longer and a shorter run, so that starting up counts for nothing."""
-    times = []
-    for count in (1, epochs, 2 * epochs):  # The first only warms the kernels up.
-        start = time.perf_counter()
-        make_learner(settings | {"epochs": count}, **machine)(task)
-        times.append(time.perf_counter() - start)
-    return max(times[2] - times[1], 0) / epochs
+def seconds_an_epoch(settings: dict, task: Task, skipped: int, timed: int, **machine) -> float:
+    """The median of some epochs, after those in which kernels are chosen and graphs recorded."""
+    ends = []
+
+    def note(runs: float) -> None:
+        if machine["device"] != "cpu":
+            torch.cuda.synchronize()
+        ends.append(time.perf_counter())
+
+    epochs = skipped + timed + 1  # The last one holds the predictions.
+    make_learner(settings | {"epochs": epochs}, **machine)(replace(task, progress=note))
+    return float(np.median(np.diff(ends[skipped - 1 : -1])))
 
 
-def timings(device: str, sizes: tuple[int, ...], examples: int) -> None:
+def time_the_cnn(device: str, sizes: tuple[int, ...]) -> None:
     minutes = dict.fromkeys(WAYS, 0.0)
-    for n in sizes:
-        for way, (copies, graphs) in WAYS.items():
-            epochs = min(40, max(1, examples // n))
-            epoch = seconds_an_epoch(
-                CNN, image_task(n, copies), epochs, device=device, cuda_graphs=graphs
-            )
-            minutes[way] += PAPER_RUNS * PAPER_EPOCHS * epoch / copies / 60
-            print(f"CNN, n = {n}, {way}: {PAPER_EPOCHS * epoch / copies:.2f} s a run", flush=True)
+    for n, (way, (copies, graphs)) in product(sizes, WAYS.items()):
+        epoch = seconds_an_epoch(
+            CNN, image_task(n, copies), 4, 5, device=device, cuda_graphs=graphs
+        )
+        minutes[way] += PAPER_RUNS * PAPER_EPOCHS * epoch / copies / 60
+        print(f"CNN, n = {n}, {way}: {PAPER_EPOCHS * epoch / copies:.2f} s a run", flush=True)
     for way, total in minutes.items():
         print(f"Projected training for fig1a, {way}: {total:.1f} minutes")
-    if device != "cpu":
-        task = image_task(512, classes=10, shape=(3, 32, 32))
-        for options in ({"optimizer": "sgd"}, {"optimizer": "sgld", "sgld": {"track_every": 10}}):
-            epoch = seconds_an_epoch(RESNET | options, task, 2, device=device)
-            print(
-                f"ResNet-50, {options['optimizer']}: {512 / epoch:.0f} examples a second",
-                flush=True,
-            )
+
+
+def time_the_resnet(device: str) -> None:
+    n = 640
+    task = image_task(n, classes=10, shape=(3, 32, 32))
+    cases = [("SGD", SGD, False), ("SGD", SGD, True), ("SGLD", SGLD, True)]
+    cases += [("SGLD with its gradient variance", TRACKED_SGLD, True)]
+    for precision, (name, options, graphs) in product(("float32", "tf32", "bfloat16"), cases):
+        settings = RESNET | options | {"precision": precision}
+        with gpu_numerics(precision == "tf32", deterministic=False, warn=print):
+            epoch = seconds_an_epoch(settings, task, 1, 2, device=device, cuda_graphs=graphs)
+        way = f"{precision}, {name}{', graphed' if graphs else ''}"
+        print(f"ResNet-50, {way}: {n / epoch:.0f} examples a second", flush=True)
 
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["cpu"]:
-        sys.exit(timings("cpu", (8,), 8))
+        sys.exit(time_the_cnn("cpu", (8,)))
     with claim_device("cuda", 2) as (claimed, model):
-        print(model, flush=True)
-        status = pytest.main([str(ROOT / "tests/unit/learners/test_gpu.py"), "--noconftest", "-q"])
+        print(f"{model}, torch {torch.__version__}", flush=True)
+        time_the_resnet(claimed)  # First, as cuDNN keeps the kernels that it chose for a shape.
         with gpu_numerics(tf32=False, deterministic=True, warn=print):  # As fig1a runs.
-            timings(claimed, (75, 250, 1000, 4000), 20_000)
-    sys.exit(status)
+            time_the_cnn(claimed, (75, 250, 1000, 4000))
+    sys.exit(pytest.main([str(ROOT / "tests/unit/learners/test_gpu.py"), "--noconftest", "-q"]))

@@ -12,8 +12,8 @@ import torch
 from torch import nn
 from torch._subclasses.fake_tensor import FakeTensorMode
 
+from fcmi.learners.torch.graphs import Graphed
 from fcmi.learners.torch.modules import Inputs
-from fcmi.learners.torch.networks import Graphed
 from project import ROOT, run
 from stock import image_task, make_learner
 
@@ -50,9 +50,16 @@ def moved(module, convert, recurse=True):
     return module
 
 
+def added_one_by_one(tensors, others, alpha):
+    """On fake tensors, `_foreach_add_` does not compare devices."""
+    for tensor, other in zip(tensors, others, strict=True):
+        tensor.add_(other, alpha=alpha)
+
+
 @contextmanager
 def fake_gpu():
     with (
+        mock.patch.object(torch, "_foreach_add_", added_one_by_one),
         mock.patch.object(nn.Module, "_apply", moved),
         mock.patch.object(torch.Tensor, "backward"),
         mock.patch.object(torch.optim.Adam, "step"),
@@ -105,14 +112,21 @@ def test_a_planted_mismatch_is_caught(monkeypatch, name, owner, method):
 
 
 def test_a_graphed_step_warms_up_is_recorded_once_a_shape_and_is_replayed():
-    steps = []
+    steps, weight, gradients = [], torch.zeros(()), []
+
+    def backward(rows, y):
+        steps.append(len(rows))
+        weight.grad = torch.tensor(float(len(rows)))
+
     with mock.patch("torch.cuda") as cuda:
-        graphed = Graphed(lambda rows, y: steps.append(len(rows)))
+        graphed = Graphed(backward, [weight])
         for size in [4, 2] * 6:
             graphed(torch.full((size,), len(steps)), torch.zeros(size))
+            gradients.append(weight.grad.item())
     assert steps == [4, 2] * 4 and cuda.CUDAGraph().replay.call_count == 6
-    assert cuda.graph.call_args.kwargs == {"stream": graphed.stream}
-    assert graphed.graphs[(4,)][1].tolist() == [8] * 4
+    assert gradients == [4, 2] * 6
+    assert cuda.graph.call_args.kwargs == {"pool": graphed.pool, "stream": graphed.stream}
+    assert graphed.recordings[(4,)].rows.tolist() == [8] * 4
 
 
 @pytest.mark.slow

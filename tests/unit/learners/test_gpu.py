@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from fcmi.learners.reproducibility import gpu_numerics
+from fcmi.learners.numerics import gpu_numerics
 from fcmi.learners.torch.modules import Plain
 from fcmi.learners.torch.networks import Stacked
 from fcmi.runs.devices import claim_device
@@ -25,14 +25,51 @@ def task_of(*sizes, **options):
     return replace(image_task(*sizes, **options), output="probabilities")
 
 
-@pytest.mark.parametrize(
-    ("copies", "kind", "cuda_graphs"), [(1, Plain, False), (3, Stacked, False), (3, Stacked, True)]
-)
+@pytest.mark.parametrize(("copies", "kind"), [(1, Plain), (3, Stacked)])
+@pytest.mark.parametrize("cuda_graphs", [False, True])
 def test_single_stacked_and_graphed_runs_match_stock_pytorch_on_the_cpu(
     device, copies, kind, cuda_graphs
 ):
     trainer = make_learner(ADAM | {"epochs": 6}, device=device, cuda_graphs=cuda_graphs)
     assert_follows_stock(trainer, task_of(21, copies), kind)
+
+
+RESNET = {"network": "resnet18", "resize": 64, "augment": True, "batch_size": 8, "epochs": 6}
+GRAPHED = {
+    "stacked": (ADAM | {"precision": "float32", "epochs": 6}, 3),
+    "scheduled": (ADAM | {"precision": "float32", "epochs": 6, "schedule": "cosine"}, 3),
+    "augmented": (RESNET | {"optimizer": "sgd", "momentum": 0.9}, 1),
+    "bfloat16": (RESNET | {"optimizer": "sgd", "precision": "bfloat16"}, 1),
+    "frozen": (RESNET | {"freeze": ["conv1", "bn1", "layer1"]}, 1),
+    "sgld": (RESNET | {"optimizer": "sgld", "sgld": {"track_examples": 4, "track_every": 5}}, 1),
+}
+
+
+@pytest.mark.parametrize("name", GRAPHED)
+def test_a_graph_changes_no_bit(device, monkeypatch, name):
+    """Each epoch has two shapes of batch and a prediction, which come between the replays."""
+    (settings, copies), replay, replays = GRAPHED[name], torch.cuda.CUDAGraph.replay, []
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph)))
+    task = task_of(21, copies, shape=(1, 28, 28) if settings["network"] == "cnn" else (3, 32, 32))
+    plain, graphed = (
+        make_learner(settings | {"predict_every": 1}, device=device, cuda_graphs=graphs)(task)
+        for graphs in (False, True)
+    )
+    assert len(replays) == 6 * 3 - 2 * 3
+    np.testing.assert_array_equal(graphed.outputs, plain.outputs)
+    np.testing.assert_array_equal(graphed.sgld_sum, plain.sgld_sum)
+
+
+@pytest.mark.parametrize("switched", [False, True])
+def test_tf32_is_recorded_just_when_a_product_is_rounded(switched):
+    with claim_device("cuda", 2) as (device, _), gpu_numerics(False, False, print) as numerics:
+        if switched:
+            torch.set_float32_matmul_precision("high")
+        x = torch.randn(512, 512, device=device)
+        error = (x @ x - x.double() @ x.double()).norm() / (x @ x).norm()
+        has_tf32 = torch.cuda.get_device_capability(device) >= (8, 0)
+        assert (error > 1e-5) == (switched and has_tf32)
+        assert numerics.observed()["tf32"] == switched
 
 
 def test_float32_is_float32_and_a_fixed_seed_repeats(device):

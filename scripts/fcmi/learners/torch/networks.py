@@ -1,6 +1,6 @@
 """The networks of Harutyunyan et al. (2021), and two faster ways to compute their small CNN."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -9,8 +9,6 @@ from torch.nn import functional
 
 from fcmi.learners.torch.modules import Inputs
 
-Step = Callable[[Tensor, Tensor], None]
-"""One training step on rows (copy, batch) and their labels."""
 LARGEST_STACK = 32
 PARAMETERS, ACTIVATIONS = 217_090, 30_000
 """The CNN's sizes at width 1. The activations are one example's, with the convolutions' patches."""
@@ -210,33 +208,3 @@ def _stack(layers: Sequence[nn.Module]) -> nn.Module:
         if tensor.ndim:
             tensor.copy_(torch.cat([state[name] for state in states]).view_as(tensor))
     return stacked
-
-
-class Graphed:
-    """A training step that is recorded once for each batch shape and then replayed on the GPU."""
-
-    WARM_UP_STEPS = 3
-
-    def __init__(self, step: Step) -> None:
-        self.step = step
-        self.stream = torch.cuda.Stream()
-        self.calls: dict[torch.Size, int] = {}
-        self.graphs: dict[torch.Size, tuple[torch.cuda.CUDAGraph, Tensor, Tensor]] = {}
-
-    def __call__(self, rows: Tensor, y: Tensor) -> None:
-        self.calls[rows.shape] = self.calls.get(rows.shape, 0) + 1
-        if self.calls[rows.shape] <= self.WARM_UP_STEPS:
-            self.stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(self.stream):
-                self.step(rows, y)
-            torch.cuda.current_stream().wait_stream(self.stream)
-            return
-        if rows.shape not in self.graphs:
-            self.graphs[rows.shape] = torch.cuda.CUDAGraph(), rows.clone(), y.clone()
-            # It records the step, and runs nothing. The default stream may be another GPU's.
-            with torch.cuda.graph(self.graphs[rows.shape][0], stream=self.stream):
-                self.step(*self.graphs[rows.shape][1:])
-        graph, static_rows, static_y = self.graphs[rows.shape]
-        static_rows.copy_(rows)
-        static_y.copy_(y)
-        graph.replay()

@@ -17,6 +17,7 @@ from torch.nn import functional
 from fcmi.errors import FcmiError
 from fcmi.learners.base import Form, Learner, Machine, Outcome, Task
 from fcmi.learners.reproducibility import batch_order, probe_order, seeded
+from fcmi.learners.torch.graphs import Graphed, Step
 from fcmi.learners.torch.modules import (
     Inputs,
     Logits,
@@ -26,7 +27,7 @@ from fcmi.learners.torch.modules import (
     left_as_found,
     refuse_probabilities,
 )
-from fcmi.learners.torch.networks import FastCnn, Graphed, Stacked, Step, copies_that_fit
+from fcmi.learners.torch.networks import FastCnn, Stacked, copies_that_fit
 from fcmi.learners.torch.options import SgldSettings, TrainerOptions
 from fcmi.learners.usercode import load_object
 
@@ -84,7 +85,8 @@ class Trainer(Learner):
             except torch.OutOfMemoryError:
                 if copies == 1:
                     raise FcmiError(
-                        "ran out of GPU memory: lower batch_size or jobs_per_gpu"
+                        "ran out of GPU memory: lower batch_size or jobs_per_gpu, or set "
+                        "cuda_graphs to false"
                     ) from None
             self._largest_stack = (copies + 1) // 2
             gc.collect()  # Outside the handler, which held the stack's tensors.
@@ -199,9 +201,7 @@ class Trainer(Learner):
 
     def _step(self, model: Model, steps: int, weights: Tensor | None) -> Step:
         s = self.settings
-        graphed = self.machine.cuda_graphs and self.device != "cpu" and isinstance(model, Stacked)
         is_scheduled = s.schedule != "constant" or bool(s.warmup)
-        graphed &= not is_scheduled  # A recorded step would keep its rate.
         rates = (s.rate(index, steps) for index in range(steps))
         options: dict[str, Any] = {"lr": s.lr, "weight_decay": s.weight_decay, "fused": True}
         optimizer: Sgld | torch.optim.Optimizer
@@ -209,22 +209,30 @@ class Trainer(Learner):
             optimizer = Sgld(model.parameters(), s.lr, s.sgld)
         elif s.optimizer in ("adam", "adamw"):
             kind = torch.optim.AdamW if s.optimizer == "adamw" else torch.optim.Adam
-            optimizer = kind(model.parameters(), capturable=graphed, **options)
+            optimizer = kind(model.parameters(), **options)
         else:
             optimizer = torch.optim.SGD(model.parameters(), momentum=s.momentum, **options)
 
-        def step(rows: Tensor, y: Tensor) -> None:
-            if is_scheduled and not isinstance(optimizer, Sgld):
-                optimizer.param_groups[0]["lr"] = next(rates)
-            optimizer.zero_grad()
+        def backward(rows: Tensor, y: Tensor) -> None:
             with self._autocast():
                 each = None if weights is None else weights.gather(1, rows).flatten()
                 mean = self._loss(model(rows).flatten(0, 1), y.flatten(0, 1), weights=each)
                 loss = mean * len(rows)  # The sum over copies of each copy's mean loss.
             loss.backward()
+
+        # A graph would skip whatever the user's own code does in Python at each step.
+        is_ours = not (s.is_users_module or s.transform)
+        is_graphed = self.machine.cuda_graphs and self.device != "cpu" and is_ours
+        passes = Graphed(backward, model.parameters()) if is_graphed else backward
+
+        def step(rows: Tensor, y: Tensor) -> None:
+            if is_scheduled and not isinstance(optimizer, Sgld):
+                optimizer.param_groups[0]["lr"] = next(rates)
+            optimizer.zero_grad()
+            passes(rows, y)
             optimizer.step()
 
-        return Graphed(step) if graphed else step
+        return step
 
     def _autocast(self) -> AbstractContextManager[object]:
         kind, enabled = torch.device(self.device).type, self.settings.precision == "bfloat16"
@@ -284,6 +292,10 @@ class Sgld:
     def __init__(self, parameters: Iterable[Tensor], lr: float, settings: SgldSettings) -> None:
         self.parameters = [p for p in parameters if p.requires_grad]
         self.lr, self.settings, self.steps = lr, settings, 0
+        # Noise is drawn flat, then laid out as its parameter is: far faster than a strided draw.
+        self.draws = [p.new_empty(p.numel()) for p in self.parameters]
+        pairs = zip(self.draws, self.parameters, strict=True)
+        self.noise = [draw.as_strided(p.shape, p.stride()) for draw, p in pairs]
 
     def zero_grad(self) -> None:
         for parameter in self.parameters:
@@ -293,12 +305,11 @@ class Sgld:
     def step(self) -> None:
         rate = self.settings.rate(self.lr, self.steps)
         deviation = self.settings.deviation(self.lr, self.steps)
-        for parameter in self.parameters:
-            # Drawn flat, then laid out as the parameter is: far faster than a strided draw.
-            noise = parameter.new_empty(parameter.numel()).normal_()
-            parameter.add_(noise.as_strided(parameter.shape, parameter.stride()), alpha=deviation)
-            if parameter.grad is not None:
-                parameter.sub_(parameter.grad, alpha=rate)
+        for draw in self.draws:
+            draw.normal_()
+        torch._foreach_add_(self.parameters, self.noise, alpha=deviation)
+        if gradients := {p: p.grad for p in self.parameters if p.grad is not None}:
+            torch._foreach_sub_([*gradients], [*gradients.values()], alpha=rate)
         self.steps += 1
 
 
