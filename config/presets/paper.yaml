@@ -66,6 +66,7 @@ experiments:
       momentum: 0.9
       batch_size: 64
       epochs: 40
+      precision: tf32 # cuDNN's default, which the authors' runs had.
     n: [1000, 5000, 20000]
     supersamples: 1
     masks: 40

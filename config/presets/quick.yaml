@@ -32,7 +32,7 @@ experiments:
 
   cifar10:
     learner:
-      <<: &resnet { network: resnet18, resize: 64, batch_size: 32 }
+      <<: &resnet { network: resnet18, resize: 64, batch_size: 32, precision: float32 }
       epochs: 4
       lr: 0.002
       schedule: cosine

@@ -95,6 +95,8 @@ def load_config(folder: Path, given: Json) -> Config:
         experiments = {}
         for name in config["experiments"]:
             base = preset["experiments"].get(name, {}) | shared
+            if top.precision and "precision" in base.get("learner", {}):
+                base = merged(base, {"learner": {"precision": top.precision}})
             changes = own.get("experiments", {}).get(name, {})
             is_stored = isinstance(changes, dict) and "stores" in changes
             experiments[name] = changes if is_stored else merged(base, changes)

@@ -37,8 +37,6 @@ RELEASED_KEYS = {
         "mnist_reseeded": "80e5a2ae9e753da5",
         "mnist_sgld": "547a9ef805219a1b",
         "mnist_langevin": "7b9a0ea7d81f2094",
-        "cifar10": "d5fff4cc8538083a",
-        "cifar10_sgld": "f6f81c4d5156be06",
         **GAUSSIAN_KEYS,
     },
 }
@@ -63,6 +61,12 @@ def keys(plan):
 @pytest.mark.parametrize("preset", RELEASED_KEYS)
 def test_the_keys_are_the_released_ones(plan, preset):
     assert keys(plan(preset=preset)).items() >= RELEASED_KEYS[preset].items()
+
+
+def test_float32_finds_the_released_runs_of_the_papers_cifar_experiments(plan):
+    found = keys(plan(preset="paper", precision="float32"))
+    assert (found["cifar10"], found["cifar10_sgld"]) == ("d5fff4cc8538083a", "f6f81c4d5156be06")
+    assert plan(preset="paper").points["cifar10"][0].settings["learner"]["precision"] == "tf32"
 
 
 def test_the_released_quick_cifar_settings_still_find_their_runs(plan):
