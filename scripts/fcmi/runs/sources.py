@@ -10,7 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,6 +20,8 @@ from fcmi.learners.usercode import split_reference
 
 MOST_FILES = 100_000
 FINDS_BY_NAME = {b"globals", b"locals", b"vars", b"eval", b"exec", b"getattr", b"__dict__"}
+BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
+STRING_OR_COMMENT = re.compile(rb"""(("{3}|'{3}|["'])(?:\\.|[^\\])*?\2)|#[^\n]*""", re.S)
 
 Resolver = Callable[[Sequence[Path], str], Iterable[Path]]
 """Gives the files that are run by importing a dotted name from some folders."""
@@ -30,13 +32,22 @@ class Source:
     """A parsed Python file."""
 
     text: bytes
-    syntax: str
-    """The hash of its syntax tree."""
+    wording: str
+    """A quick hash, of its text without comments and docstrings. Layout changes it."""
     is_empty: bool
     imports: tuple[tuple[int, str], ...]
     """For each module that it may import, the count of leading dots and the dotted name."""
-    strings: frozenset[str]
-    """Its string literals."""
+
+    @cached_property
+    def syntax(self) -> str:
+        """The hash of its syntax tree."""
+        return digest(_canonical(ast.parse(self.text)))
+
+    @property
+    def strings(self) -> set[str]:
+        nodes = ast.walk(ast.parse(self.text))
+        literals = (node.value for node in nodes if isinstance(node, ast.Constant))
+        return {value for value in literals if isinstance(value, str)}
 
 
 @dataclass
@@ -209,15 +220,23 @@ def parsed(file: Path, text: bytes) -> Source:
     except (SyntaxError, ValueError) as error:
         line, cause = getattr(error, "lineno", 1), getattr(error, "msg", error)
         raise FcmiError(f"{file}, line {line}: {cause}") from error
-    nodes = list(ast.walk(tree))
-    literals = (node.value for node in nodes if isinstance(node, ast.Constant))
-    return Source(
-        text,
-        syntax=digest(_canonical(tree)),
-        is_empty=all(map(_is_docstring, tree.body)),
-        imports=tuple(_imports(nodes)),
-        strings=frozenset(value for value in literals if isinstance(value, str)),
-    )
+    statements, lines = [*_statements(tree)], text.splitlines()
+    for node in filter(_is_docstring, statements):
+        first, last = node.lineno - 1, node.end_lineno
+        rest = lines[first][: node.col_offset] + lines[last - 1][node.end_col_offset :]
+        lines[first:last] = [rest, *[b""] * (last - first - 1)]
+    code = STRING_OR_COMMENT.sub(rb"\1", b"\n".join(lines)).decode("latin-1")
+    wording = digest([line.rstrip() for line in code.split("\n") if line.strip()])
+    return Source(text, wording, all(map(_is_docstring, tree.body)), (*_imports(statements),))
+
+
+def _statements(node: Any) -> Iterator[Any]:
+    """At any depth. It is far quicker than `ast.walk`, which visits each expression too."""
+    waiting = [node]
+    for each in waiting:
+        blocks = (name for name in each._fields if name in BLOCKS)
+        waiting += [inner for name in blocks for inner in getattr(each, name)]
+        yield each
 
 
 def _imports(nodes: Iterable[ast.AST]) -> Iterator[tuple[int, str]]:
