@@ -35,4 +35,14 @@ rule all_figures:
         expand("figures/{figure}.{kind}", figure=PLAN.all_figures, kind=["pdf", "provenance.json"]),
 
 
-INVOCATION.redo_outdated_jobs()
+onstart:
+    FCMI.set_old_points_aside()
+
+
+# Your own rules can follow. These lines give them Snakemake's defaults back.
+wildcard_constraints:
+    **dict.fromkeys(CONSTRAINTS, ".+"),
+
+
+outputflags:
+    *[],

@@ -37,7 +37,9 @@ SGLD = {"optimizer": "sgld", "sgld": {"track_runs": 0}}
 TRACKED_SGLD = {"optimizer": "sgld", "sgld": {"track_every": 10}}
 
 
-def seconds_an_epoch(settings: dict, task: Task, skipped: int, timed: int, **machine) -> float:
+def seconds_an_epoch(
+    settings: dict, task: Task, skipped: int, timed: int, **machine: object
+) -> float:
     """The median of some epochs, after those in which kernels are chosen and graphs recorded."""
     ends = []
 

@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,7 @@ import pandas as pd
 
 from fcmi import write_store
 from fcmi.store import new_store
-from fcmi.workflow.recipes import Marker
+from fcmi.workflow.cache import read_note, write_note
 
 TREE = {"estimator": "sklearn.tree.DecisionTreeClassifier"}
 LEARNERS = """
@@ -100,6 +100,12 @@ def trees(trial: Trial) -> str:
     return trial.workflow(trial.trees_on_a_table(500), "figures/mine.pdf")
 
 
+def dry_run(trial: Trial) -> str:
+    """A dry run of 20,000 jobs"""
+    sizes = {"supersamples": 10, "supersamples_per_job": 1, "masks": 1000, "masks_per_job": 1}
+    return trial.workflow(trial.trees_on_a_table(500) | sizes, "figures/mine.pdf", "-n")
+
+
 def kept_stores(trial: Trial) -> str:
     """A figure of three bounds, one of them a user's, from the kept MNIST stores"""
     shutil.copytree(
@@ -144,15 +150,16 @@ def run_files(trial: Trial) -> str:
     (trial.folder / store).unlink()
     (folder,) = trial.folder.glob("results/runs/*/n4")
     records = np.concatenate([np.load(file)["runs"] for file in folder.glob("*.npz")])
-    markers = [Marker.read(file) for file in folder.glob("*.done")]
-    for block in [*folder.iterdir()]:
+    marker = next(trial.folder.glob("results/*/*/n4/*.done"))
+    note = read_note(marker)
+    for block in {*folder.iterdir(), *marker.parent.iterdir()}:
         block.unlink()
     for index, (number, run) in enumerate(records[["supersample", "run"]].tolist()):
         file = folder / f"s{number}-{number}_r{run}-{run}.npz"
         np.savez(file, runs=records[index : index + 1])
-        if markers:  # A clone before 2.0 has none.
-            marker = replace(markers[0], file=file.name, size=file.stat().st_size)
-            marker.write(file.with_suffix(".done"))
+        size, path = file.stat().st_size, str(file.relative_to(trial.folder))
+        found = {"file": file.name, "size": size, "run_file": path, "run_file_bytes": size}
+        write_note(marker.with_stem(file.stem), {k: found.get(k, v) for k, v in note.items()})
     return trial.workflow(experiment | {"masks_per_job": 1}, store)
 
 
@@ -172,7 +179,7 @@ def fig1a(trial: Trial) -> str:
     return trial.measured("make", "fig1a", "--old-file", ".venv/.ready")
 
 
-CASES = (planning, planning_large, trees, kept_stores, probabilities, saving, epochs)
+CASES = (planning, planning_large, trees, dry_run, kept_stores, probabilities, saving, epochs)
 CASES += (run_files, fig1a)
 
 if __name__ == "__main__":

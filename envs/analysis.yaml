@@ -18,6 +18,7 @@ dependencies:
   - pydantic >=2.9
   - scikit-learn >=1.6
   - scipy >=1.13
+  - seaborn-base >=0.13
   - tabulate >=0.9
   - tqdm >=4.66
   - xarray >=2025.1

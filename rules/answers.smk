@@ -1,103 +1,114 @@
-localrules:
-    study,
-    trade_off,
-
-
 rule study_row:
     """One store's errors, gap, bound to quote and, if it has scores, its audit."""
     input:
-        store=EXPERIMENT.store,
+        store=lambda w: get_point(w).store,
+        changed=changes("study_row"),
     output:
-        paths.STUDY_ROW,
+        "results/studies/{experiment}/{point}.csv",
     log:
-        paths.log("study_row/{experiment}/{point}"),
+        "results/logs/study_row/{experiment}/{point}.log",
     conda:
         "../envs/analysis.yaml"
     resources:
-        **CLUSTER.for_cpu(minutes=30),
-        mem_mb=memory(2000, per_input_mb=100),
+        **CLUSTER.for_cpu(minutes=30, mem_mb=2000, per_input_mb=100),
     params:
-        job=job("estimates.study_row", position=EXPERIMENT.position),
+        *code("jobs/estimates.py"),
+        position=lambda w: get_point(w).position,
+        run=runner("study_row"),
     shell:
-        RUN_JOB
+        "{params.run:q} jobs/estimates.py:study_row --store {input.store:q} --output {output}"
+        " 2> {log}"
 
 
 use rule bounds_table as study with:
     input:
-        tables=EXPERIMENT.of_each_point(paths.STUDY_ROW),
+        tables=for_each_point("results/studies/{experiment}/{point}.csv"),
+        changed=changes("study"),
     output:
-        report(paths.STUDY, "captions/study.rst", category=section("Tables")),
+        report("results/studies/{experiment}.csv", "captions/study.rst", section("Tables")),
     log:
-        paths.log("study/{experiment}"),
+        "results/logs/study/{experiment}.log",
 
 
 rule trade_off:
     """Take a trade-off's numbers from the rows of its stores."""
     input:
-        rows=lambda wildcards: [point.file(paths.STUDY_ROW) for point in FIGURE.points(wildcards)],
+        rows=lambda w: get_figure(w).files("results/studies/{experiment}/{point}.csv"),
+        changed=changes("trade_off"),
     output:
         "figures/{figure}.csv",
     log:
-        paths.log("trade_off/{figure}"),
+        "results/logs/trade_off/{figure}.log",
     wildcard_constraints:
         figure=one_of(PLAN.trade_offs),
+    localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        job=job("tables.trade_off", labels=FIGURE.labels, columns=FIGURE.trade_off),
+        *code("jobs/tables.py"),
+        labels=lambda w: get_figure(w).arrangement.labels,
+        columns=lambda w: get_figure(w).trade_off,
+        run=runner("trade_off"),
     shell:
-        RUN_JOB
+        "{params.run:q} jobs/tables.py:trade_off --rows {input.rows} --output {output} 2> {log}"
 
 
 rule subgroups:
     """The errors, the gap and the bound for each class, or for each value of a column."""
     input:
-        EXPERIMENT.files_with_column,
-        stores=EXPERIMENT.bounded_stores,
+        stores=lambda w: [point.bounded_store for point in get_points(w)],
+        data=lambda w: ancient(lookups.files_with_column(get_points(w), w.by)),
+        changed=changes("subgroups"),
     output:
-        report(paths.SUBGROUPS, "captions/subgroups.rst", category=section("Tables")),
+        report(
+            "results/subgroups/{experiment}/{by,[^/]+}.csv",
+            "captions/subgroups.rst",
+            section("Tables"),
+        ),
     log:
-        paths.log("subgroups/{experiment}/{by}"),
-    wildcard_constraints:
-        by="[^/]+",
+        "results/logs/subgroups/{experiment}/{by}.log",
     conda:
         "../envs/analysis.yaml"
     resources:
-        **CLUSTER.for_cpu(minutes=60),
-        mem_mb=memory(4000, per_input_mb=20),
+        **CLUSTER.for_cpu(minutes=60, mem_mb=4000, per_input_mb=20),
     params:
-        job=job(
-            "estimates.subgroups",
-            positions=EXPERIMENT.positions,
-            sources=EXPERIMENT.sources_of_column,
-            by=wildcard("by"),
-        ),
+        *code("jobs/estimates.py"),
+        by=inert(lambda w: w.by),
+        positions=inert(lambda w: [point.position for point in get_points(w)]),
+        data=inert(lambda w: redacted(as_plain(lookups.sources_of_column(get_points(w), w.by)))),
+        run=runner("subgroups", sources=lambda w: lookups.sources_of_column(get_points(w), w.by)),
     shell:
-        RUN_JOB
+        "{params.run:q} jobs/estimates.py:subgroups --stores {input.stores:q} --output {output:q}"
+        " 2> {log:q}"
 
 
 rule point_report:
     """One page to hand over: a store's errors, its guarantee and what an attacker can learn."""
     input:
-        ROOT / "scripts/fcmi/answers/report.html",
-        store=EXPERIMENT.store,
+        store=lambda w: get_point(w).store,
+        changed=changes("point_report"),
     output:
-        paths.POINT_REPORT,
+        "results/reports/{experiment}/{point}.html",
     log:
-        paths.log("report/{experiment}/{point}"),
+        "results/logs/report/{experiment}/{point}.log",
     conda:
         "../envs/analysis.yaml"
     resources:
-        **CLUSTER.for_cpu(minutes=60),
-        mem_mb=memory(4000, per_input_mb=100),
+        **CLUSTER.for_cpu(minutes=60, mem_mb=4000, per_input_mb=100),
     params:
-        job=job("report.page", title=EXPERIMENT.title),
+        *code("jobs/report.py", ROOT / "scripts/fcmi/answers/report.html"),
+        title=lambda w: get_point(w).title,
+        run=runner("point_report"),
     shell:
-        RUN_JOB
+        "{params.run:q} jobs/report.py:page --store {input.store:q} --output {output} 2> {log}"
 
 
+# The same for the experiment's last point.
 use rule point_report as experiment_report with:
+    input:
+        store=lambda w: get_point(w).store,
+        changed=changes("experiment_report"),
     output:
-        paths.REPORT,
+        "results/reports/{experiment}.html",
     log:
-        paths.log("report/{experiment}"),
+        "results/logs/report/{experiment}.log",

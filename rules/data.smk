@@ -1,131 +1,143 @@
-# Pools, weights and models may need a download, so they are made on the submitting machine.
-localrules:
-    pool,
-    weights,
-    model,
-    named_features,
-    masks,
+# These outputs lie under a key: a digest of all that decides their content. Pools, weights and
+# models may need a download, so they are made on the submitting machine.
 
 
 rule pool:
     """Read or download a data set, verify it, choose its classes and add label noise."""
+    input:
+        data=FCMI.data_files,
+        changed=changes("pool"),
     output:
-        paths.POOL,
+        "results/pools/{key}.npz",
     log:
-        paths.log("pool/{key}"),
+        "results/logs/pool/{key}.log",
+    localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        job=job("data.pool", settings=KEYED.pool_settings, location=CONFIG.location),
+        run=runner(
+            "pool", settings=lambda w: get_variant(w).pool_settings, location=CONFIG.location
+        ),
     shell:
-        RUN_JOB
+        "{params.run:q} jobs/data.py:pool --output {output} 2> {log}"
 
 
 rule weights:
     """Obtain a pretrained network's weights, and check that they fit it."""
+    input:
+        changed=changes("weights"),
     output:
-        paths.WEIGHTS,
+        "results/weights/{key}.safetensors",
     log:
-        paths.log("weights/{key}"),
+        "results/logs/weights/{key}.log",
+    localrule: True
     conda:
         "../envs/training.yaml"
     params:
-        job=job("data.weights", learner=KEYED.learner, location=CONFIG.location),
+        run=runner(
+            "weights", learner=lambda w: get_variant(w).settings.learner, location=CONFIG.location
+        ),
     shell:
-        RUN_JOB
+        "{params.run:q} jobs/data.py:weights --output {output} 2> {log}"
 
 
 rule model:
     """Obtain the settings and tensors of a Hugging Face model."""
+    input:
+        changed=changes("model"),
     output:
-        directory(paths.MODEL),
+        directory("results/models/{key}"),
     log:
-        paths.log("model/{key}"),
+        "results/logs/model/{key}.log",
+    localrule: True
     conda:
         "../envs/training.yaml"
     params:
-        job=job("data.model", embedding=KEYED.embedding),
+        run=runner("model", embedding=lambda w: get_variant(w).embedding),
     shell:
-        RUN_JOB
+        "{params.run:q} jobs/data.py:model --output {output} 2> {log}"
 
 
 rule embed:
     """Turn a pool's images or text into features, once for all learners and all n."""
     input:
-        pool=KEYED.pool_files,
-        model=KEYED.model_folder,
+        pool=lambda w: get_variant(w).pool_files(),
+        model=lambda w: f"results/models/{get_variant(w).model_key}",
+        changed=changes("embed"),
     output:
-        update(paths.FEATURES),
+        "results/features/{key}.npz",
     log:
-        paths.log("embed/{key}"),
+        "results/logs/embed/{key}.log",
     conda:
         "../envs/embedding.yaml"
     threads: 4
     resources:
-        **CLUSTER.for_either(KEYED.may_use_gpu, KEYED.embedding_minutes),
-        mem_mb=memory(6000, per_input_mb=2),
+        **CLUSTER.for_embedding(get_variant),
     params:
-        job=job("data.features", embedding=KEYED.embedding, placement=CONFIG.placement),
+        run=runner(
+            "embed", embedding=lambda w: get_variant(w).embedding, placement=CONFIG.placement
+        ),
     shell:
-        RUN_JOB
+        "{params.run:q} jobs/data.py:features --pool {input.pool} --model {input.model}"
+        " --output {output} 2> {log}"
 
 
 rule named_features:
     """An experiment's features, under its name."""
     input:
-        source=EXPERIMENT.features,
+        features=lambda w: lookups.features(get_point(w)),
+        changed=changes("named_features"),
     output:
-        paths.EMBEDDED,
+        "results/embedded/{experiment}.npz",
     log:
-        paths.log("named_features/{experiment}"),
+        "results/logs/named_features/{experiment}.log",
+    localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        job=job("tracing.copy"),
+        run=runner("named_features"),
     shell:
-        RUN_JOB
+        "{params.run:q} jobs/tracing.py:copy --source {input.features} --output {output} 2> {log}"
 
 
+# --dag leaves a wildcard off a job's label if one of its inputs' jobs has it too. So these two rules
+# name theirs otherwise than `train` does.
 rule supersamples:
     """Draw n pairs of examples for each supersample of a block."""
     input:
-        pool=KEYED.pool_files,
-        features=KEYED.features_files,
+        pool=lambda w: get_variant(w).pool_files(),
+        features=lambda w: get_variant(w).features_files(),
+        changed=changes("supersamples"),
     output:
-        paths.SUPERSAMPLES,
+        "results/supersamples/{key}/n{pairs}/pairs_s{draws}.npz",
     log:
-        paths.log("supersamples/{key}/n{n}/s{supersamples}"),
+        "results/logs/supersamples/{key}/n{pairs}/s{draws}.log",
     conda:
         "../envs/analysis.yaml"
     resources:
-        **CLUSTER.for_cpu(minutes=10),
-        mem_mb=memory(1000, per_input_mb=3),
+        **CLUSTER.for_cpu(minutes=10, mem_mb=1000, per_input_mb=3),
     params:
-        job=job(
-            "data.supersamples",
-            settings=KEYED.draw_settings,
-            n=KEYED.n,
-            supersamples=wildcard("supersamples"),
-        ),
+        draw=lambda w: get_variant(w).draw.plain(),
+        run=runner("supersamples"),
     shell:
-        RUN_JOB
+        "{params.run:q} jobs/draws.py:supersamples --pool {input.pool} --features {input.features}"
+        " --n {wildcards.pairs} --supersamples {wildcards.draws} --output {output} 2> {log}"
 
 
 rule masks:
-    """Toss the coins that choose each run's side of each pair."""
+    """Toss the coins that choose each run's side of each pair. They never depend on the data."""
+    input:
+        changed=changes("masks"),
     output:
-        paths.MASKS,
+        "results/masks/{key}/n{pairs}/s{draws}_r{masks}.npz",
     log:
-        paths.log("masks/{key}/n{n}/s{supersamples}_r{runs}"),
+        "results/logs/masks/{key}/n{pairs}/s{draws}_r{masks}.log",
+    localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        job=job(
-            "data.masks",
-            settings=KEYED.draw_settings,
-            n=KEYED.n,
-            supersamples=wildcard("supersamples"),
-            runs=wildcard("runs"),
-        ),
+        seed=lambda w: get_variant(w).settings.seed,
+        run=runner("masks"),
     shell:
-        RUN_JOB
+        "{params.run:q} jobs/draws.py:masks --n {wildcards.pairs} --supersamples {wildcards.draws}"
+        " --runs {wildcards.masks} --output {output} 2> {log}"

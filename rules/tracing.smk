@@ -1,120 +1,99 @@
-localrules:
-    plan,
-    plan_own,
-    provenance,
-    graph,
-    figure_graph,
-    graph_picture,
-    reproduced,
-
-
 rule plan:
     """Print the runs done and left for each experiment, with a rough time, and unused runs."""
     log:
-        paths.log("plan"),
-    conda:
-        "../envs/analysis.yaml"
-    params:
-        job=job("tracing.plan", points=FIGURE.planned_runs, used_folders=FIGURE.used_folders),
-    shell:
-        RUN_JOB
+        "results/logs/plan.log",
+    localrule: True
+    run:
+        print_plan(PLAN, FCMI.is_kept)
 
 
-use rule plan as plan_own with:
-    params:
-        job=job("tracing.plan", points=FIGURE.own_planned_runs, used_folders=FIGURE.used_folders),
+rule plan_own:
+    """The same, without the built-in experiments."""
+    log:
+        "results/logs/plan.log",
+    localrule: True
+    run:
+        print_plan(PLAN, FCMI.is_kept, own_only=True)
 
 
 rule provenance:
     """Trace a figure to its settings, seeds, data, code, versions and devices."""
     input:
         files=multiext("figures/{figure}", ".csv", ".pdf", ".png", ".svg"),
-        stores=lambda wildcards: [point.store for point in FIGURE.points(wildcards)],
+        stores=lambda w: [point.store for point in get_figure(w).points],
+        changed=changes("provenance"),
     output:
-        report(
-            "figures/{figure}.provenance.json",
-            "captions/provenance.rst",
-            category=section("Provenance"),
-        ),
+        report("figures/{figure}.provenance.json", "captions/provenance.rst", section("Provenance")),
     log:
-        paths.log("provenance/{figure}"),
+        "results/logs/provenance/{figure}.log",
+    localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        job=job("tracing.provenance", origin=FIGURE.origin, runs=FIGURE.run_folders),
+        *code("jobs/tracing.py"),
+        origin=inert(lambda w: lookups.origin(PLAN, w.figure)),
+        runs=lambda w: [getattr(point, "run_folder", None) for point in get_figure(w).points],
+        run=runner("provenance"),
     shell:
-        RUN_JOB
+        "{params.run:q} jobs/tracing.py:provenance --files {input.files} --stores {input.stores:q}"
+        " --output {output} 2> {log}"
 
 
 rule graph:
-    """Write the rule graph or the job graph of all the figures. It asks this very Snakemake."""
+    """Write the rule graph or the job graph, of all figures or of one. It asks this very Snakemake."""
+    input:
+        changed=changes("graph"),
     output:
-        "figures/graphs/{kind,rules|jobs}.dot",
+        r"figures/graphs/{kind,rules|jobs}{of,(/[\w-]+)?}.dot",
     log:
-        paths.log("graph/{kind}"),
+        "results/logs/graph/{kind}{of}.log",
+    localrule: True
     conda:
         "../envs/graphviz.yaml"
     params:
-        job=job(
-            "tracing.graph",
-            python=sys.executable,
-            watch=FIGURE.workflow_fingerprint,
-            kind=wildcard("kind"),
-            target=FIGURE.graph_target,
-            config=INVOCATION.config,
-        ),
+        dag=lambda w: lookups.dag_fingerprint(PLAN, ROOT / "rules"),
+        target=lambda w: f"figures{w.of}.pdf" if w.of else "all_figures",
+        run=runner("graph", in_own_env=False, config=FCMI.config),
     shell:
-        RUN_JOB
-
-
-use rule graph as figure_graph with:
-    output:
-        "figures/graphs/{kind,rules|jobs}/{figure}.dot",
-    log:
-        paths.log("graph/{kind}/{figure}"),
+        "{params.run:q} jobs/tracing.py:graph --kind {wildcards.kind} --output {output} 2> {log}"
 
 
 rule graph_picture:
     """Lay a graph out. Needs Graphviz."""
     input:
         graph="figures/graphs/{graph}.dot",
+        changed=changes("graph_picture"),
     output:
         "figures/graphs/{graph}.{format,svg|pdf|png}",
     log:
-        paths.log("graph_picture/{graph}.{format}"),
+        "results/logs/graph_picture/{graph}.{format}.log",
+    localrule: True
     conda:
         "../envs/graphviz.yaml"
     params:
-        job=job("tracing.graph_picture", python=sys.executable),
+        run=runner("graph_picture", in_own_env=False),
     shell:
-        RUN_JOB
+        "{params.run:q} jobs/tracing.py:graph_picture --graph {input.graph:q} --output {output:q}"
+        " 2> {log:q}"
 
 
-rule reproduced:
-    """Copy a file of the paper preset to where git keeps it."""
+# Its copies are no outputs, so that a rule of yours can read them without making them again.
+rule reproduction:
+    """Copy the papers' figures, their provenance and their stores to results/reproduction."""
     input:
-        source=FIGURE.reproduced_file,
-    output:
-        paths.REPRODUCED,
+        originals=lambda w: list(PLAN.reproduced_files.values()),
     log:
-        paths.log("reproduced/{file}"),
+        "results/logs/reproduction.log",
+    localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        job=job("tracing.copy"),
+        run=runner("reproduction", copies=lambda w: PLAN.reproduced_files),
     shell:
-        RUN_JOB
-
-
-rule reproduction:
-    """The MNIST and Gaussian figures in results/reproduction, with provenance and MNIST's stores."""
-    input:
-        expand(paths.REPRODUCED, file=PLAN.reproduced_files),
-        # The originals too, or a checkout's copies would count as up to date.
-        list(PLAN.reproduced_files.values()),
+        "{params.run:q} jobs/tracing.py:keep 2> {log}"
 
 
 rule stored_figures:
     """Every figure whose stores exist already."""
     input:
-        lambda wildcards: expand("figures/{figure}.pdf", figure=PLAN.stored_figures),
+        lambda w: expand("figures/{figure}.pdf", figure=PLAN.stored_figures),

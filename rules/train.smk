@@ -1,54 +1,71 @@
+# No input of `train` may be ancient(), or Snakemake 9.27 skips all that follows an interrupted job.
 rule train:
-    """Train a block of runs, and store their predictions on the whole supersample."""
+    """Train the runs that a block lacks. They go to results/runs/, which Snakemake never touches."""
     input:
-        unpack(KEYED.training_inputs),
+        supersamples=lambda w: get_trained(w).supersample_file(w.supersamples),
+        masks=lambda w: get_trained(w).masks_file(w.supersamples, w.runs),
+        weights=lambda w: get_trained(w).variant.weights_files(),
+        changed=changes("train"),
     output:
-        paths.MARKER,
+        "results/trained/{experiment}/n{n}/s{supersamples}_r{runs}.done",
     log:
-        paths.log("train/{key}/n{n}/s{supersamples}_r{runs}"),
+        "results/logs/train/{experiment}/n{n}/s{supersamples}_r{runs}.log",
     benchmark:
-        paths.BENCHMARK
+        "results/benchmarks/{experiment}/n{n}/s{supersamples}_r{runs}.tsv"
+    wildcard_constraints:
+        experiment="[^/]+",
     conda:
         "../envs/training.yaml"
     threads: 1
     resources:
-        **CLUSTER.for_either(KEYED.trains_on_gpu, KEYED.training_minutes),
-        mem_mb=KEYED.training_memory,
+        **CLUSTER.for_training(get_trained),
     params:
-        job=job(
-            "training.train",
-            planned=KEYED.planned_training,
+        data=lambda w: get_trained(w).variant.shown["data"],
+        learner=lambda w: get_trained(w).variant.shown["learner"],
+        code=lambda w: get_trained(w).variant.shown["code"],
+        runs=lambda w: get_trained(w).variant.shown["runs"],
+        has_own_loss=lambda w: get_trained(w).variant.run_key not in PLAN.keys_with_built_in_loss,
+        run=runner(
+            "train",
+            planned=lambda w: lookups.planned_training(get_trained(w).variant),
             placement=CONFIG.placement,
             may_requeue=CLUSTER.may_requeue,
         ),
     shell:
-        RUN_JOB
+        "{params.run:q} jobs/training.py:train --supersamples {input.supersamples}"
+        " --masks {input.masks} --weights {input.weights} --runs {wildcards.runs}"
+        " --output {output} 2> {log}"
 
 
 rule store:
     """Merge all the runs of an experiment at one n into a netCDF store."""
     input:
-        lambda wildcards: EXPERIMENT.trained_point(wildcards).division.markers(),
-        lambda wildcards: EXPERIMENT.trained_point(wildcards).division.supersample_files(),
+        markers=unless_kept(PLAN.markers),
+        supersamples=unless_kept(lambda point: point.supersample_files()),
+        changed=changes("store"),
     output:
-        paths.STORE,
+        "results/stores/{experiment}/{point}.nc",
     log:
-        paths.log("store/{experiment}/{point}"),
+        "results/logs/store/{experiment}/{point}.log",
     wildcard_constraints:
         experiment=one_of(PLAN.trained_experiments),
     conda:
         "../envs/analysis.yaml"
     resources:
-        **CLUSTER.for_cpu(minutes=15),
-        mem_mb=memory(2000, per_input_mb=20),
+        **CLUSTER.for_cpu(minutes=15, mem_mb=2000, per_input_mb=20),
     params:
-        job=job(
-            "store.merge",
-            division=lambda wildcards: EXPERIMENT.trained_point(wildcards).division,
-            description=lambda wildcards: EXPERIMENT.trained_point(wildcards).description,
-            loss_code=lambda wildcards: (
-                EXPERIMENT.trained_point(wildcards).variant.loss_code.fingerprint
-            ),
+        *code("jobs/store.py"),
+        settings=lambda w: json.loads(get_point(w).description.settings),
+        runs=lambda w: lookups.runs_of_store(get_point(w)),
+        code=lambda w: fingerprints(get_point(w).variant.loss_code),
+        run=runner(
+            "store",
+            keep=lambda w: FCMI.is_kept(get_point(w)),
+            markers=lambda w: PLAN.markers(get_point(w)),  # Too many for a command line.
+            supersamples=lambda w: get_point(w).supersample_files(),
+            folder=lambda w: get_point(w).run_folder,
+            description=lambda w: get_point(w).description,
+            loss_code=lambda w: get_point(w).variant.loss_code.fingerprint,
         ),
     shell:
-        RUN_JOB
+        "{params.run:q} jobs/store.py:merge --output {output} 2> {log}"

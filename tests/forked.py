@@ -20,7 +20,7 @@ SNAKEMAKE = """
     snakemake_executor_plugin_slurm_jobstep argparse_dataclass platformdirs
     pydantic.type_adapter ruamel.yaml tabulate tqdm.auto filelock numpy.random scipy.special
     graphlib packaging.version safetensors netCDF4
-    fcmi.workflow.invocation fcmi.workflow.lookups fcmi.cli
+    fcmi.workflow.invocation fcmi.workflow.lookups fcmi.workflow.costs fcmi.cli
 """
 ANALYSIS = """
     pydantic.type_adapter tabulate tqdm.auto filelock xarray netCDF4 pyarrow.parquet pyarrow.compute
@@ -29,7 +29,7 @@ ANALYSIS = """
     sklearn.compose sklearn.impute sklearn.naive_bayes fcmi.workflow.jobs.data
     fcmi.workflow.jobs.training fcmi.workflow.jobs.store fcmi.workflow.jobs.estimates
     fcmi.workflow.jobs.figures fcmi.workflow.jobs.tables fcmi.workflow.jobs.tracing
-    pandas.io.formats.csvs pyarrow.pandas_compat
+    fcmi.workflow.jobs.draws fcmi.workflow.superseded pandas.io.formats.csvs pyarrow.pandas_compat
 """
 PRELOADED = {
     "snakemake": SNAKEMAKE,
@@ -43,21 +43,19 @@ PRELOADED = {
 def server_for(arguments):
     """Only speed depends on this choice."""
     if arguments[0] == "-m":
-        return "snakemake" if arguments[1] == "snakemake" or "run" in arguments else "analysis"
+        return "snakemake" if {"snakemake", "run", "plan"} & {*arguments[1:3]} else "analysis"
     files, text = [arguments[0]], " ".join(arguments)
-    if "training.train" in arguments:
-        import json
-
-        files += json.loads("".join(arguments[2:]))["in_files"].values()
+    if "jobs/training.py:train" in arguments:
+        files.append(arguments[2])  # Its settings.
     for file in files:
         with open(file) as stream:  # noqa: PTH123 - importing pathlib would slow every start
             text += stream.read()
-    if "transformers" in text or "data.features" in arguments:
+    if "transformers" in text or "jobs/data.py:features" in arguments:
         return "transformers"
     trains_torch = any(
         word in text for word in ('"network":', '"module":', '"linear":', "models.py:")
     )
-    trains_torch = "data.weights" in arguments or (trains_torch and "store.merge" not in arguments)
+    trains_torch = trains_torch or "jobs/data.py:weights" in arguments
     return "torch" if trains_torch else "analysis"
 
 
@@ -131,8 +129,8 @@ def prepare(name):
         get_argument_parser()
         config = Path(SCRIPTS).with_name("config")
         Plan(config, read_yaml(config / "config.yaml"))
-        for job in ("data", "training", "estimates", "figures"):
-            Findings().code(job)
+        for job in ("store", "estimates", "tables", "figures", "report", "tracing"):
+            Findings().code(f"jobs/{job}.py")
     sys.path.remove(SCRIPTS)
     gc.freeze()  # A collection would touch, and so copy, every inherited page.
 

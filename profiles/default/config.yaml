@@ -1,6 +1,5 @@
 # Applies to every run, and overrides a --profile key by key: keep resources out of it.
 cores: all
 rerun-incomplete: true
-rerun-triggers: [mtime] # The workflow itself notices changed settings, data and code.
 show-failed-logs: true
 scheduler: greedy # The default solves an integer program before every job.

@@ -4,7 +4,10 @@ import argparse
 import json
 import os
 import re
+import subprocess
 import sys
+import tempfile
+from itertools import dropwhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,23 +21,57 @@ if TYPE_CHECKING:
     from fcmi.data.settings import OwnData
 
 EXAMPLES_MARKS = (b",risk,memorisation,score_trained,", b",risk,member,score\n")
+STORES_TO_PLAN = "FCMI_STORES_TO_PLAN"
+"""The variable by which `fcmi plan` hands the rule `plan` a file that lists its stores."""
 
 
 def main() -> None:
-    if sys.argv[1:2] == ["run"]:  # Its arguments are Snakemake's, --help among them.
-        with exit_on_error():
-            import snakemake  # noqa: F401 - a light install lacks it
-
-            _check_config(sys.argv[2:])
-        command = snakemake_command(sys.argv[2:])
-        os.execv(command[0], command)
-    arguments = _parser().parse_args()
+    command, flags = sys.argv[1:2], sys.argv[2:]
     with exit_on_error():
-        arguments.action(arguments)
+        if command == ["run"]:  # Its arguments are Snakemake's, --help among them.
+            _check_before_snakemake(flags)
+            os.execv(sys.executable, snakemake_command(flags))
+        elif command == ["plan"] and not {"-h", "--help"} & set(flags):
+            _check_before_snakemake(flags)
+            _plan(flags)
+        else:
+            arguments = _parser().parse_args()
+            arguments.action(arguments)
+
+
+def _check_before_snakemake(arguments: list[str]) -> None:
+    """Refuse what Snakemake would end on with a traceback."""
+    import snakemake  # noqa: F401 - a light install lacks it
+
+    _check_config(arguments)
+    only_prints = {"-h", "--help", "-v", "--version"} & set(arguments)
+    is_elsewhere = any(word.startswith(("-d", "--directory")) for word in arguments)
+    if not (only_prints or is_elsewhere or os.access(".", os.W_OK)):
+        raise FcmiError(f"{Path.cwd()} is read-only. Name another folder with --directory")
+
+
+def _plan(arguments: list[str]) -> None:
+    """Ask Snakemake which files the targets need, and run the rule `plan` for those stores."""
+    flags = [*dropwhile(lambda word: not word.startswith("-"), arguments)]
+    summary = _output_of(snakemake_command([*arguments, "--summary"]))
+    with tempfile.TemporaryDirectory() as folder:
+        files = Path(folder, "files.txt")
+        files.write_text("\n".join(row.split("\t")[0] for row in summary.splitlines()), "utf-8")
+        command = snakemake_command(["plan", *flags, "--quiet", "all"])
+        print(_output_of(command, {STORES_TO_PLAN: str(files)}), end="")
+
+
+def _output_of(command: list[str], variables: dict[str, str] | None = None) -> str:
+    """What a command prints. If it fails, so does this program, with its messages."""
+    environment = os.environ | (variables or {})
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if result.returncode:
+        sys.exit((result.stdout + result.stderr).strip())
+    return result.stdout
 
 
 def _check_config(arguments: list[str]) -> None:
-    """Refuse a --config that Snakemake would end on with a traceback. It takes all later words."""
+    """--config takes all the words up to the next flag."""
     flag = ""
     for argument in arguments:
         if argument.startswith("-"):
@@ -72,6 +109,11 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"fcmi {fcmi.__version__}")
     commands = parser.add_subparsers(title="commands", required=True)
     commands.add_parser("run", help="run the workflow in this folder; arguments go to Snakemake")
+    commands.add_parser(
+        "plan",
+        help="print the runs done and left for some targets, with GPU and CPU hours",
+        usage="fcmi plan [TARGET ...] [--configfile FILE] [--config KEY=VALUE ...]",
+    )
 
     summary = commands.add_parser("summary", help="print the gap and the bound to quote")
     summary.add_argument("store", type=Path, metavar="STORE.nc")

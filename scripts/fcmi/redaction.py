@@ -1,6 +1,7 @@
 """Settings as they may be shown to others: with no data, no secret and no path of this machine."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from inspect import signature
 from pathlib import Path, PurePath
@@ -46,6 +47,21 @@ def redacted(value: Any, name: str = "", is_param: bool = False) -> Any:
     if isinstance(value, dict):
         return {_key(key): redacted(item, str(key), is_within) for key, item in value.items()}
     return [redacted(item, name, is_within) for item in value]
+
+
+def inert(lookup: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """A rule's param that prints with no `<`. Snakemake's report embeds it in a script as it is."""
+
+    def printed(self: object, spec: str) -> str:
+        return str(self).replace("<", "\N{SINGLE LEFT-POINTING ANGLE QUOTATION MARK}")
+
+    kinds = {kind: type("Inert", (kind,), {"__format__": printed}) for kind in (str, list, dict)}
+
+    def param(wildcards: Any) -> Any:
+        value = lookup(wildcards)
+        return None if value is None else kinds[type(value)](value)
+
+    return param
 
 
 def is_secret(name: str) -> bool:

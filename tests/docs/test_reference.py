@@ -27,7 +27,7 @@ def test_the_command_page_has_every_flag():
     sections = dict(zip(parts[::2], parts[1::2], strict=True))
     commands = _parser()._subparsers._group_actions[0].choices
     assert sections.keys() == commands.keys()
-    for name in commands.keys() - {"run"}:
+    for name in commands.keys() - {"run", "plan"}:
         flags = set(commands[name]._option_string_actions) - {"-h", "--help"}
         assert set(re.findall(r"`(--[\w-]+)", sections[name])) == flags
 

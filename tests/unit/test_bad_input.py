@@ -172,6 +172,7 @@ MEANINGFUL_SETTINGS = {
     **dict.fromkeys(("lr", "std"), "1.5 true"),
     **dict.fromkeys(("weight_decay", "warmup"), "0 1.5 true"),
     **{"mean": "-1 0 1.5 true", "decimal": "dot", "params": "{} mapping"},
+    **{"user": " ".join(PLAIN), "digits": "0 true", "colors": "{}"},
     **{"depends_on": "word blank tilde dot"},
 }
 

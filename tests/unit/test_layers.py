@@ -16,16 +16,19 @@ BASE = {
     "redaction",
     "errors",
     "files",
+    "headers",
     "losses",
     "outputs",
     "progress",
     "records",
+    "slurm",
     "validation",
 }
 LIBRARY = {
     **dict.fromkeys(BASE | {"store", "results", "data"}, BASE),
     "pretrained": BASE | {"data"},
     "learners": BASE | {"data", "pretrained"},
+    "sweeps": BASE | {"learners"},
     "runs": BASE | {"data", "pretrained", "learners", "store"},
     "experiment": BASE | {"data", "pretrained", "learners", "store", "runs"},
     "estimation": BASE | {"store", "results"},
@@ -34,25 +37,10 @@ LIBRARY = {
     "plots": BASE | {"results"},
     "answers": BASE | {"store", "results", "estimation", "auditing", "plots"},
 }
-WORKFLOW = [
-    "paths",
-    "engine",
-    "cache",
-    "recipes",
-    "jobs",
-    "config",
-    "loading",
-    "variants",
-    "points",
-    "stored",
-    "arrangement",
-    "figures",
-    "plan",
-    "staleness",
-    "cluster",
-    "lookups",
-    "invocation",
-]
+WORKFLOW = """
+    paths engine cache receipts superseded jobs config loading variants points stored
+    arrangement figure_checks figures plan costs lookups cluster commands staleness invocation
+""".split()  # noqa: SIM905
 """Each part of the workflow may import the library, the command and the parts before it."""
 MAY_IMPORT = {**LIBRARY, "cli": set(LIBRARY)} | {
     f"workflow.{part}": {*LIBRARY, "cli", *(f"workflow.{other}" for other in WORKFLOW[:index])}
@@ -64,6 +52,7 @@ MAY_NOT_NAME = {
     "plots": {"xarray", "torch", "snakemake"},  # Figures read tables, never stores.
     "cli": set(),
     "workflow.engine": set(),
+    "workflow.staleness": set(),
     "workflow.invocation": set(),
 }
 STORE = str(ROOT / "tests/data/format1.nc")
@@ -134,7 +123,12 @@ def test_there_is_no_circle_of_imports():
     [
         (
             f"import fcmi.cli; sys.argv[1:] = ['bounds', {STORE!r}]; fcmi.cli.main()",
-            "torch snakemake fcmi.workflow",
+            "torch snakemake fcmi.workflow seaborn",
+        ),
+        (
+            "import fcmi.workflow.jobs.tables, fcmi.workflow.jobs.estimates, fcmi.plots.checks, "
+            "fcmi.answers.studies, fcmi.answers.subgroups",
+            "seaborn",
         ),
         (
             "import fcmi; fcmi.draw(9, n=2); "
@@ -154,7 +148,7 @@ def test_there_is_no_circle_of_imports():
             "from snakemake.cli import args_to_api, parse_args; "
             f"parser, given = parse_args(['-s', {str(ROOT / 'Snakefile')!r}, '-nq', 'all']); "
             "assert args_to_api(given, parser)",
-            "torch xarray sklearn matplotlib",
+            "torch xarray sklearn matplotlib seaborn",
             marks=pytest.mark.snakemake,
         ),
     ],

@@ -18,7 +18,7 @@ from fcmi.losses import LossSettings
 from fcmi.runs.files import BlockRuns, RunFile
 from fcmi.runs.merge import build_store
 from fcmi.runs.settings import Description
-from project import ROOT, TOY, run, undisturbed
+from project import ROOT, run, undisturbed
 from samples import random_store, values
 
 DATA = ROOT / "tests/data"
@@ -170,9 +170,3 @@ def test_saving_as_a_job_goes_writes_each_run_once(tmp_path, monkeypatch):
     path = block.save_whole()
     assert list(tmp_path.iterdir()) == [path]
     np.testing.assert_array_equal(RunFile.read(path).records["output"], outputs[:, 0])
-
-
-def test_the_command_of_a_store_does_not_grow_with_its_run_files(plan):
-    many = TOY | {"masks": 40, "masks_per_job": 1, "supersamples": 1000}
-    division = plan(experiments={"toy": many}).points["toy"][0].division
-    assert len(set(division.markers())) == 40_000 and len(division.to_json()) < 300

@@ -1,10 +1,11 @@
 """Each internal of Snakemake that fcmi/workflow/engine.py relies on, in a workflow of one rule."""
 
 import json
+import sys
 
 import pytest
 
-from project import ROOT, snakemake
+from project import ROOT, run, snakemake
 
 SNAKEFILE = f"""
 import atexit, json, sys
@@ -15,59 +16,57 @@ ENGINE, seen = Engine(workflow, logger), dict()
 ENGINE.set_limit("places", 3)
 atexit.register(lambda: print("seen:", json.dumps(seen)))
 
-rule only:
-    input: fixed=["Snakefile"], found=lambda wildcards: ["Snakefile"]
-    output: "{{name}}.txt"
-    params: job=7
-    shell: "echo {{input.added}} > {{output}}"
-
-rule other:
-    shell: "true"
-
-(RULE,) = ENGINE.rules_with("job")
-
 def look(wildcards):
-    for name in "config config_files config_arguments uses_conda is_main is_cluster_job".split():
-        seen[name] = getattr(ENGINE, name)
-    seen.update(will_run_jobs=ENGINE.will_run_jobs, runs_jobs_here=ENGINE.runs_jobs_here)
+    flags = "uses_conda is_main is_cluster_job runs_jobs_here is_touching forces_all".split()
+    seen["flags"] = [name for name in flags if getattr(ENGINE, name)]
+    seen["config"] = [ENGINE.config_files, ENGINE.config_arguments]
     seen["limits"] = [ENGINE.has_limit("places"), ENGINE.has_limit("other")]
     seen["defaults"] = [ENGINE.default_resource(name) for name in ("queue", "other")]
-    seen["rule"] = [RULE.name, RULE.params.job, RULE.inputs(wildcards), RULE.outputs(wildcards)]
-    return "added"
+    seen["inputs"] = ENGINE.recorded_inputs("x.txt")
+    seen["sees"] = [ENGINE.sees_new_params("x.txt", [dict(a=value)]) for value in (7, 8)]
+    return "Snakefile"
 
-RULE.add_input("added", look)
+rule only:
+    input: look
+    output: "x.txt"
+    params: dict(a=7)
+    shell: "touch {{output}}"
 """
 
 
 @pytest.fixture
 def seen(tmp_path):
     (tmp_path / "Snakefile").write_text(SNAKEFILE)
-    (tmp_path / "added").touch()
 
-    def run(*flags):
+    def look(*flags):
         output = snakemake(["x.txt", "-c1", *flags, "--config", "depth=1"], tmp_path)
         return json.loads(output.rpartition("seen:")[2])
 
-    return run
+    return look
 
 
-def test_what_a_real_run_shows(seen, tmp_path):
+def test_what_each_kind_of_command_shows(seen):
     assert seen("--default-resources", "queue=long") == {
-        "config": {"depth": 1},
-        "config_files": [],
-        "config_arguments": ["depth=1"],
-        "uses_conda": False,
-        "is_main": True,
-        "is_cluster_job": False,
-        "will_run_jobs": True,
-        "runs_jobs_here": True,
+        "flags": ["is_main", "runs_jobs_here"],
+        "config": [[], ["depth=1"]],
         "limits": [True, False],
         "defaults": ["long", None],
-        "rule": ["only", 7, ["Snakefile", "Snakefile"], ["x.txt"]],
+        "inputs": [],
+        "sees": [False, False],
     }
-    assert (tmp_path / "x.txt").read_text() == "added\n"
+    again = seen("--touch", "--forceall")
+    assert (again["inputs"], again["sees"]) == (["Snakefile"], [False, True])
+    assert again["flags"][-2:] == ["is_touching", "forces_all"]
+    dry = seen("--touch", "-n", "--rerun-triggers", "mtime")
+    assert dry["sees"] == [False, False] and "is_touching" not in dry["flags"]
 
 
-@pytest.mark.parametrize("flags", ["-n", "--delete-all-output", "--delete-all-output -n"])
-def test_commands_that_run_no_job_are_told_apart(seen, flags):
-    assert not seen(*flags.split())["will_run_jobs"]
+def test_the_list_of_changed_params_needs_its_repair(tmp_path):
+    """If this fails, Snakemake has mended it, and the repair can go."""
+    (tmp_path / "Snakefile").write_text(SNAKEFILE)
+    snakemake(["x.txt", "-c1"], tmp_path)
+    assert "\nx.txt" not in snakemake(["x.txt", "--list-changes", "params"], tmp_path)
+    rule = SNAKEFILE[SNAKEFILE.index("rule only") :].replace("look", '"Snakefile"')
+    (tmp_path / "Snakefile").write_text(rule)
+    command = [sys.executable, "-m", "snakemake", "x.txt", "--list-changes", "params"]
+    assert "x.txt" in run(command, tmp_path).split()

@@ -1,6 +1,7 @@
 """What Snakemake redoes after each kind of change."""
 
 import json
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -42,7 +43,7 @@ def library(project, name):
 def test_the_first_run_gives_the_figure_its_numbers_and_the_store_of_measure(built):
     assert b"/FontFile2" in (built / FIGURE).read_bytes()
     assert (built / "figures/toy.csv").read_text().startswith("figure,series,x,value,std,low,high,")
-    assert list(built.folder.glob("results/benchmarks/*/n8/*.tsv"))
+    assert list(built.folder.glob("results/benchmarks/toy/n8/*.tsv"))
     store = built.store()
     xr.testing.assert_equal(store, undisturbed())
     assert json.loads(store.settings)["learner"]["function"] == "learner.py:nearest"
@@ -90,9 +91,10 @@ def test_an_edit_redoes_its_stage_and_what_follows(built, file, rules):
 
 def test_a_raised_revision_retrains_the_networks(built):
     def run_folders():
-        output = built.run("--dry-run", "figures/fig1a.pdf")
+        output = built.run("-np", "figures/fig1a.pdf")
+        settings = re.findall(r"--settings (\S+) jobs/training", output)
         return {
-            line.split("/")[2] for line in output.splitlines() if "output: results/runs" in line
+            json.loads((built / file).read_text())["params"]["runs"]["key"] for file in settings
         }
 
     before = run_folders()
@@ -109,8 +111,9 @@ def test_an_edit_to_a_users_file_retrains_its_experiment_and_no_other(built):
 
 def test_changed_data_retrains(built):
     assert built.jobs(STORE, data={"label_noise": 0.2})["train"] == 2
-    shutil.copy(built / "toy.npz", built / "renamed.npz")
-    assert "train" not in built.jobs(STORE, data={"path": "renamed.npz"})
+    shutil.copy(built / "toy.npz", built / "{a} <b>.npz")
+    assert "train" not in built.jobs(STORE, data={"path": "{a} <b>.npz"})
+    assert "pool" in built.jobs(STORE, data={"path": "{a} <b>.npz", "label_noise": 0.2})
 
 
 def test_a_larger_experiment_trains_only_the_new_runs(project, trained):
@@ -132,7 +135,8 @@ def test_changing_a_setting_or_the_preset_and_back_trains_and_deletes_nothing(pr
     files, stores = project.run_files(), [project.store(path) for path in targets]
     project.run(*targets, "--config", "preset=paper", learner={"params": {"jitter": 3}})
     assert not any(project.store(path).equals(s) for path, s in zip(targets, stores, strict=True))
-    assert job_counts(project.run(*targets)) == {"store": 2}
-    assert set(files) < set(project.run_files())
+    both = project.run_files()
+    project.run(*targets)
+    assert set(files) < set(both) == set(project.run_files()) and project.trained() == 5 + 5
     for path, store in zip(targets, stores, strict=True):
         xr.testing.assert_identical(project.store(path), store)

@@ -15,11 +15,13 @@ FOLDERS = {
     "1.0": ROOT / "tests/data/released",
     "1.1": ROOT / "tests/data/released_1.1",
     "1.2": ROOT / "tests/data/released_1.2",
+    "2.0": ROOT / "tests/data/released_2.0",
 }
 FOUND = {
     "1.0": {"cnn", "resnet", "softmax"},
     "1.1": set(),
     "1.2": {"plain", "package", "scored", "grouped", "loop", "perceptron"},
+    "2.0": {"reader", "tree"},
 }
 """The experiments that are not trained again. In 1.2, the key of `weighted` held a repair."""
 
@@ -67,6 +69,16 @@ def test_a_change_after_the_upgrade_is_noticed_in_runs_that_recorded_nothing(pro
     assert project.jobs(store_of("package")) == {}
     (project / "lab/__init__.py").write_text("SCALE = 3\n")
     assert "train" in project.jobs(store_of("package"))
+
+
+def test_the_results_of_2_0_are_made_again_in_place_from_their_runs(project):
+    shutil.copytree(FOLDERS["2.0"], project.folder, dirs_exist_ok=True)
+    project.config_file, runs = "study.yaml", project.run_files()
+    targets = "figures/tree.csv", store_of("reader")
+    project.run(*targets)
+    assert project.run_files() == runs and not (project / "results/superseded").exists()
+    assert (project / targets[0]).read_text() == (FOLDERS["2.0"] / targets[0]).read_text()
+    assert project.jobs(*targets) == {}
 
 
 def test_a_store_without_its_runs_is_used_while_its_settings_hold(project):

@@ -3,11 +3,12 @@
 import base64
 import json
 import re
+import sys
 
 import pandas as pd
 
 import fcmi
-from project import toy_data
+from project import ROOT, toy_data
 
 LEARNER = """
 import os
@@ -51,6 +52,9 @@ def test_planted_secrets_and_rows_are_found_nowhere(project, monkeypatch):
     texts |= {str(file): file.read_bytes() for file in files}
     texts["stores"] = repr([(s.attrs, [v.attrs for v in s.values()]) for s in stores]).encode()
     assert [name for name, text in texts.items() if b"MARKED" in text] == []
+    for folder in (project.folder, ROOT, sys.prefix):
+        assert not any(str(folder).encode() in text for text in (page.encode(), *embedded))
+    assert "lower is tighter" in page
     traced = json.loads((project / targets[0]).read_text())
     assert str(project.folder) not in json.dumps(traced) + texts["stores"].decode()
 
@@ -58,5 +62,7 @@ def test_planted_secrets_and_rows_are_found_nowhere(project, monkeypatch):
 def test_a_file_that_no_job_made_is_set_aside_and_not_replaced(trained):
     (trained / "figures").mkdir()
     (trained / "figures/toy.csv").write_text("mine")
+    trained.jobs("figures/toy.csv")
+    assert not (trained / "results/superseded").exists()
     trained.run("figures/toy.csv")
     assert (trained / "results/superseded/figures/toy.csv").read_text() == "mine"

@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 
 import forked
-from fcmi.workflow.jobs.training import seconds_in
+from fcmi.slurm import seconds_in
 from project import ROOT, TOY, Project, run
 
 pytestmark = pytest.mark.xdist_group("slurm")

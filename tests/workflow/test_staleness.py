@@ -239,9 +239,10 @@ def test_the_points_that_an_experiment_no_longer_has_are_set_aside(project):
 
     project.run("results/bounds/toy.csv", **sweep(0, 1))
     project.jobs("results/bounds/toy.csv", **sweep(0))
-    project.run("plan", **sweep(0))
+    for flag in ("plan", "--dag", "--summary"):
+        project.run(*["results/bounds/toy.csv"] * (flag != "plan"), flag, **sweep(0))
     assert names("stores") == ["n8.v0.nc", "n8.v1.nc"]
-    assert "n8.v1.nc" in project.run("results/stores/toy/n8.v0.nc", **sweep(0))
+    assert "n8.v1.nc" in project.run("results/bounds/toy.csv", **sweep(0))
     assert (names("stores"), names("bounds")) == (["n8.v0.nc"], ["n8.v0.csv", "n8.v0.txt"])
     assert names("superseded/stores") == ["n8.v1.nc"]
     project.run("results/bounds/toy.csv", **sweep(0, 1))

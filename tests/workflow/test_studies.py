@@ -149,6 +149,6 @@ def test_runs_with_scores_serve_a_study_without(built):
         built.run("results/stores/grid/n20.v1.v1.nc")
     finally:
         configured(built, 0, 0.3)
-    (new,) = set(built.run_files()) - set(runs)
-    log = built / "results/logs/train" / new.relative_to(built / "results/runs").with_suffix(".log")
+    assert len(built.run_files()) == len(runs) + 1
+    log = built / "results/logs/train/grid+Stump+0.3/n20/s0-0_r0-7.log"
     assert log.read_text().startswith("0 of 8 runs are left")

@@ -183,3 +183,20 @@ def test_a_figure_for_a_paper_with_an_own_bound_and_awkward_text(project):
     )
     (project / "mine.py").write_text("def twice(s):\n    return s.test_error\n")
     assert "curves" in project.jobs("figures/toy.csv", **toy)
+
+
+def test_a_style_and_a_table_of_curves_are_inputs_of_the_figure(project, trained):
+    (project / "a.mplstyle").write_text("figure.figsize: 4, 3\n")
+    (project / "matplotlibrc").write_text("axes.facecolor: 123456\n")
+    (project / "theirs.csv").write_text("series,x,value,std\nTheirs,8,0.75,0.25\n")
+    figure = {"experiment": "toy", "curves": ["gap"], "curves_from": "theirs.csv", "digits": 1}
+    project.config |= {"style": "a.mplstyle", "figures": {"toy": figure | {"colors": ["#abcdef"]}}}
+    targets = "figures/toy.svg", "figures/toy.tex"
+    project.run(*targets)
+    picture, table = ((project / name).read_text() for name in targets)
+    assert all(text in picture for text in ('width="288pt"', "#abcdef", "Theirs"))
+    assert "123456" not in picture and r"0.8 $\pm$ 0.2" in table
+    (project / "a.mplstyle").write_text("figure.figsize: 5, 3\n")
+    assert project.jobs(*targets) == {"figure": 1}
+    (project / "theirs.csv").write_text("series,x,value\nTheirs,8,0.5\n")
+    assert set(project.jobs(*targets)) == {"series", "figure", "latex_table"}

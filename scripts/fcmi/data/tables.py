@@ -46,7 +46,7 @@ def read_table(data: OwnData, real: bool, needs_label: bool) -> Pool:
     with about(data.file):
         if needs_label and not data.labels:
             raise FcmiError("it is read as a table, so `label` must name its label column")
-        columns, reading = _columns(data)
+        columns, reading = named_columns(data)
         order = [column.name for column in columns.values()]
         kept = [_column(columns, name) for name in data.keep or ()]
         targets, group, _, *listed = (
@@ -79,7 +79,7 @@ def read_table_column(data: OwnData, name: str | None, labelled: bool) -> Pool:
     with about(data.file):
         if labelled and len(data.labels) != 1:
             raise FcmiError("it is read as a table, so `label` must name its one label column")
-        columns, reading = _columns(data if data.labels else replace(data, label=name))
+        columns, reading = named_columns(data if data.labels else replace(data, label=name))
 
         def read(name: str) -> tuple[Column, str]:
             column = _column(columns, name).checked()
@@ -98,13 +98,13 @@ def read_table_column(data: OwnData, name: str | None, labelled: bool) -> Pool:
 
 def read_all_columns(data: OwnData, name: str) -> list[np.ndarray]:
     """Each column of a table that has one called `name`: as numbers if possible, else as text."""
-    columns, reading = _columns(data if data.labels else replace(data, label=name))
+    columns, reading = named_columns(data if data.labels else replace(data, label=name))
     numeric = [column for column in columns.values() if column.is_numeric]
     mark = data.decimal or decimal_mark(numeric, reading.get("separator", ""))
     return [c.with_missing_numbers(mark).as_covariate(mark).to_numpy() for c in columns.values()]
 
 
-def _columns(data: OwnData) -> tuple[dict[str, Column], Json]:
+def named_columns(data: OwnData) -> tuple[dict[str, Column], Json]:
     """The table's columns by the `name_key` of their names, and how the file was read."""
     found, reading = read_columns(data)
     columns: dict[str, Column] = {}

@@ -1,5 +1,5 @@
 """From tables of results to figures. Nothing here reads a store.
 
-`settings` names the curves, `series` picks their numbers, `style` gives every figure its look, and
-`curves` and `tradeoffs` draw.
+`settings` names the curves, `series` picks their numbers, and `curves` and `tradeoffs` draw.
+`style`, `palettes`, `axes` and `legends` give every figure its look. Only drawing loads seaborn.
 """

@@ -7,10 +7,23 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
 
+from fcmi.plots.axes import (
+    AUC_OF_CHANCE,
+    CHANCE,
+    has_name_axis,
+    set_math,
+    use_log_x,
+    use_log_y,
+    x_positions,
+)
+from fcmi.plots.legends import add_legend, add_legend_entry, finish, hue_name, legend_text
+from fcmi.plots.palettes import RED, curve_styles, recoloured, unused_styles
 from fcmi.plots.series import (
     are_numbers,
     as_results,
@@ -22,25 +35,8 @@ from fcmi.plots.series import (
     plotted_numbers,
     value_text,
 )
-from fcmi.plots.settings import AUDIT_CURVES, FLOOR, Layout, curve_label, error_label
-from fcmi.plots.style import (
-    COLOURS,
-    add_legend_entry,
-    current_axis,
-    curve_styles,
-    finish,
-    has_name_axis,
-    hue_name,
-    legend_and_notes,
-    legend_text,
-    saved_figure,
-    set_math,
-    set_title,
-    unused_styles,
-    use_log_x,
-    use_log_y,
-    x_positions,
-)
+from fcmi.plots.settings import AUDIT_CURVES, FLOOR, GIVEN, Layout, curve_label, error_label
+from fcmi.plots.style import saved_figure
 from fcmi.results import BELOW_THE_GAP
 from fcmi.validation import type_checked
 
@@ -92,17 +88,17 @@ def plot(
     x = x or default_axis(table.drop(columns=hue) if hue in ("n", "masks") else table)
     curves = curves or default_curves(table)
     numbers = plotted_numbers(table, "", curves, x, None, floors, hue, intervals)
-    ax = ax or current_axis()
+    ax, names = ax or plt.gca(), dict(names or {})
     if x:
-        _draw_curves(ax, numbers, x, names=names, hue_label=hue or "")
+        _draw_curves(ax, numbers, Layout(title="", x_label=x, names=names, hue_label=hue or ""))
     else:
-        _draw_bars(ax, numbers, curves, names or {}, hue or "")
+        _draw_bars(ax, numbers, curves, names, hue or "")
     (ax.set_ylabel if x else ax.set_xlabel)(label)
     if numbers[spread[0]].notna().any():
         meaning = "95% interval" if intervals else "\N{PLUS-MINUS SIGN} one standard deviation"
         add_legend_entry(ax, meaning, color="0.3", alpha=0.25, linewidth=6)
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(**{"fontsize": "small"} if hue else {})
+        add_legend(ax, **{"fontsize": "small"} if hue else {})
     set_math(ax, math)
     if lacking := _without_value(numbers, x):
         warnings.warn(lacking, stacklevel=3)
@@ -124,13 +120,11 @@ def draw_figure(numbers: pd.DataFrame, layout: Layout, paths: Sequence[Path]) ->
     )
     columns = 2 if max(map(len, labels.values())) < 30 * len(panels) else 1
     room_for_text = 0.18 * keys / columns + 0.03 * min(longest, 50)
-    width, height = layout.size or (1.4 + 3.6 * len(panels), 3.5 + room_for_text)
-    with saved_figure(paths, (width, height), layout.math) as figure:
+    size = 1.4 + 3.6 * len(panels), 3.5 + room_for_text
+    with saved_figure(paths, size, layout) as (figure, colors):
         axes = figure.subplots(1, len(panels), squeeze=False)[0]
         for ax, shown in zip(axes, panels, strict=True):
-            _draw_curves(
-                ax, shown, layout.x_label, layout.even, order, layout.names, layout.hue_label
-            )
+            _draw_curves(ax, shown, layout, order, colors)
             usual = (
                 "Membership attack"
                 if shown["series"].isin(AUDIT_CURVES).all()
@@ -150,54 +144,61 @@ def draw_figure(numbers: pd.DataFrame, layout: Layout, paths: Sequence[Path]) ->
 
 
 def _draw_curves(
-    ax: Axes,
-    numbers: pd.DataFrame,
-    x_label: str,
-    even: bool = False,
-    order: Sequence[str] = (),
-    names: Mapping[str, str] | None = None,
-    hue_label: str = "",
+    ax: Axes, numbers: pd.DataFrame, layout: Layout, order: Sequence[str] = (), colors: Any = None
 ) -> None:
     """Draw a line for each curve and hue in `numbers`. The `order` of curves fixes the colours."""
     order = [name for name in order or numbers["series"].unique() if not name.startswith(FLOOR)]
-    texts = [*curve_labels(numbers, order, names or {}).values()]
-    hues = in_order(numbers["hue"]) if "hue" in numbers else [None]
-    styles = unused_styles(ax, len(hues)) if "hue" in numbers else curve_styles(ax, order)
-    numbers = _with_spread(numbers).assign(x=x_positions(ax, numbers["x"], even))
+    texts = curve_labels(numbers, order, layout.names or {})
+    ours = numbers[~numbers["series"].str.startswith(GIVEN)]
+    hues = in_order(ours["hue"]) if "hue" in numbers else []
+    # With hues, fcmi's curves differ by their dashes. Every other curve has a colour of its own.
+    dashed = [name for name in order if hues and not name.startswith(GIVEN)]
+    coloured = [name for name in order if name not in dashed]
+    usual = unused_styles(ax, len(hues) + len(coloured)) if hues else curve_styles(ax, coloured)
+    styles = recoloured(usual, [*map(value_text, hues), *coloured], colors)
+    numbers = _with_spread(numbers).assign(x=x_positions(ax, numbers["x"], layout.even))
     numbers = numbers.sort_values("x", kind="stable")
+    lines = [
+        (name, numbers[numbers["hue"] == hue], style | _dashed(index))
+        for (hue, style), (index, name) in product(
+            zip(hues, styles, strict=False), enumerate(dashed)
+        )
+    ]
+    for index, name in enumerate(coloured, start=len(hues)):
+        if (numbers["series"] == name).any():  # It may be in another panel.
+            # Dashes tell apart the scopes and estimators of one bound, and mark a user's numbers.
+            look = _dashed(1 if name.startswith(GIVEN) else usual[:index].count(usual[index]))
+            lines.append(
+                (name, numbers, styles[index] | look | {"label": legend_text(texts[name])})
+            )
     is_joined = not has_name_axis(ax)
-    lines = list(product(enumerate(hues), enumerate(order)))
-    for place, ((colour, hue), (curve, name)) in enumerate(lines):
-        own = numbers if hue is None else numbers[numbers["hue"] == hue]
-        if hue is None and not (own["series"] == name).any():  # It is in another panel.
-            continue
-        if hue is None:  # Dashes tell apart the scopes and estimators of one bound.
-            style = styles[curve] | _dashed(styles[:curve].count(styles[curve]))
-            style |= {"label": legend_text(texts[curve])}
-        else:
-            style = styles[colour] | _dashed(curve)
+    for place, (name, own, style) in enumerate(lines):
         if not is_joined:  # Side by side, so that their bars do not hide one another.
             own = own.assign(
                 x=own["x"] + min(0.1, 0.7 / len(lines)) * (place - (len(lines) - 1) / 2)
             )
         rows, floor = (own[own["series"] == series] for series in (name, FLOOR + name))
         if "published" in rows:
-            ax.plot(rows["x"], rows["published"], **styles[curve], **PUBLISHED_POINT)
+            mark = {key: style[key] for key in ("color", "marker")}
+            ax.plot(rows["x"], rows["published"], **mark, **PUBLISHED_POINT)
         _draw_curve(ax, rows.dropna(subset="value"), floor, style, is_joined)
         _mark_at_floor(ax, rows["x"], rows["value"], rows)
-    if "hue" in numbers:
-        unjoined = {} if is_joined else NO_LINE
-        for hue, look in zip(hues, styles, strict=True):
-            ax.plot([], [], label=hue_name(hue_label, hue), markersize=4.5, **look | unjoined)
-        for curve, text in enumerate(texts):
-            add_legend_entry(ax, text, marker="" if is_joined else "d", **_dashed(curve) | unjoined)
+    unjoined = {} if is_joined else NO_LINE
+    for hue, look in zip(hues, styles, strict=False):
+        ax.plot([], [], label=hue_name(layout.hue_label, hue), **look | unjoined)
+    for index, name in enumerate(dashed):
+        look = _dashed(index) | unjoined
+        add_legend_entry(ax, texts[name], marker="" if is_joined else "d", **look)
+    if (numbers["series"] == "audit:auc").any():
+        ax.axhline(0.5, **CHANCE)
+        add_legend_entry(ax, AUC_OF_CHANCE, **CHANCE)
     if numbers["series"].str.startswith(FLOOR).any():
         add_legend_entry(ax, FLOOR_KEY, color="0.3", **FLOOR_LINE if is_joined else FLOOR_MARK)
     if _at_floor(numbers).any():
         add_legend_entry(ax, AT_ITS_FLOOR, **AT_FLOOR_MARK)
     if "published" in numbers:
         add_legend_entry(ax, "Published", color="0.3", marker="o", **PUBLISHED_POINT)
-    ax.set(xlabel={"epoch": "Epoch"}.get(x_label, x_label), ylabel="Error")
+    ax.set(xlabel={"epoch": "Epoch"}.get(layout.x_label, layout.x_label), ylabel="Error")
     if numbers["value"].min() >= 0:  # A limit that was set would still hold on a log scale.
         ax.lines[0].sticky_edges.y.append(0)
         ax.update_datalim([(0, 0)], updatex=False)
@@ -229,7 +230,7 @@ def _draw_curve(
     ax: Axes, rows: pd.DataFrame, floor: pd.DataFrame, style: dict[str, Any], is_joined: bool
 ) -> None:
     x, value, lower, upper = (rows[c].to_numpy(float) for c in ("x", "value", "lower", "upper"))
-    ax.plot(x, value, markersize=4.5, **style | ({} if is_joined else NO_LINE))
+    ax.plot(x, value, **style | ({} if is_joined else NO_LINE))
     if is_joined:
         ax.fill_between(x, lower, upper, color=style["color"], alpha=0.15, linewidth=0)
     # A band needs two points side by side.
@@ -295,43 +296,45 @@ def _below_the_gap(numbers: pd.DataFrame) -> str:
 
 
 def draw_diagnostics(
-    numbers: pd.DataFrame, pairs: pd.DataFrame, title: str, paths: Sequence[Path]
+    numbers: pd.DataFrame, pairs: pd.DataFrame, layout: Layout, paths: Sequence[Path]
 ) -> None:
     """Save estimates against the number of masks, beside a histogram of the pairs' information."""
-    with saved_figure(paths, (8.6, 4.3)) as figure:
+    with saved_figure(paths, (8.6, 4.3), layout) as (figure, colors):
         left, right = figure.subplots(1, 2)
-        _draw_curves(left, numbers, "Masks used")
+        _draw_curves(left, numbers, layout, colors=colors)
         use_log_x(left, numbers["x"].unique())
-        bins = np.linspace(0, np.log(2) + 1e-9, 29).tolist()
-        right.hist(pairs["information"], bins, color=COLOURS[1], alpha=0.7, label="Measured")
-        right.hist(pairs["floor"], bins, color="0.2", histtype="step", linestyle=":", label="Floor")
+        histogram: dict[str, Any] = {"bins": np.linspace(0, np.log(2) + 1e-9, 29), "ax": right}
+        outline = {"element": "step", "fill": False, "linestyle": ":"}
+        sns.histplot(x=pairs["information"].to_numpy(), color=RED, label="Measured", **histogram)
+        sns.histplot(
+            x=pairs["floor"].to_numpy(), color="0.2", label="Floor", **histogram, **outline
+        )
         right.set(xlabel="Information in a pair (nats)", ylabel="Pairs", yscale="log")
         right.yaxis.set_major_formatter("{x:g}")
         right.yaxis.set_minor_formatter("")
-        right.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, fontsize="small")
-        set_title(figure, title)
-        legend_and_notes(figure, "Bands: one standard deviation over supersamples.", panels=1)
+        right.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+        finish(figure, layout, "Bands: one standard deviation over supersamples.", panels=1)
 
 
-def draw_leaks(leaks: pd.DataFrame, images: np.ndarray, title: str, paths: Sequence[Path]) -> None:
+def draw_leaks(
+    leaks: pd.DataFrame, images: np.ndarray, layout: Layout, paths: Sequence[Path]
+) -> None:
     """Save the pictures whose information is furthest above its floor. `images` is the pool's."""
     top = leaks[leaks["excess"] > 0].drop_duplicates("example").head(PICTURES)
     rows = max(1, ceil(len(top) / PICTURES_A_ROW))
-    with saved_figure(paths, (1.1 * PICTURES_A_ROW, 1.4 * rows + 0.5)) as figure:
+    with saved_figure(paths, (1.1 * PICTURES_A_ROW, 1.4 * rows + 0.5), layout) as (figure, _):
         axes = figure.subplots(rows, PICTURES_A_ROW).ravel()
         for ax in axes:
             ax.set_axis_off()
         for ax, leak in zip(axes, top.to_dict("records"), strict=False):
             ax.imshow(_picture(images[leak["example"]]), cmap="gray")
             ax.set_title(
-                f"{str(leak.get('group', leak.get('label', '')))[:14]}\n{leak['excess']:.2f}",
-                fontsize="small",
+                f"{str(leak.get('group', leak.get('label', '')))[:14]}\n{leak['excess']:.2f}"
             )
-        set_title(figure, title)
         note = (
             "Above each picture: its label or group, and its information less its floor, in nats."
         )
-        legend_and_notes(figure, note if len(top) else "No example is above its floor.")
+        finish(figure, layout, note if len(top) else "No example is above its floor.")
 
 
 def _picture(image: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ settings, such as n or the learner, that tell its stores apart.
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,12 +15,16 @@ import pandas as pd
 from tabulate import tabulate
 
 from fcmi.errors import FcmiError
-from fcmi.plots.settings import AUDIT_CURVES, FLOOR, curve_label, result_key
+from fcmi.plots.settings import AUDIT_CURVES, FLOOR, GIVEN, Table, curve_label, result_key
 from fcmi.results import BOUNDS_COLUMNS, KEY, from_bounds
 from fcmi.validation import type_checked
 
 ERROR = "test_error"
-DAGGER, AT_ITS_FLOOR = r"$^\dagger$", "At its floor: shuffled masks give as much"
+PLUS_MINUS, DAGGER = r"$\pm$", r"$^\dagger$"
+FOOTNOTES = {
+    PLUS_MINUS: "One standard deviation",
+    DAGGER: "At its floor: shuffled masks give as much",
+}
 SYMBOLS = {
     "|": r"\textbar{}",
     "\N{GREEK SMALL LETTER EPSILON}": r"$\varepsilon$",
@@ -168,6 +173,7 @@ def latex(
     names: Mapping[str, str] | None = None,
     digits: int = 3,
     *,
+    intervals: bool = True,
     math: bool = False,
 ) -> str:
     """A LaTeX tabular with a column for each curve, and its 95% intervals. It needs booktabs.
@@ -180,12 +186,31 @@ def latex(
         curves: As for `fcmi.plot`.
         names: Headings in place of the usual ones, by curve.
         digits: After the point, from 0 to 15.
+        intervals: If false, each value has one standard deviation, as `fcmi.plot` draws by default.
         math: Whether `$...$` in names and rows is mathematics. All else is set as plain text.
     """
-    table = as_results(table, ["low", "high", x])
-    x, places = x or default_axis(table), int(min(max(digits, 0), 15))
-    curves = curves or default_curves(table)
+    table = as_results(table, [*(["low", "high"] if intervals else ["std"]), x])
+    x, curves = x or default_axis(table), curves or default_curves(table)
+    rows = [curve_rows(table if x else table.assign(n=0), curve, x or "n") for curve in curves]
+    numbers = pd.concat(rows).drop(columns=[] if intervals else ["low", "high"], errors="ignore")
+    return _tabular(numbers, Table(x=x or "", digits=digits, names=dict(names or {}), math=math))
 
+
+def latex_of_figure(numbers: pd.DataFrame, table: Table) -> str:
+    """The LaTeX table of `plotted_numbers`, with the spread that their figure shows."""
+    numbers = numbers[~numbers["series"].str.startswith(FLOOR)]
+    numbers = numbers.assign(x=numbers_or_names(numbers["x"]))
+    if "hue" in numbers:  # A row for each colour and x.
+        is_given, at = numbers["series"].str.startswith(GIVEN), numbers["x"].map(value_text)
+        rows = at.where(is_given, numbers["hue"].map(value_text) + ", " + at)
+        numbers, table = numbers.assign(x=rows), replace(table, x=f"series, {table.x}")
+    return _tabular(numbers, table)
+
+
+def _tabular(numbers: pd.DataFrame, table: Table) -> str:
+    """Each value has its interval if `numbers` has those, and otherwise its standard deviation."""
+    x, places, math = table.x, int(min(max(table.digits, 0), 15)), table.math
+    curves = [*numbers["series"].unique()]
     verbatim: list[str] = []
 
     def kept(source: str) -> str:
@@ -200,22 +225,27 @@ def latex(
         return "".join(kept(SYMBOLS[each]) if each in SYMBOLS else each for each in text)
 
     def cell(row: pd.Series) -> str:
-        value, low, high = (f"{row[name]:.{places}f}" for name in ("value", "low", "high"))
         if pd.isna(row["value"]):
             return ""
-        mark = kept(DAGGER) if row.get("at_floor") in (True,) else ""
-        return value + mark if pd.isna(row["low"]) else f"{value} ({low}, {high}){mark}"
+        text = f"{row['value']:.{places}f}"
+        if pd.notna(row.get("low")):
+            text += f" ({row['low']:.{places}f}, {row['high']:.{places}f})"
+        elif "low" not in row and pd.notna(row["std"]):
+            text += f" {kept(PLUS_MINUS)} {row['std']:.{places}f}"
+        return text + (kept(DAGGER) if row.get("at_floor") in (True, "True") else "")
 
-    columns = [curve_rows(table if x else table.assign(n=0), curve, x or "n") for curve in curves]
-    cells = pd.concat([rows.set_index("x").apply(cell, axis=1) for rows in columns], axis=1)
-    headings = [*curve_labels(pd.concat(columns), curves, names or {}).values()]
+    columns = (numbers[numbers["series"] == curve].set_index("x") for curve in curves)
+    cells = pd.concat([rows.apply(cell, axis=1) for rows in columns], axis=1)
+    if any(curve.startswith(GIVEN) for curve in curves) and are_numbers(cells.index.to_series()):
+        cells = cells.sort_index()
+    headings = [*curve_labels(numbers, curves, table.names or {}).values()]
     body = cells.fillna("").to_numpy().tolist()
     if x:
         headings.insert(0, x)
         body = [[protected(str(at)), *row] for at, row in zip(cells.index, body, strict=True)]
     text = tabulate(body, [*map(protected, headings)], "latex_booktabs", disable_numparse=True)
-    if DAGGER in verbatim:
-        footnote = rf"\multicolumn{{{len(headings)}}}{{l}}{{{DAGGER} {AT_ITS_FLOOR}}} \\"
+    for sign in (sign for sign in FOOTNOTES if sign in verbatim):
+        footnote = rf"\multicolumn{{{len(headings)}}}{{l}}{{{sign} {FOOTNOTES[sign]}}} \\"
         text = text.replace(r"\end{tabular}", f"{footnote}\n\\end{{tabular}}")
     return re.sub("\0(\\d+)\0", lambda found: verbatim[int(found[1])], text) + "\n"
 

@@ -5,12 +5,12 @@ A curve is `BOUND` or `BOUND:SCOPE`, after `corrected:` if it is the corrected e
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal
 
-from fcmi.records import Record
+from fcmi.records import Record, added
 
-FLOOR, CORRECTED = "floor:", "corrected:"
-"""The prefixes of a curve's floor and of its corrected estimate."""
+FLOOR, CORRECTED, GIVEN = "floor:", "corrected:", "given:"
+"""The prefixes of a curve's floor, of its corrected estimate, and of a curve from a user's file."""
 MEANS = ("gap", "train_error", "test_error", "sgld", "sgld_published")
 """The curves that are plain means, and so the same for every estimator."""
 LABELS = {
@@ -75,38 +75,50 @@ class Selection(Record):
     points: tuple[str, ...] = ()
     """Each store's name in the column `point` of the estimates."""
     reduced: bool = False
+
+
+class Table(Record):
+    """How a figure's numbers are set as a LaTeX table."""
+
+    x: str
+    """The heading of its first column."""
+    digits: int = 3
     names: dict[str, str] | None = None
     math: bool = False
 
 
 class Layout(Record):
-    """The texts, axes and size of a saved figure."""
+    """The texts, axes and size of a saved figure. A reason to draw it again shows few defaults."""
 
     title: str
     x_label: str
     y_label: str | None = None
     """By default it says what is shown, and names the loss."""
     loss_label: str = ""
-    hue_label: str = ""
+    hue_label: str = added(default="")
     """The name that goes before each value of the hue in the legend."""
     even: bool = False
     """Whether the x values are spaced evenly, whatever they are."""
-    log_x: bool = False
-    log_y: bool = False
+    log_x: bool = added(default=False)
+    log_y: bool = added(default=False)
     x_limits: tuple[float, ...] | None = None
     y_limits: tuple[float, ...] | None = None
     size: tuple[float, ...] | None = None
     """The width and the height, in inches."""
     names: dict[str, str] | None = None
-    bare: bool = False
+    colors: Any = None
+    """A palette's name, a list of colours, or a mapping from curves and hues to colours."""
+    style: tuple[str, ...] = added(default=())
+    """Matplotlib's style files, in rising order of priority."""
+    bare: bool = added(default=False)
     """Whether to leave out the title and the note."""
-    math: bool = False
+    math: bool = added(default=False)
     """Whether `$...$` in the title, the labels and the names is mathematics."""
-    legend: LegendPlace = "below"
-    zoom: tuple[str, ...] = ()
+    legend: LegendPlace = added(default="below")
+    zoom: tuple[str, ...] = added(default=())
     """The curves to repeat in a second panel."""
     note: str = ""
-    warning: str = ""
+    warning: str = added(default="")
 
 
 def split_curve(curve: str) -> tuple[str, str]:
@@ -127,6 +139,14 @@ def result_key(curve: str) -> tuple[str, str, str]:
     return bound, scope or "conditional", "corrected" if curve.startswith(CORRECTED) else "plug-in"
 
 
+def under_any_spelling(given: Mapping[str, str], curve: str) -> str | None:
+    """What the user gave for a curve, with or without its usual scope."""
+    short = curve.removesuffix(":conditional").removeprefix(GIVEN)
+    return next(
+        (given[key] for key in (curve, short, f"{curve}:conditional") if key in given), None
+    )
+
+
 def curve_label(
     curve: str, others: Sequence[str], names: Mapping[str, str], estimators: Sequence[str] = ()
 ) -> str:
@@ -135,12 +155,14 @@ def curve_label(
     Unless it is in `names`, it has a bound's `estimators`, and its scope if any is not conditional.
     """
     bound, scope = split_curve(curve)
-    spellings = curve, curve.removesuffix(":conditional"), f"{curve}:conditional"
-    name = next((names[each] for each in spellings if each in names), AUDIT_CURVES.get(curve))
+    name = under_any_spelling(names, curve)
+    if name is None:
+        name = curve.removeprefix(GIVEN) if curve.startswith(GIVEN) else AUDIT_CURVES.get(curve)
     if name is not None:
         return name
     name = LABELS.get(bound, bound[:1].upper() + bound[1:].replace("_", " "))
     bounds = (other for other in (curve, *others) if other not in AUDIT_CURVES)
+    bounds = (other for other in bounds if not other.startswith(GIVEN))
     mixed = any(split_curve(other)[1] not in ("", "conditional") for other in bounds)
     details = [*([scope] if scope and mixed else []), *([] if bound in MEANS else estimators)]
     return f"{name} ({', '.join(details)})" if details else name

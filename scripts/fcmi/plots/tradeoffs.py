@@ -7,13 +7,18 @@ from pathlib import Path
 from textwrap import fill
 from typing import Any
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.transforms import Bbox
 
 from fcmi.errors import FcmiError
+from fcmi.plots.axes import AUC_OF_CHANCE, CHANCE, apply_labels_and_limits, set_math, use_log_y
+from fcmi.plots.legends import add_legend, add_legend_entry, finish, hue_name
+from fcmi.plots.palettes import recoloured, unused_styles
 from fcmi.plots.series import (
     ERROR,
     first_few,
@@ -24,17 +29,7 @@ from fcmi.plots.series import (
     with_columns,
 )
 from fcmi.plots.settings import TRADE_OFF_LABELS, Layout, error_label
-from fcmi.plots.style import (
-    add_legend_entry,
-    apply_labels_and_limits,
-    current_axis,
-    finish,
-    hue_name,
-    saved_figure,
-    set_math,
-    unused_styles,
-    use_log_y,
-)
+from fcmi.plots.style import saved_figure
 from fcmi.results import WIDE_SUFFIXES
 from fcmi.validation import type_checked
 
@@ -44,7 +39,6 @@ BAR: dict[str, Any] = {"alpha": 0.35, "linewidth": 1.2}
 DIRECTIONS = ((1, 1), (-1, 1), (1, -1), (-1, -1))
 DISTANCES = (5, 12, 22, 36)
 """The distances, in points, at which a text is tried. From the second on, a line leads to it."""
-CHANCE: dict[str, Any] = {"color": "0.5", "linestyle": "--", "linewidth": 0.8}
 LEAST_RATE = 1e-5
 ROC_POINTS, ROC_MARKERS = 400, 6
 
@@ -68,9 +62,9 @@ def trade_off(
         ax: The axis to draw on, in place of the current one.
     """
     points, written = _points(table, y, hue, label)
-    ax = ax or current_axis()
+    ax = ax or plt.gca()
     _draw_points(ax, points, y, hue or "", written)
-    ax.legend(fontsize="small")
+    add_legend(ax, fontsize="small")
     set_math(ax)
     _write_beside(ax, points)
     if lacking := _without_value(points, y):
@@ -88,10 +82,10 @@ def draw_trade_off(
 ) -> None:
     """Save the figure of `trade_off`, in each path's format."""
     points, written = _points(table, y, hue, label)
-    width, height = layout.size or (5.4, 4.4 + 0.09 * points["hue"].nunique())
-    with saved_figure(paths, (width, height), layout.math) as figure:
+    size = 5.4, 4.4 + 0.09 * points["hue"].nunique()
+    with saved_figure(paths, size, layout) as (figure, colors):
         ax = figure.subplots()
-        _draw_points(ax, points, y, layout.hue_label, written)
+        _draw_points(ax, points, y, layout.hue_label, written, colors)
         ax.set_xlabel(error_label(layout.loss_label, "Test error"))
         if layout.log_x:
             ax.set_xscale("log")
@@ -133,19 +127,23 @@ def _points(
 
 
 def _draw_points(
-    ax: Axes, points: pd.DataFrame, y: str, hue_label: str, written: Sequence[str]
+    ax: Axes, points: pd.DataFrame, y: str, hue_label: str, written: list[str], colors: Any = None
 ) -> None:
     hues, shown = in_order(points["hue"]), points.dropna(subset=["x", "y"])
-    for hue, look in zip(hues, unused_styles(ax, len(hues)), strict=True):
+    styles = recoloured(unused_styles(ax, len(hues)), [*map(value_text, hues)], colors)
+    for hue, look in zip(hues, styles, strict=True):
         rows, name = shown[shown["hue"] == hue], hue_name(hue_label, hue) if hue != "" else None
         ax.hlines(rows["y"], rows["x_low"], rows["x_high"], look["color"], **BAR)
         ax.vlines(rows["x"], rows["y_low"], rows["y_high"], look["color"], **BAR)
-        ax.plot(rows["x"], rows["y"], linestyle="", markersize=5.5, label=name, zorder=3, **look)
+        ax.plot(rows["x"], rows["y"], linestyle="", label=name, zorder=3, **look)
     front = shown[shown["unbeaten"]].sort_values("x")
     ax.plot(front["x"], front["y"], **RING, **FRONT)
     add_legend_entry(ax, "No other beats it on both", **RING | {"markersize": 9}, **FRONT)
     if shown[["x_low", "y_low"]].notna().any(axis=None):
         add_legend_entry(ax, "95% intervals", color="0.3", **BAR)
+    if y == "auc":
+        ax.axhline(0.5, **CHANCE)
+        add_legend_entry(ax, AUC_OF_CHANCE, **CHANCE)
     if written:
         add_legend_entry(ax, f"Text: {', '.join(map(str, written))}", linestyle="")
     ax.set(xlabel="Test error", ylabel=TRADE_OFF_LABELS.get(y, y))
@@ -211,9 +209,9 @@ def plot_roc(audits: Any, ax: Axes | None = None) -> Axes:
     named = audits if isinstance(audits, Mapping) else {getattr(audits, "attack", ""): audits}
     if not len(named) or not all(hasattr(audit, "roc") for audit in named.values()):
         raise FcmiError("audits: give what fcmi.audit returned, or a mapping from names to such")
-    ax = ax or current_axis()
+    ax = ax or plt.gca()
     _draw_roc_curves(ax, [(hue_name("", name), audit.roc) for name, audit in named.items()])
-    ax.legend(fontsize="small", loc="lower right")
+    add_legend(ax, fontsize="small", loc="lower right")
     set_math(ax)
     return ax
 
@@ -224,29 +222,28 @@ def draw_roc(table: pd.DataFrame, layout: Layout, paths: Sequence[Path]) -> None
     if unknown := [path for path in paths if path.suffix[1:].lower() not in formats]:
         raise FcmiError(f"{unknown[0]}: a figure's name must end in .pdf, .png or .svg")
     curves = table.groupby("hue", sort=False, dropna=False)
-    width, height = layout.size or (3.8, 4.1 + 0.1 * curves.ngroups)
-    with saved_figure(paths, (width, height), layout.math) as figure:
+    with saved_figure(paths, (3.8, 4.1 + 0.1 * curves.ngroups), layout) as (figure, colors):
         ax = figure.subplots()
-        _draw_roc_curves(
-            ax, [(hue_name(layout.hue_label, value), curve) for value, curve in curves]
-        )
+        named = [(hue_name(layout.hue_label, value), curve) for value, curve in curves]
+        _draw_roc_curves(ax, named, colors)
         apply_labels_and_limits(ax, layout)
         finish(figure, layout)
 
 
-def _draw_roc_curves(ax: Axes, curves: list[tuple[str, pd.DataFrame]]) -> None:
+def _draw_roc_curves(ax: Axes, curves: list[tuple[str, pd.DataFrame]], colors: Any = None) -> None:
     """Draw named curves on log-log axes. Each starts at its finest step, and is linear in a tie."""
     least = ax.get_xlim()[0] if ax.get_xscale() == "log" else 0.01
-    styles = unused_styles(ax, len(curves))
+    styles = recoloured(unused_styles(ax, len(curves)), [name for name, _ in curves], colors)
     for index, (name, curve) in enumerate(curves):
         fpr, tpr = curve["fpr"].to_numpy(), curve["tpr"].to_numpy()
         start = float(np.clip(np.diff(fpr)[np.diff(fpr) > 0].min(), LEAST_RATE, 0.01))
         rates, step = np.geomspace(start, 1, ROC_POINTS), ROC_POINTS // ROC_MARKERS
-        marks: dict[str, Any] = {"markevery": (index * step // 3 % step, step), "markersize": 4}
+        marks: dict[str, Any] = {"markevery": (index * step // 3 % step, step)}
         label = f"{name} (AUC {np.trapezoid(tpr, fpr):.2f})"
-        ax.plot(rates, np.interp(rates, fpr, tpr), label=label, **marks, **styles[index])
+        line = {"x": rates, "y": np.interp(rates, fpr, tpr), "estimator": None, "legend": False}
+        sns.lineplot(**line, ax=ax, label=label, **marks, **styles[index])
         least = min(least, start)
-    ax.plot([LEAST_RATE, 1], [LEAST_RATE, 1], zorder=1, **CHANCE)
+    ax.plot([LEAST_RATE, 1], [LEAST_RATE, 1], **CHANCE)
     add_legend_entry(ax, "Chance", **CHANCE)
     ax.set(xscale="log", yscale="log", xlim=(least, 1), ylim=(least, 1.15))
     ax.set(xlabel="False positives", ylabel="Members found")

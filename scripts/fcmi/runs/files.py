@@ -90,11 +90,11 @@ def run_files(
                     yield RunFile.read(path)
 
 
-def finished_runs(folder: Path, needs_form: bool) -> dict[Position, float]:
-    """The seconds that each reusable run of a folder took to train."""
+def finished_runs(folder: Path, needs_form: bool) -> Runs:
+    """The reusable runs of a folder, with only their `seconds` and `environment`."""
     current = (file for file in run_files(folder) if not changed(file.dependencies or {}))
     runs = (run for file in current for run in file.reusable(needs_form).items())
-    return {position: float(record["seconds"][0]) for position, record in runs}
+    return {at: as_records({k: run[k] for k in ("seconds", "environment")}) for at, run in runs}
 
 
 def _overlaps(numbers: range | None, first: int, last: int) -> bool:

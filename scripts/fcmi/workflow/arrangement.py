@@ -9,7 +9,8 @@ from typing import Any
 
 from fcmi.errors import FcmiError
 from fcmi.records import Json
-from fcmi.workflow.config import Figure, readable
+from fcmi.sweeps import readable
+from fcmi.workflow.config import Figure
 from fcmi.workflow.points import Point
 
 ABSENT: Any = object()

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from fcmi.errors import PACKAGE, FcmiError
-from fcmi.files import digest, write_text
+from fcmi.files import digest, file_checksum, file_stamp, write_text
 from fcmi.runs.sources import sources_of
 from fcmi.workflow import paths
 
@@ -50,15 +51,24 @@ class Findings:
                         write_note(file, self._known[file])
         return self._known[file]
 
-    def code(self, module: str) -> str:
-        """A digest that changes when a module of jobs/, or what it imports, does something else."""
+    def call(self, function: str, *arguments: Any, file: Path | None = None) -> Any:
+        """The cached result of `module:function`, whose libraries are slow to load."""
+        question = [function, arguments, file and file_stamp(file)]
+        return self.answer(question, lambda: [resolve_name(function)(*arguments)])[0]
 
-        def fingerprint() -> str:
-            file = PACKAGE / "workflow/jobs" / f"{module}.py"
-            sources = sources_of([file], [PACKAGE.parent], skip=PLUMBING)
-            return digest(sorted(source.syntax for source in sources.values()))
+    def code(self, file: str, *others: Path) -> list[str]:
+        """The name and fingerprint of a file of jobs/, each file that it imports, and `others`.
 
-        return self.answer(["code", module], fingerprint)
+        A fingerprint changes when the file does something else, and not with its comments.
+        """
+
+        def fingerprints() -> list[str]:
+            sources = sources_of([PACKAGE / "workflow" / file], [PACKAGE.parent], skip=PLUMBING)
+            named = ((path.relative_to(PACKAGE.parent), code) for path, code in sources.items())
+            return sorted(f"{path} {code.wording}" for path, code in named if not code.is_empty)
+
+        beside = [f"{other.name} {file_checksum(other)[:16]}" for other in others]
+        return self.answer(["code", file], fingerprints) + beside
 
 
 @cache

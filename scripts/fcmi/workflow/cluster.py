@@ -1,13 +1,14 @@
 """The time, memory and GPU that each job asks of SLURM or of the user's own machine."""
 
 from collections.abc import Callable
-from functools import cached_property
 from math import prod
 from typing import Any
 
 from fcmi.runs.devices import drivers_gpus
 from fcmi.workflow.config import Config
-from fcmi.workflow.engine import Engine
+from fcmi.workflow.engine import Engine, Wildcards, signed
+from fcmi.workflow.paths import span
+from fcmi.workflow.points import TrainedPoint
 from fcmi.workflow.variants import Variant
 
 GPU_PLACES = "gpu_places"
@@ -17,37 +18,16 @@ SAFETY_FACTOR, SLOWER_GPU = 3, 3
 EMBEDDING_SECONDS_A_ROW = {"cpu": 0.1, "gpu": 0.005}
 
 
-def seconds_per_run(variant: Variant, n: int, gpu: bool) -> float:
-    return variant.settings.learner.cost(variant.problem, n, gpu).seconds
-
-
-def training_minutes(variant: Variant, n: int, runs: int, gpu: bool) -> int:
-    seconds = runs * seconds_per_run(variant, n, gpu) * (SLOWER_GPU if gpu else 1)
-    return START_MINUTES + int(SAFETY_FACTOR * seconds / 60)
-
-
-def training_megabytes(variant: Variant, n: int, gpu: bool) -> int:
-    """Memory for the libraries, a few float copies of the supersample, and the learner."""
-    data = 2 * n * prod(variant.problem.shape) * 16 / 1e6
-    own = variant.settings.learner.cost(variant.problem, n, gpu).megabytes
-    return int((4000 if gpu else 2000) + data + own)
-
-
 def on_attempt(attempt: int, first: float) -> int:
     """Each retry doubles what a job asks for."""
     return int(first) * 2 ** (attempt - 1)
 
 
-def memory(base: int, per_input_mb: int = 0) -> Callable[..., int]:
+def _memory(base: int, per_input_mb: int) -> Callable[..., int]:
     """A rule's `mem_mb`: `base`, and so much more for each MB of its inputs."""
     return lambda wildcards, input, attempt: on_attempt(
         attempt, base + per_input_mb * input.size_mb
     )
-
-
-def embedding_minutes(variant: Variant, gpu: bool) -> int:
-    seconds = (variant.pool.size or 0) * EMBEDDING_SECONDS_A_ROW["gpu" if gpu else "cpu"]
-    return START_MINUTES + int(SAFETY_FACTOR * seconds / 60)
 
 
 class Cluster:
@@ -55,11 +35,6 @@ class Cluster:
 
     def __init__(self, config: Config, engine: Engine) -> None:
         self.config, self.slurm, self.engine = config, config.slurm, engine
-
-    @cached_property
-    def _has_local_gpus(self) -> bool:
-        """Whether Snakemake counts the places on local GPUs, and starts no job without one."""
-        return self.engine.runs_jobs_here and self.engine.has_limit(GPU_PLACES)
 
     @property
     def may_requeue(self) -> bool:
@@ -71,6 +46,37 @@ class Cluster:
         if gpus and not self.engine.has_limit(GPU_PLACES):
             self.engine.set_limit(GPU_PLACES, len(gpus) * self.config.jobs_per_gpu)
 
+    def for_training(self, point_of: Callable[[Wildcards], TrainedPoint]) -> dict[str, Any]:
+        """Time, memory and GPU follow n, the learner and the number of runs in the job."""
+
+        def on_gpu(wildcards: Wildcards) -> bool:
+            learner = point_of(wildcards).variant.settings.learner
+            return self.config.device != "cpu" and learner.uses_gpu
+
+        def minutes(wildcards: Wildcards) -> int:
+            runs = len(span(wildcards.supersamples)) * len(span(wildcards.runs))
+            seconds = runs * point_of(wildcards).cost(gpu := on_gpu(wildcards)).seconds
+            return START_MINUTES + int(SAFETY_FACTOR * seconds * (SLOWER_GPU if gpu else 1) / 60)
+
+        def megabytes(wildcards: Wildcards, attempt: int) -> int:
+            """For the libraries, a few float copies of the supersample, and the learner."""
+            point, gpu = point_of(wildcards), on_gpu(wildcards)
+            data = 2 * point.n * prod(point.variant.problem.shape) * 16 / 1e6
+            return on_attempt(attempt, (4000 if gpu else 2000) + data + point.cost(gpu).megabytes)
+
+        asked = self._for_either(on_gpu, minutes) | {"mem_mb": megabytes}
+        return {name: signed(function) for name, function in asked.items()}
+
+    def for_embedding(self, variant_of: Callable[[Wildcards], Variant]) -> dict[str, Any]:
+        gpu = self.config.device != "cpu"
+
+        def minutes(wildcards: Wildcards) -> int:
+            rows = variant_of(wildcards).pool.size or 0
+            seconds = rows * EMBEDDING_SECONDS_A_ROW["gpu" if gpu else "cpu"]
+            return START_MINUTES + int(SAFETY_FACTOR * seconds / 60)
+
+        return self._for_either(lambda wildcards: gpu, minutes) | {"mem_mb": _memory(6000, 2)}
+
     def runtime(self, minutes: Callable[[Any], int] | int) -> Callable[..., int]:
         """A rule's `runtime`. Each retry doubles it, up to the config's `max_runtime`."""
 
@@ -80,18 +86,20 @@ class Cluster:
 
         return asked
 
-    def for_cpu(self, minutes: int) -> dict[str, Any]:
-        return {"runtime": self.runtime(minutes), **self._queue(lambda wildcards: False)}
+    def for_cpu(self, minutes: int, mem_mb: int, per_input_mb: int = 0) -> dict[str, Any]:
+        asked = {"runtime": self.runtime(minutes), "mem_mb": _memory(mem_mb, per_input_mb)}
+        return asked | self._queue(lambda wildcards: False)
 
-    def for_either(
+    def _for_either(
         self, wants_gpu: Callable[[Any], bool], minutes: Callable[[Any], int]
     ) -> dict[str, Any]:
         gpu = self.slurm.gpu
         resources = {"runtime": self.runtime(minutes), **self._queue(wants_gpu)}
         resources["gpu"] = lambda wildcards: int(wants_gpu(wildcards) and not gpu.gres)
-        resources[GPU_PLACES] = lambda wildcards: (
-            1 if wants_gpu(wildcards) and self._has_local_gpus else None
-        )
+        if self.engine.has_limit(GPU_PLACES):
+            resources[GPU_PLACES] = lambda w: (
+                1 if wants_gpu(w) and self.engine.runs_jobs_here else None
+            )
         for name, value in (("gres", gpu.gres), ("gpu_model", gpu.model)):
             if value:
                 resources[name] = _either(wants_gpu, value, None)

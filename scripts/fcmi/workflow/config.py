@@ -1,19 +1,15 @@
-"""The keys of a config: experiments, their sweeps, figures and the cluster's queues.
+"""The keys of a config: experiments, figures and the cluster's queues.
 
 config/schema.json is made from these records.
 """
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from copy import deepcopy
-from dataclasses import dataclass, field
-from itertools import product
+from dataclasses import field
 from typing import Annotated, Any, Literal
 
 from fcmi.data.settings import Data, Location, OwnData
-from fcmi.errors import FcmiError
-from fcmi.learners import LEARNER_KINDS, AnyLearner
+from fcmi.learners import AnyLearner
 from fcmi.learners.torch.options import Precision
 from fcmi.plots.settings import TRADE_OFF_LABELS, LegendPlace
 from fcmi.records import (
@@ -21,7 +17,6 @@ from fcmi.records import (
     After,
     Before,
     Count,
-    Json,
     Limits,
     OneOf,
     Params,
@@ -31,10 +26,9 @@ from fcmi.records import (
     Texts,
     added,
     distinct,
-    with_keys_restored,
 )
-from fcmi.redaction import SECRET, redacted
 from fcmi.runs.settings import Device, Masks, Placement, Protocol, Seed, SupersampleCount
+from fcmi.sweeps import Sweeps, with_swept_parts
 from fcmi.validation import json_schema
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
@@ -49,116 +43,6 @@ def _safe_name(name: str) -> str:
 Name = Annotated[str, After(_safe_name)]
 Inches = Annotated[float, Limits(ge=1.5, le=40)]
 TWO = Limits(min_length=2, max_length=2)
-
-
-WHOLE = ("data", "learner", "loss")
-"""The parts of an experiment that a sweep may replace, or reach into."""
-
-
-class Sweep(Record):
-    """Several values for one setting. Several sweeps make a grid."""
-
-    setting: Annotated[str, Limits(pattern=rf"^({'|'.join(WHOLE)})(\.\w+)*$")]
-    values: Annotated[tuple[Any, ...], *ONE_OR_MORE, Before(with_keys_restored), After(distinct)]
-    names: Texts | None = None
-
-    def __post_init__(self) -> None:
-        if self.names and len(self.names) != len(self.values):
-            raise ValueError("`names` must have one name for each of `values`")
-
-
-def _with_names_apart(sweep: Any) -> Any:
-    """Whole parts may be given as a mapping from their names."""
-    is_whole = isinstance(sweep, dict) and sweep.get("setting") in WHOLE
-    if is_whole and isinstance(named := sweep.get("values"), dict) and "names" not in sweep:
-        return sweep | {"names": list(named), "values": list(named.values())}
-    return sweep
-
-
-def _each_setting_once(sweeps: tuple[Sweep, ...]) -> tuple[Sweep, ...]:
-    distinct(tuple(sweep.setting for sweep in sweeps))
-    return sweeps
-
-
-Sweeps = Annotated[
-    tuple[Annotated[Sweep, Before(_with_names_apart)], ...], *ONE_OR_MORE, After(_each_setting_once)
-]
-
-
-def with_swept_parts(experiment: Any) -> Any:
-    """An experiment may leave out a part that it sweeps whole. The first value then stands in."""
-    given = experiment.get("sweep") if isinstance(experiment, dict) else None
-    for sweep in map(_with_names_apart, given if isinstance(given, list) else [given]):
-        is_whole = isinstance(sweep, dict) and sweep.get("setting") in WHOLE
-        if is_whole and isinstance(sweep.get("values"), list) and sweep["values"]:
-            experiment = {sweep["setting"]: sweep["values"][0]} | experiment
-    return experiment
-
-
-@dataclass(frozen=True)
-class Choice:
-    """One value of a sweep."""
-
-    sweep: Sweep
-    index: int
-
-    @property
-    def setting(self) -> str:
-        return self.sweep.setting
-
-    @property
-    def value(self) -> Any:
-        return self.sweep.values[self.index]
-
-    @property
-    def cell(self) -> float | str:
-        """The value as a table shows it."""
-        if self.sweep.names or self.setting in WHOLE:
-            return self.label
-        return self._shown if type(self._shown) in (int, float) else str(self._shown)
-
-    @property
-    def _shown(self) -> Any:
-        *parents, name = self.setting.split(".")
-        shown = redacted(self.value, name, is_param="params" in parents)
-        return f"value {self.index}" if SECRET in str(shown) else shown
-
-    @property
-    def label(self) -> float | str:
-        """The value as a figure shows it."""
-        return self.sweep.names[self.index] if self.sweep.names else readable(self._shown)
-
-
-def readable(value: Any) -> float | str:
-    """A number stays one. A learner's settings read as a call, such as SVC(C=10)."""
-    if type(value) in (int, float):
-        return value
-    if not (isinstance(value, dict) and (kind := LEARNER_KINDS.key_among(value))):
-        return str(value)
-    name, params = (kind, value[kind]) if isinstance(value[kind], dict) else (str(value[kind]), {})
-    details = {key: item for key, item in value.items() if key not in (kind, "params")}
-    details |= params | (value["params"] if isinstance(value.get("params"), dict) else {})
-    listed = ", ".join(f"{key}={readable(item)}" for key, item in details.items())
-    return name.replace(":", ".").rpartition(".")[2] + (f"({listed})" if listed else "")
-
-
-def grid(sweeps: Sequence[Sweep]) -> Iterator[tuple[Choice, ...]]:
-    """Each combination of values, with the last sweep running fastest. No sweep gives one."""
-    return product(*([Choice(s, index) for index in range(len(s.values))] for s in sweeps))
-
-
-def filled_in(experiment: Json, choices: Sequence[Choice]) -> Json:
-    """The experiment with the chosen values. A part is replaced before the settings within it."""
-    changed = deepcopy(experiment)
-    for choice in sorted(choices, key=lambda choice: choice.setting.count(".")):
-        *parents, last = choice.setting.split(".")
-        section = changed
-        for key in parents:
-            section = section.setdefault(key, {})
-            if not isinstance(section, dict):
-                raise FcmiError(f"`{key}` holds no settings")
-        section[last] = deepcopy(choice.value)
-    return changed
 
 
 class Experiment(Protocol):
@@ -219,10 +103,15 @@ class Figure(Record):
     bare: bool = added(default=False)
     math: bool = added(default=False)
     legend: LegendPlace = added(default="below")
+    colors: str | Annotated[list[str], Limits(min_length=1)] | dict[str, str] | None = None
+    style: str | None = None
+    digits: Annotated[int, Limits(ge=0, le=8)] = added(default=3)
+    curves_from: str | None = None
 
     def __post_init__(self) -> None:
-        if self.trade_off and (self.curves or self.zoom or self.names or self.x != "n"):
-            raise ValueError("a `trade_off` has no `x`, `curves`, `zoom` or `names`")
+        of_curves = self.curves or self.curves_from or self.zoom or self.names
+        if self.trade_off and (of_curves or self.x != "n"):
+            raise ValueError("a `trade_off` has no `x`, `curves`, `curves_from`, `zoom` or `names`")
         for axis, limits, is_log in (
             ("x", self.x_limits, self.log_x),
             ("y", self.y_limits, self.log_y),
@@ -265,10 +154,13 @@ class Config(Record):
     masks_per_job: Count | None = None
     precision: Precision | None = None
     progress_bar: bool = False
+    style: str | None = None
     slurm: Slurm = Slurm()
     experiments: dict[Name, AnyExperiment] = field(default_factory=dict)
     figures: dict[Name, Figure] = field(default_factory=dict)
     bounds: dict[Name, Reference] = field(default_factory=dict)
+    user: Any = None
+    """Whatever the user's own rules need. fcmi never reads it."""
 
     @property
     def location(self) -> Location:

@@ -1,21 +1,33 @@
 """All that fcmi asks of a running Snakemake beyond its documented directives.
 
-None of it is a promise of Snakemake's, so tests/workflow/test_engine.py names each part.
+It only reads, apart from the limit on GPU jobs, the progress bar and one repair. None of it is a
+promise of Snakemake's, so tests/workflow/test_engine.py names each part.
 """
 
+import inspect
 import logging
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from snakemake.io import apply_wildcards
+from snakemake.io import IOFile
+from snakemake.persistence import ParamsChange
 from snakemake.resources import Resources
-from snakemake_interface_logger_plugins.common import LogEvent
-from tqdm import tqdm
+from snakemake.settings.enums import RerunTrigger
+
+from fcmi.progress import JobsBar
 
 Wildcards = Any
-REDIRECTED_EVERY_SECONDS = 30
+
+# Snakemake 9.27's `--list-changes params` lists each file that it compared, changed or not.
+ParamsChange.__iter__ = lambda change: iter(change.files if change else ())
+
+
+def signed(function: Any) -> Any:
+    """Store a function's signature on it, as Snakemake asks for that several times for each job."""
+    function.__signature__ = inspect.signature(function)
+    return function
 
 
 @dataclass(frozen=True)
@@ -24,10 +36,6 @@ class Engine:
 
     workflow: Any
     logger: logging.Logger
-
-    @property
-    def config(self) -> dict[str, Any]:
-        return self.workflow.config
 
     @property
     def config_files(self) -> list[str]:
@@ -55,9 +63,22 @@ class Engine:
         return self.workflow.remote_exec
 
     @property
-    def will_run_jobs(self) -> bool:
-        """False for a dry run, a report, a graph or a deletion. It is known only after parsing."""
-        return self.workflow.executor_plugin is not None and not self.workflow.dryrun
+    def is_touching(self) -> bool:
+        return self.workflow.touch
+
+    @property
+    def forces_all(self) -> bool:
+        return self.workflow.dag_settings.forceall
+
+    def recorded_inputs(self, output: str) -> list[str]:
+        """The inputs that a file was last made from, if Snakemake has a record of that."""
+        return self.workflow.persistence.input(IOFile(output)) or []
+
+    def sees_new_params(self, output: str, params: Iterable[Any]) -> bool:
+        """Whether Snakemake will redo a job because its record lacks one of these params."""
+        recorded = self.workflow.persistence.params(IOFile(output))
+        is_compared = recorded is not None and RerunTrigger.PARAMS in self.workflow.rerun_triggers
+        return is_compared and any(repr(param) not in recorded for param in params)
 
     @property
     def runs_jobs_here(self) -> bool:
@@ -80,71 +101,8 @@ class Engine:
             resource = resource.evaluate({}, **job, async_run=None)
         return resource.value
 
-    def rules_with(self, param: str) -> Iterator["Rule"]:
-        """The rules that have a param of this name."""
-        return (Rule(rule) for rule in self.workflow.rules if rule.params.get(param))
-
     def show_progress_bar(self) -> None:
         """Show one bar in place of Snakemake's paragraph for each job."""
         for handler in self.logger.handlers:
             if getattr(handler, "stream", None) in (sys.stdout, sys.stderr):
-                handler.addFilter(_ProgressBar())
-
-
-class Rule:
-    """A rule as it was declared, before any input is added."""
-
-    def __init__(self, rule: Any) -> None:
-        self._rule, self._inputs = rule, list(rule.input)
-        self.name: str = rule.name
-        self.params = rule.params
-
-    def inputs(self, wildcards: Wildcards) -> list[str]:
-        return _files(self._inputs, wildcards)
-
-    def outputs(self, wildcards: Wildcards) -> list[str]:
-        return _files(list(self._rule.output), wildcards)
-
-    def add_input(self, name: str, lookup: Callable[[Wildcards], str]) -> None:
-        self._rule.set_input(**{name: lookup})
-
-
-def _files(item: Any, wildcards: Mapping[str, str]) -> list[str]:
-    """The names that an input or output of a rule stands for in one job."""
-    if isinstance(item, list):
-        return [file for part in item for file in _files(part, wildcards)]
-    if isinstance(item, str):
-        return [apply_wildcards(str(item), dict(wildcards.items()))]
-    found = item(wildcards)
-    return [str(file) for file in ([found] if isinstance(found, str) else found)]
-
-
-class _ProgressBar(logging.Filter):
-    """A console's filter that lets through only warnings, errors and the last words."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.bar: tqdm[Any] | None = None
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        if getattr(record, "event", None) == LogEvent.PROGRESS:
-            self._show(vars(record)["done"], vars(record)["total"])
-        is_last = str(record.msg).startswith(("Nothing to be done", "Complete log"))
-        if is_last or record.levelno >= logging.WARNING:
-            if self.bar:
-                self.bar.clear()
-            return True
-        return False
-
-    def _show(self, done: int, total: int) -> None:
-        if self.bar is None:
-            self.bar = tqdm(
-                total=total,
-                smoothing=0,
-                mininterval=0.1 if sys.stderr.isatty() else REDIRECTED_EVERY_SECONDS,
-                bar_format="{bar} {n} of {total} jobs, {elapsed} so far, about {remaining} left",
-            )
-        self.bar.update(done - self.bar.n)
-        if done == total:
-            self.bar.close()
-            self.bar = None
+                handler.addFilter(JobsBar())

@@ -3,27 +3,39 @@
 import csv
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from itertools import product
 from pathlib import Path
+from typing import ClassVar
 
 from fcmi.data.settings import Location
 from fcmi.errors import FcmiError
-from fcmi.estimation.formulas import QUANTITIES
-from fcmi.estimation.statistics import SCOPES
-from fcmi.plots.settings import AUDIT_CURVES, CORRECTED, Layout, Selection, result_key, split_curve
+from fcmi.files import users_path
+from fcmi.plots.captions import reading_of_curves, reading_of_trade_off
+from fcmi.plots.settings import (
+    AUDIT_CURVES,
+    CORRECTED,
+    Layout,
+    Selection,
+    Table,
+    result_key,
+    split_curve,
+)
 from fcmi.records import Json, Record
-from fcmi.redaction import redacted
+from fcmi.redaction import redacted, short_path
+from fcmi.sweeps import readable
 from fcmi.validation import validated
 from fcmi.workflow import paths
-from fcmi.workflow.arrangement import Arrangement, value_at
+from fcmi.workflow.arrangement import Arrangement, varying
 from fcmi.workflow.cache import Findings
-from fcmi.workflow.config import Config, Experiment, Figure, readable
+from fcmi.workflow.config import Config, Experiment, Figure
+from fcmi.workflow.figure_checks import check_figure, series_of
 from fcmi.workflow.loading import read_preset, read_yaml
 from fcmi.workflow.paths import Curves
 from fcmi.workflow.points import Point, trained
 
-PASSED_ON = ("size", "x_limits", "y_limits", "log_x", "log_y", "names", "bare", "math", "legend")
+PASSED_ON = ["size", "x_limits", "y_limits", "log_x", "log_y", "bare", "math", "legend"]
+PASSED_ON += ["names", "colors"]
 STORES_PER_JOB = 5
 """Starting a job costs more than a few bounds of one store do."""
 QUOTED = CORRECTED + "fast_rate"
@@ -48,7 +60,7 @@ class PlannedFigure:
 
     @property
     def curves(self) -> tuple[str, ...]:
-        return tuple(map(_series, self.figure.curves or ()))
+        return tuple(map(series_of, self.figure.curves or ()))
 
     @property
     def declaration(self) -> Json:
@@ -56,6 +68,7 @@ class PlannedFigure:
         (first, *others), plain = self.figure.experiment, self.figure.plain()
         where = {k: redacted(v, k, "params" in k) for k, v in plain.get("where", {}).items()}
         plain |= {"where": where} if where else {}
+        plain |= {key: short_path(plain[key]) for key in ("style", "curves_from") if key in plain}
         return plain if others else plain | {"experiment": first}
 
     def requests(self, curves: Sequence[str]) -> list[Curves]:
@@ -89,7 +102,26 @@ class PlannedFigure:
     def audits(self) -> list[str]:
         """Each point's row of the audit, if a curve needs it."""
         is_needed = any(curve in AUDIT_CURVES for curve in self.curves)
-        return [point.file(paths.AUDIT_ROW) for point in self.points] if is_needed else []
+        return self.files(paths.AUDIT_ROW) if is_needed else []
+
+    def files(self, pattern: str) -> list[str]:
+        return [pattern.format(experiment=p.experiment, point=p.name) for p in self.points]
+
+    @property
+    def trade_off(self) -> Json | None:
+        """The columns that a trade-off shows, or None for any other figure."""
+        if not self.figure.trade_off:
+            return None
+        hue = self.arrangement.hue
+        written = [name for name in varying(self.points) if name not in hue]
+        return {"y": self.figure.trade_off, "hue": "hue" if hue else None, "label": written}
+
+    @property
+    def text_columns(self) -> list[str]:
+        """The columns of its numbers that hold names, even if they look like numbers."""
+        labels, x = self.arrangement.labels, self.arrangement.x
+        texts = {name for row in labels for name, value in row.items() if isinstance(value, str)}
+        return sorted(texts | ({"x"} if x in texts else set()))
 
     @property
     def selection(self) -> Selection:
@@ -104,9 +136,24 @@ class PlannedFigure:
             intervals=bool(self.figure.intervals),
             points=tuple(f"{point.experiment}/{point.name}" for point in self.points),
             reduced=self.reduced,
-            names=self.figure.names,
-            math=self.figure.math,
         )
+
+    @property
+    def table(self) -> Table:
+        figure = self.figure
+        return Table(x=self.selection.x, digits=figure.digits, names=figure.names, math=figure.math)
+
+    @property
+    def reading(self) -> str:
+        """The sentences of its caption that say how to read it."""
+        if y := self.figure.trade_off:
+            return reading_of_trade_off(y)
+        floors, given = self.selection.floors, bool(self.given_files)
+        return reading_of_curves(self.curves, self.layout, floors, given)
+
+    @property
+    def given_files(self) -> list[str]:
+        return [str(users_path(self.figure.curves_from))] if self.figure.curves_from else []
 
     @property
     def layout(self) -> Layout:
@@ -125,7 +172,7 @@ class PlannedFigure:
             **{key: getattr(figure, key) for key in PASSED_ON},
             even=figure.spacing == "even"
             and not (figure.x == "epoch" or figure.log_x or figure.x_limits),
-            zoom=tuple(map(_series, figure.zoom or ())),
+            zoom=tuple(map(series_of, figure.zoom or ())),
             note=self._note(),
             warning=warning if self.reduced else "",
         )
@@ -151,6 +198,11 @@ class TheoryFigure(Record):
     settings: dict[str, int | float | list[int]]
     """The arguments of its function in `fcmi.exact.studies`."""
     layout: Layout
+    reading: str
+
+    points: ClassVar[list[Point]] = []
+    text_columns: ClassVar[list[str]] = []
+    trade_off: ClassVar[None] = None
 
 
 def plan_figures(
@@ -173,9 +225,7 @@ def plan_figures(
         try:
             arranged = Arrangement.of(figure, points)
             figure = _with_curves(figure, arranged)
-            _check_curves(figure, config)
-            _check_axis(figure, arranged)
-            _check_math(figure, arranged, findings)
+            check_figure(name, figure, arranged, config, findings)
         except FcmiError as error:
             raise FcmiError(f"figures.{name}.{error}") from error
         reduced = any(
@@ -249,61 +299,6 @@ def sizes_of(points: list[Point], with_n: bool) -> list[str]:
 
 def _range(values: list[int]) -> str:
     return str(values[0]) if len(set(values)) == 1 else f"{min(values)} to {max(values)}"
-
-
-def _series(curve: str) -> str:
-    """A curve's name as in published.csv, with the scope spelled out if the bound has several."""
-    (bound, scope), prefix = split_curve(curve), CORRECTED if curve.startswith(CORRECTED) else ""
-    if curve in AUDIT_CURVES:
-        return curve
-    has_one_scope = len(QUANTITIES.get(bound, SCOPES)) == 1
-    return prefix + (bound if has_one_scope else f"{bound}:{scope or 'conditional'}")
-
-
-def _check_curves(figure: Figure, config: Config) -> None:
-    curves = set(map(_series, figure.curves or ()))
-    if figure.x == "epoch" and curves & AUDIT_CURVES.keys():
-        raise FcmiError("curves: the audit is of the last epoch, so x cannot be `epoch`")
-    for curve in sorted({*(figure.curves or ()), *(figure.zoom or ())} - AUDIT_CURVES.keys()):
-        bound, scope = split_curve(curve)
-        if (scope or "conditional") not in QUANTITIES.get(
-            bound, SCOPES if bound in config.bounds else ()
-        ):
-            raise FcmiError(
-                f"curves: there is no {curve!r}. docs/bounds.md lists bounds and scopes"
-            )
-    if not set(map(_series, figure.zoom or [])) <= curves:
-        raise FcmiError("zoom: it may list only the figure's curves")
-    if unknown := set(map(_series, figure.names or {})) - curves:
-        raise FcmiError(f"names: {min(unknown)!r} is not among the figure's curves")
-
-
-def _check_axis(figure: Figure, arranged: Arrangement) -> None:
-    has_scores = any(point.has_scores for point in arranged.points)
-    if f"audit:{figure.trade_off}" in AUDIT_CURVES and not has_scores:
-        raise FcmiError(f"trade_off: `{figure.trade_off}` needs experiments with `scores: true`")
-    if arranged.x in (None, "epoch"):
-        return
-    values = [value_at(point, str(arranged.x)) for point in arranged.points]
-    if (figure.log_x or figure.x_limits) and not all(isinstance(v, int | float) for v in values):
-        raise FcmiError("x: `log_x` and `x_limits` need a sweep over numbers")
-    if figure.log_x and any(isinstance(value, int | float) and value <= 0 for value in values):
-        raise FcmiError("log_x: the sweep has a value that is not above 0")
-
-
-def _check_math(figure: Figure, arranged: Arrangement, findings: Findings) -> None:
-    """Refuse mathematics that Matplotlib cannot set, before anything is trained for it."""
-    labels = [str(label) for row in arranged.labels for label in row.values()]
-    texts = [figure.title, figure.x_label, figure.y_label, *(figure.names or {}).values(), *labels]
-
-    def fault(text: str) -> str:
-        from fcmi.plots.style import fault_of_math
-
-        return fault_of_math(text)
-
-    for text in {text for text in texts if figure.math and text and "$" in text}:
-        if cause := findings.answer(["math", text], partial(fault, text)):
-            raise FcmiError(f"math: {cause}")
 
 
 def _is_reduced(name: str, figure: Figure, shown: list[Point], paper: Json) -> bool:

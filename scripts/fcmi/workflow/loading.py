@@ -47,7 +47,15 @@ def as_written(config: Json, files: Iterable[str] = (), arguments: Iterable[str]
     for key, _, value in (argument.partition("=") for argument in arguments):
         with suppress(YAMLError):  # Then Snakemake took it for text.
             sources.append({key: reader.load(value)})
-    return _typed(with_keys_restored(config), sources, is_untyped=False)
+    parts = [part for source in sources for part in _parts_like(config, source)]
+    return _typed(with_keys_restored(config), parts, is_untyped=False)
+
+
+def _parts_like(config: Json, source: Any) -> list[Any]:
+    """`source`, or the part of it that a `module` statement has passed on as the config."""
+    if not isinstance(source, dict) or source.keys() <= config.keys():
+        return [source]
+    return [source, *(part for within in source.values() for part in _parts_like(config, within))]
 
 
 def _typed(value: Any, sources: list[Any], is_untyped: bool) -> Any:
@@ -86,6 +94,9 @@ def read_preset(folder: Path, preset: str) -> Json:
 
 def load_config(folder: Path, given: Json) -> Config:
     """The checked config. An experiment's key beats that at the top, which beats the preset."""
+    given = {key: value for key, value in given.items() if key != "user"}
+    if unknown := [key for key in given if key not in Config.__dataclass_fields__]:
+        raise FcmiError(f"{unknown[0]}: unknown key. Settings for your own rules go under `user`")
     top = validated(Config, {k: v for k, v in given.items() if k not in ("experiments", "figures")})
     preset = read_preset(folder, top.preset)
     own = {key: value for key, value in given.items() if value is not None}

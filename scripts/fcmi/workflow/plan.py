@@ -1,15 +1,18 @@
 """The plan: a checked config, and the look-ups that the rules make in it."""
 
+from functools import cached_property, partial
 from pathlib import Path
 
 from fcmi.errors import FcmiError, about
 from fcmi.estimation.formulas import QUANTITIES
+from fcmi.files import users_path
 from fcmi.records import Json
 from fcmi.runs.sources import UserCode
-from fcmi.workflow import paths
+from fcmi.workflow import figures, paths
 from fcmi.workflow.cache import Findings
 from fcmi.workflow.config import StoredExperiment
-from fcmi.workflow.figures import plan_figures, published_curves, theory_figures
+from fcmi.workflow.figure_checks import check_style
+from fcmi.workflow.figures import PlannedFigure, TheoryFigure
 from fcmi.workflow.loading import load_config, read_preset
 from fcmi.workflow.points import Point, TrainedPoint, points_of, trained
 from fcmi.workflow.stored import stored_points
@@ -29,17 +32,18 @@ class Plan:
             else points_of(name, experiment, self.config.precision, self.findings)
             for name, experiment in self.config.experiments.items()
         }
-        self.figures = plan_figures(self.config, self.points, folder, self.findings)
+        self.figures = figures.plan_figures(self.config, self.points, folder, self.findings)
+        check_style(self.config.style, self.findings)
         with about("data_dir"):
             self.config.location.folder.is_dir()  # Fails on a name that no folder can have.
         if taken := self.config.bounds.keys() & {*QUANTITIES, "corrected", "floor"}:
             raise FcmiError(f"bounds.{min(taken)}: this name is taken")
         with about("bounds"):
             UserCode.of_functions(self.config.bounds.values())
-        self.theory = theory_figures(folder)
+        self.theory = figures.theory_figures(folder)
         self.published = {
             name: [*self.figures[name].curves, *curves]  # So the figure's own estimates may serve.
-            for name, curves in sorted(published_curves(folder).items())
+            for name, curves in sorted(figures.published_curves(folder).items())
             if name in self.figures
         }
         self.requests = {
@@ -52,12 +56,19 @@ class Plan:
         self.keys_with_built_in_loss = {
             variant.run_key for variant in self.variants if not variant.settings.loss.function
         }
+        self._by_name: dict[tuple[str, str | int], Point] = {
+            (p.experiment, p.name): p for each in self.points.values() for p in each
+        }
+        self._by_folder: dict[str, list[TrainedPoint]] = {}
+        for point in self.trained_points:
+            self._by_folder.setdefault(point.run_folder, []).append(point)
+            self._by_name[point.variant.label, point.n] = point
         self._by_key: dict[str | None, Variant] = {}
         for variant in reversed(self.variants):
-            keys = (variant.pool.key, variant.training.draw, variant.weights_key, variant.run_key)
+            keys = (variant.pool_key, variant.training.draw, variant.weights_key, variant.masks_key)
             self._by_key |= dict.fromkeys(keys, variant)
             if variant.embedding:
-                embedded = (variant.noiseless.pool.key, variant.model_key, variant.features_key)
+                embedded = (variant.noiseless.pool_key, variant.model_key, variant.features_key)
                 self._by_key |= dict.fromkeys(embedded, variant.noiseless)
 
     @property
@@ -100,40 +111,56 @@ class Plan:
             if all(Path(point.store).exists() for point in planned.points)
         ]
 
-    def _figures_on(self, *data: str) -> list[str]:
-        """The figures on some built-in data, whose name begins the names of its experiments."""
-        return [name for name, f in self.figures.items() if f.figure.experiment[0].startswith(data)]
-
     @property
     def reproduced_files(self) -> dict[str, str]:
         """What git keeps in results/reproduction, each with the file that it is a copy of."""
-        names = self._figures_on("mnist", "gauss")
-        files = [f"{name}.{kind}" for name in names for kind in ("csv", "png", "provenance.json")]
-        files += [
-            f"comparison/{name}.{kind}"
-            for name in names
-            if name in self.published
-            for kind in ("csv", "png")
-        ]
-        stores = [
-            p.store
-            for name in self._figures_on("mnist")
-            for p in trained(self.figures[name].points)
-        ]
-        return {file: f"figures/{file}" for file in files} | {
-            Path(store).relative_to(paths.RESULTS).as_posix(): store for store in stores
-        }
+        if self.config.preset != "paper":
+            raise FcmiError("the reproduction needs --configfile config/reproduction.yaml")
+        files = []
+        for name, planned in self.figures.items():
+            if (experiment := planned.figure.experiment[0]).startswith(("mnist", "gauss")):
+                files += [f"figures/{name}.{kind}" for kind in ("csv", "png", "provenance.json")]
+                kinds = ("csv", "png") if name in self.published else ()
+                files += [f"figures/comparison/{name}.{kind}" for kind in kinds]
+                stores = [point.store for point in trained(planned.points)]
+                files += stores if experiment.startswith("mnist") else []
+        return {file.partition("/")[2]: file for file in files}
 
     def variant(self, key: str) -> Variant:
-        """An experiment that uses the pool, draw, weights or runs with this key."""
+        """An experiment that uses the pool, supersamples, masks or weights with this key."""
         if key not in self._by_key:
             raise FcmiError(
                 f"no experiment has the key {key}: did its settings, data or code change?"
             )
         return self._by_key[key]
 
-    def point(self, experiment: str, name: str) -> Point:
-        points = {point.name: point for point in self.points[experiment]}
-        if name not in points:
-            raise FcmiError(f"experiments.{experiment}.n gives {', '.join(points)}, but not {name}")
-        return points[name]
+    def point(self, experiment: str, name: str | int) -> Point:
+        """By its experiment and its name, or by the label of its variant and its n."""
+        if (experiment, name) not in self._by_name:
+            names = ", ".join(point.name for point in self.points.get(experiment, ())) or "nothing"
+            raise FcmiError(f"experiments.{experiment}.n gives {names}, but not {name}")
+        return self._by_name[experiment, name]
+
+    def markers(self, point: TrainedPoint) -> list[str]:
+        """The outputs of its training jobs. Runs that points share are trained for the first."""
+        sharing = reversed(self._by_folder[point.run_folder])
+        first = {block: other.variant.label for other in sharing for block in other.blocks()}
+        marker = partial(paths.MARKER.format, n=point.n)
+        return [marker(experiment=first[s, r], supersamples=s, runs=r) for s, r in point.blocks()]
+
+    def figure(self, name: str) -> PlannedFigure | TheoryFigure:
+        return self.theory.get(name) or self.figures[name]
+
+    def style_files(self, figure: str | None = None) -> list[str]:
+        """The Matplotlib style files of a figure, in rising order of priority."""
+        own = self.figures[figure].figure.style if figure in self.figures else None
+        return [str(users_path(file)) for file in (self.config.style, own) if file]
+
+    def curves(self, key: str) -> paths.Curves:
+        if key not in self.requests:
+            raise FcmiError(f"no figure has curves with the key {key}")
+        return self.requests[key]
+
+    @cached_property
+    def data_files(self) -> set[Path]:
+        return {Path(file).resolve() for variant in self.variants for file in variant.data_files}

@@ -3,25 +3,28 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import prod
+from itertools import product
+from math import ceil, prod
 
 from fcmi.errors import FcmiError, about
+from fcmi.learners.base import Cost
 from fcmi.losses import loss_label
 from fcmi.outputs import ROW_LOSSES
 from fcmi.pretrained.embedding import check_embeddable
 from fcmi.records import Json
 from fcmi.runs.settings import Description, check_store_size
+from fcmi.sweeps import WHOLE, Choice, filled_in, grid
 from fcmi.validation import validated
 from fcmi.workflow import paths
 from fcmi.workflow.cache import Findings
-from fcmi.workflow.config import WHOLE, Choice, Experiment, filled_in, grid
+from fcmi.workflow.config import Experiment
 from fcmi.workflow.loading import with_precision
-from fcmi.workflow.paths import Division
 from fcmi.workflow.variants import Variant
 
 MOST_JOBS = 100_000
 MOST_VARIANTS = 1000
 INSTANT_SUPERSAMPLES_PER_JOB = 5
+MASKS_PER_FILE = 30
 
 
 @dataclass(frozen=True)
@@ -52,22 +55,33 @@ class Point:
         """The columns that lead this point's rows in a table."""
         return {"n": self.n} | {choice.setting: choice.cell for choice in self.swept}
 
-    def file(self, pattern: str, **wildcards: str) -> str:
-        return pattern.format(experiment=self.experiment, point=self.name, **wildcards)
+    @property
+    def title(self) -> str:
+        return ", ".join([self.experiment, *(f"{k} = {v}" for k, v in self.position.items())])
 
-    def check_bounded(self) -> None:
+    @property
+    def pool_files(self) -> list[str]:
+        return []
+
+    @property
+    def bounded_store(self) -> str:
+        """Its store, for a job that estimates bounds."""
         if not self.is_bounded:
             raise FcmiError(
                 f"the loss of {self.experiment} has no `range` or `scale`, which the bounds need"
             )
+        return self.store
 
-    def check_scored(self) -> None:
+    @property
+    def scored_store(self) -> str:
+        """Its store, for a job that audits it."""
         if self.has_classes and not self.has_scores:
             raise FcmiError(
                 f"the audit of {self.experiment} needs `scores: true`, as an attack on predicted "
                 "classes finds far less than there is. For that attack, run fcmi audit "
                 f"{self.store} --signal loss"
             )
+        return self.store
 
 
 def _name(n: int, swept: tuple[Choice, ...]) -> str:
@@ -100,6 +114,10 @@ class TrainedPoint(Point):
         )
 
     @property
+    def pool_files(self) -> list[str]:
+        return self.variant.pool_files()
+
+    @cached_property
     def description(self) -> Description:
         settings = self.variant.settings
         described = settings.described(
@@ -117,21 +135,42 @@ class TrainedPoint(Point):
             column_checksums=pool.column_checksums,
         )
 
+    def cost(self, gpu: bool) -> Cost:
+        """A guess at what one run takes."""
+        return self._costs[gpu]
+
     @cached_property
-    def division(self) -> Division:
+    def _costs(self) -> list[Cost]:
+        learner, problem = self.variant.settings.learner, self.variant.problem
+        return [learner.cost(problem, self.n, gpu) for gpu in (False, True)]
+
+    @cached_property
+    def _supersample_blocks(self) -> list[str]:
         """Each supersample has jobs of its own, unless its runs take no time."""
-        variant, settings = self.variant, self.variant.settings
-        cost = settings.learner.cost(variant.problem, self.n, gpu=False)
-        usual = INSTANT_SUPERSAMPLES_PER_JOB if cost.is_instant and not variant.pool.grouped else 1
-        return Division(
-            run_key=variant.run_key,
-            draw_key=variant.training.draw,
-            n=self.n,
-            supersamples=self.supersamples,
-            supersamples_per_job=settings.supersamples_per_job or usual,
-            masks=settings.masks,
-            masks_per_job=settings.masks_per_job,
-        )
+        is_instant = self.cost(gpu=False).is_instant and not self.variant.pool.grouped
+        usual = INSTANT_SUPERSAMPLES_PER_JOB if is_instant else 1
+        return paths.spans(self.supersamples, self.variant.settings.supersamples_per_job or usual)
+
+    def blocks(self) -> Iterator[tuple[str, str]]:
+        """The supersamples and the runs of each training job."""
+        runs = paths.spans(self.masks, self.variant.settings.masks_per_job)
+        return product(self._supersample_blocks, runs)
+
+    def supersample_file(self, block: str) -> str:
+        key = self.variant.training.draw
+        return paths.SUPERSAMPLES.format(key=key, n=self.n, supersamples=block)
+
+    def supersample_files(self) -> list[str]:
+        return [*map(self.supersample_file, self._supersample_blocks)]
+
+    def masks_file(self, supersamples: str, runs: str) -> str:
+        """It serves several small jobs, and stays when the experiment gets more masks."""
+        per_job = self.variant.settings.masks_per_job
+        size = per_job * ceil(MASKS_PER_FILE / per_job)
+        first, key = paths.span(runs).start // size * size, self.variant.masks_key
+        last = first + size - 1 if per_job <= MASKS_PER_FILE else paths.span(runs)[-1]
+        block = {"supersamples": supersamples, "runs": f"{first}-{last}"}
+        return paths.MASKS.format(key=key, n=self.n, **block)
 
     @property
     def run_folder(self) -> str:

@@ -7,11 +7,13 @@ from typing import Any
 
 from fcmi.errors import FcmiError, about
 from fcmi.files import file_stamp, users_path
+from fcmi.headers import read_header
 from fcmi.losses import loss_label
 from fcmi.records import Json, flattened
 from fcmi.redaction import NAMES_CODE, redacted
+from fcmi.sweeps import Choice, Sweep
 from fcmi.workflow.cache import Findings
-from fcmi.workflow.config import Choice, StoredExperiment, Sweep
+from fcmi.workflow.config import StoredExperiment
 from fcmi.workflow.points import Point
 
 NOT_SWEPT = ("masks", "scores")
@@ -45,14 +47,7 @@ def _header(file: Path, findings: Findings) -> Json:
 
 def _read_header(file: Path) -> Json:
     """The fields of a `Point` that a store's file can tell, without loading its arrays."""
-    import netCDF4
-
-    try:
-        with netCDF4.Dataset(file) as store:
-            sizes = {name: dimension.size for name, dimension in store.dimensions.items()}
-            held, recorded = set(store.variables), getattr(store, "settings", "{}")
-    except OSError as error:
-        raise FcmiError(f"{file} is truncated or is not a netCDF file") from error
+    sizes, held, attributes = read_header(file)
     is_bounded = "loss" in held or {"prediction", "label"} <= held
     if not ("mask" in held and {"supersample", "run", "pair"} <= sizes.keys()):
         raise FcmiError(f"{file} is no store: it needs `mask` (supersample, run, pair)")
@@ -60,7 +55,7 @@ def _read_header(file: Path) -> Json:
         raise FcmiError(f"{file} has no `loss`, no `score`, and no `prediction` with a `label`")
     settings: Json = {}
     with suppress(TypeError, ValueError):
-        settings = redacted(dict(json.loads(recorded)))
+        settings = redacted(dict(json.loads(attributes.get("settings", "{}"))))
     return {
         "n": sizes["pair"],
         "supersamples": sizes["supersample"],

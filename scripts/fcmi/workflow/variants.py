@@ -4,14 +4,12 @@ Each file lies under a key made from all that decides its content. A changed set
 writes elsewhere, and changing it back finds the old runs.
 """
 
-import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from fcmi.data.builtin import BUILT_IN, class_name
-from fcmi.data.inputs import Container, container_of, shape_of
-from fcmi.data.leakage import refuse_copies
-from fcmi.data.pool import Label, typed_labels
+from fcmi.data import summary
+from fcmi.data.builtin import BUILT_IN
 from fcmi.data.settings import (
     BuiltInData,
     Data,
@@ -22,99 +20,29 @@ from fcmi.data.settings import (
     OwnData,
     PoolSettings,
 )
-from fcmi.data.sources import files_of, load_pool
-from fcmi.data.supersamples import GAUSSIAN_FEATURES
-from fcmi.errors import FcmiError
+from fcmi.data.sources import files_of
+from fcmi.data.summary import PoolSummary
 from fcmi.files import digest, file_stamp
 from fcmi.learners.base import Problem
-from fcmi.outputs import Output
 from fcmi.pretrained.models import HUB_PREFIX, by_content
-from fcmi.records import Record
+from fcmi.records import Json
+from fcmi.redaction import redacted, short_path
 from fcmi.runs import keys
 from fcmi.runs.keys import Training
-from fcmi.runs.sources import UserCode
+from fcmi.runs.sources import UserCode, parsed
+from fcmi.sweeps import Choice
 from fcmi.workflow import paths
 from fcmi.workflow.cache import Findings
-from fcmi.workflow.config import Choice, Experiment
+from fcmi.workflow.config import Experiment
 
 GUESSED_FEATURES = 768
 
 
-class PoolSummary(Record):
-    """What is known of an experiment's data before any job starts."""
-
-    key: str
-    size: int | None = None
-    """The number of examples, which are rows or groups. None for generated data."""
-    shape: tuple[int, ...]
-    classes: int
-    labels: tuple[Label, ...] = ()
-    container: Container = Container.NUMBERS
-    gaps: tuple[str, ...] = ()
-    grouped: bool = False
-    checksum: str | None = None
-    """The checksum of a user's pool. Built-in data is verified against official ones instead."""
-    reading: str | None = None
-    """How a user's file was read, as JSON."""
-    column_checksums: str | None = None
-
-
-def summarise(data: Data, returns: Output, seed: int, findings: Findings) -> PoolSummary:
-    if isinstance(data, GaussianData):
-        key, classes = keys.gaussian_key(data), data.gaussian.classes
-        return PoolSummary(
-            key=key, shape=(GAUSSIAN_FEATURES,), classes=classes, labels=(*range(classes),)
-        )
-    noise_seed = seed if data.label_noise else None
-    if isinstance(data, BuiltInData):
-        return _built_in(data, noise_seed)
-    return _own(data, pool_settings(data, returns, noise_seed or 0), findings)
-
-
-def pool_settings(data: BuiltInData | OwnData, returns: Output, seed: int) -> PoolSettings:
-    return PoolSettings(data=data, real=returns.is_real, needs_label=returns.needs_label, seed=seed)
-
-
-def _built_in(data: BuiltInData, noise_seed: int | None) -> PoolSummary:
-    source = BUILT_IN[data.name]
-    classes = [class_name(choice, source.names) for choice in data.classes or ()]
-    if source.names and (unknown := set(classes) - set(source.names)):
-        raise FcmiError(f"classes: {data.name} has no class {min(unknown)!r}: {source.names}")
-    # Where the names are known only from the files, the classes are all of one size.
-    counts = [source.counts[source.names.index(name) if source.names else 0] for name in classes]
-    counts = counts or list(source.counts)
-    key = keys.built_in_key(data, classes, noise_seed)
-    labels = typed_labels(classes or list(source.names)) or (*range(len(counts)),)
-    return PoolSummary(
-        key=key, size=sum(counts), shape=source.shape, classes=len(counts), labels=labels
-    )
-
-
-def _own(data: OwnData, settings: PoolSettings, findings: Findings) -> PoolSummary:
-    """A user's pool is keyed by what was read. It is read again only when a file is touched."""
-    stamps = {str(file): file_stamp(file) for file in files_of(data)}
-    question = ["pool", settings.plain(), stamps]
-    return PoolSummary.of(findings.answer(question, lambda: _read(settings).plain()))
-
-
-def _read(settings: PoolSettings) -> PoolSummary:
-    pool = load_pool(settings)
-    if not getattr(settings.data, "allow_copies", True):
-        refuse_copies(pool)
-    checksum = pool.checksum()
-    return PoolSummary(
-        key=checksum[:16],
-        size=len(pool.sizes),
-        shape=shape_of(pool.x)[1:],
-        labels=pool.labels,
-        container=container_of(pool.x),
-        gaps=pool.gaps,
-        grouped=pool.groups is not None,
-        classes=pool.classes,
-        checksum=checksum,
-        reading=json.dumps(pool.reading) if pool.reading else None,
-        column_checksums=json.dumps(pool.column_checksums()),
-    )
+def fingerprints(code: UserCode, depends_on: Sequence[str] = ()) -> Json:
+    """A hash for each of the user's files, so that a reason can name the one that has changed."""
+    declared = zip(depends_on, code.hashes[len(code.references) :], strict=True)
+    sources = ((str(file), parsed(file, text).syntax) for file, text in code.texts.items())
+    return {short_path(name): value for name, value in sorted([*sources, *declared])}
 
 
 @dataclass(frozen=True)
@@ -127,8 +55,40 @@ class Variant:
     swept: tuple[Choice, ...] = ()
 
     @cached_property
+    def label(self) -> str:
+        """Its name in the DAG, such as `grid+Tree+0.2`. It stays when a sweep gains a value."""
+        return "+".join([self.name, *(c.sweep.words[c.index] for c in self.swept)])
+
+    @cached_property
     def pool(self) -> PoolSummary:
-        return summarise(self.source, self.settings.loss.returns, self.settings.seed, self.findings)
+        """A user's files are read again only when one of them is touched."""
+        data = self.source
+        if isinstance(data, GaussianData):
+            return summary.of_clusters(data)
+        if isinstance(data, BuiltInData):
+            return summary.of_built_in(data)
+        stamps = {str(file): file_stamp(file) for file in files_of(data)}
+        question = ["pool", self._reading.plain(), stamps]
+        found = self.findings.answer(question, lambda: summary.of_files(self._reading).plain())
+        return PoolSummary.of(found)
+
+    @cached_property
+    def pool_key(self) -> str:
+        """A user's pool is keyed by what was read."""
+        data = self.source
+        if isinstance(data, GaussianData):
+            return keys.gaussian_key(data)
+        if isinstance(data, BuiltInData):
+            noise_seed = self.settings.seed if data.label_noise else None
+            return keys.built_in_key(data, summary.chosen_classes(data), noise_seed)
+        return str(self.pool.checksum)[:16]
+
+    @property
+    def _reading(self) -> PoolSettings:
+        data, returns = self.source, self.settings.loss.returns
+        assert not isinstance(data, GaussianData)
+        seed, real = self.settings.seed if data.label_noise else 0, returns.is_real
+        return PoolSettings(data=data, real=real, needs_label=returns.needs_label, seed=seed)
 
     @property
     def embedding(self) -> Embedding | None:
@@ -156,7 +116,7 @@ class Variant:
     def features_key(self) -> str | None:
         if not self.embedding:
             return None
-        return keys.features_key(self.noiseless.pool.key, by_content(self.embedding))
+        return keys.features_key(self.noiseless.pool_key, by_content(self.embedding))
 
     @property
     def problem(self) -> Problem:
@@ -188,8 +148,39 @@ class Variant:
     @cached_property
     def training(self) -> Training:
         settings = self.settings
-        inputs = digest([self.pool.key, self.features_key]) if self.embedding else self.pool.key
+        inputs = digest([self.pool_key, self.features_key]) if self.embedding else self.pool_key
         return Training.declared(settings, settings.learner, self.code, inputs, settings.data)
+
+    @cached_property
+    def masks_key(self) -> str:
+        """Masks depend on the seed, and never on the data."""
+        return keys.draw_key("masks", self.settings.seed)
+
+    @property
+    def pool_settings(self) -> PoolSettings:
+        return replace(self._reading, checksum=self.pool.checksum)
+
+    @property
+    def data_files(self) -> list[str]:
+        """The user's files that the pool is read from. A folder stands for its images."""
+        data = self.source
+        if not isinstance(data, OwnData):
+            return []
+        return [str(file) for file in ([data.file] if data.file.is_dir() else files_of(data))]
+
+    @cached_property
+    def shown(self) -> Json:
+        """What decides its runs, as commands and logs may show it. The key covers the rest."""
+        data = {name: value for name, value in self.settings.data.plain().items() if name != "path"}
+        checksum = {"checksum": self.pool_key} if self.pool.checksum else {}
+        training = self.training
+        return {
+            "data": redacted(data) | checksum,
+            "learner": redacted(training.learner.plain()),
+            "code": fingerprints(self.code, self.settings.learner.files_read()),
+            "runs": {"seed": training.seed, "seeding": training.seeding, "key": self.run_key}
+            | {"output": training.output, "scores": training.scores},
+        }
 
     @property
     def needs_form(self) -> bool:
@@ -202,7 +193,7 @@ class Variant:
 
     def pool_files(self) -> list[str]:
         """The pool's one file, or none for generated data."""
-        return [] if self.draw.gaussian else [paths.POOL.format(key=self.pool.key)]
+        return [] if self.draw.gaussian else [paths.POOL.format(key=self.pool_key)]
 
     def features_files(self) -> list[str]:
         return [paths.FEATURES.format(key=self.features_key)] if self.embedding else []

@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 import fcmi
 from fcmi.estimation.formulas import QUANTITIES
 from fcmi.plots.curves import draw_figure
+from fcmi.plots.palettes import BOUND_STYLES
 from fcmi.plots.series import plotted_numbers
 from fcmi.plots.settings import Layout
-from fcmi.plots.style import BOUND_STYLES
 from samples import random_store
 
 OWN = {"mine": lambda s: s.test_error}

@@ -5,8 +5,8 @@ import pytest
 
 import fcmi
 from fcmi.errors import FcmiError
-from fcmi.plots.series import plotted_numbers
-from fcmi.plots.settings import Selection
+from fcmi.plots.series import latex_of_figure, plotted_numbers
+from fcmi.plots.settings import Selection, Table
 from fcmi.results import read_csv, write_csv
 from fcmi.workflow.jobs.tables import series
 
@@ -42,7 +42,7 @@ def picked(files, curves, output):
     selection = Selection(
         figure="figure", curves=curves, x="n", intervals=True, points=("a/1", "a/2")
     )
-    series(**files, labels=[{"n": 10}, {"n": 20}], selection=selection, output=output)
+    series(**files, given=None, labels=[{"n": 10}, {"n": 20}], selection=selection, output=output)
     return output
 
 
@@ -51,7 +51,7 @@ def test_each_curve_comes_from_its_own_kind_of_file(files, tmp_path):
     numbers = read_csv(picked(files, curves, tmp_path / "figure.csv"))
     assert numbers["x"].tolist() == [10, 20] * 4
     assert numbers["value"].tolist() == [0.2, 0.4, 0.15, 0.3, 0.7, 0.75, 0.1, 0.1]
-    table = picked(files, curves[2:], tmp_path / "figure.tex").read_text()
+    table = latex_of_figure(numbers[4:], Table(x="n"))
     assert "10 & 0.700 (0.600, 0.800)" in " ".join(table.split())
 
 

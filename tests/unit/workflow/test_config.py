@@ -170,4 +170,4 @@ CLUSTERS = {"gaussian": {"classes": 2, "separation": 1}}
 )
 def test_only_runs_of_milliseconds_share_a_job_unasked(plan, changes, jobs):
     (point,) = plan(**toy(supersamples=5, masks=3, **changes)).points["toy"]
-    assert len(point.division.markers()) == jobs
+    assert len([*point.blocks()]) == jobs

@@ -19,6 +19,6 @@ def test_a_finding_is_kept_and_a_damaged_one_is_found_again(tmp_path, monkeypatc
 
     monkeypatch.chdir(tmp_path)
     assert [answer(1), answer(2)] == [1, 1]
-    (file,) = paths.existing(paths.FINDING, key="*")
+    (file,) = tmp_path.glob(paths.FINDING.format(key="*"))
     file.write_bytes(damage)
     assert [answer(3), answer(4)] == [3, 3]

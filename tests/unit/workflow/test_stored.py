@@ -6,7 +6,6 @@ import pytest
 
 import fcmi
 from fcmi.runs.sources import UserCode
-from fcmi.workflow.cluster import seconds_per_run
 from samples import random_store
 
 
@@ -60,5 +59,5 @@ def test_a_bound_is_hashed_with_the_functions_that_it_may_call(tmp_path, use, is
 def test_the_plan_follows_the_rates_that_were_measured_on_an_h100(plan, experiment, hours):
     """648 examples a second, 285 in the 4 runs that track gradients, and thrice 648 to predict."""
     points = plan(preset="paper").points[experiment]
-    seconds = sum(p.masks * seconds_per_run(p.variant, p.n, gpu=True) for p in points)
+    seconds = sum(p.masks * p.cost(gpu=True).seconds for p in points)
     assert seconds / 3600 == pytest.approx(hours, rel=0.02)

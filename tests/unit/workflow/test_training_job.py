@@ -1,5 +1,7 @@
 """The workflow's training job, from files to a store, without Snakemake."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -18,9 +20,8 @@ from fcmi.runs.keys import Training
 from fcmi.runs.merge import build_store
 from fcmi.runs.settings import Placement, Protocol
 from fcmi.runs.sources import UserCode
-from fcmi.workflow import paths
 from fcmi.workflow.jobs.training import PlannedTraining, train
-from fcmi.workflow.recipes import Marker
+from fcmi.workflow.receipts import Receipt
 from loops import assert_as_by_hand, trained_runs
 
 X, Y = (part[:120] for part in load_wine(return_X_y=True))
@@ -44,12 +45,11 @@ def job(tmp_path, monkeypatch):
             training=Training.declared(protocol, learner, code, "pool"),
             code=code.fingerprint,
             labels=pool.labels,
-            has_own_loss=False,
             is_embedded=False,
         )
-        marker = paths.ALL_RUNS / planned.training.key / f"n{n}/block.done"
-        train(samples, masks, None, planned, Placement(), False, marker)
-        records = RunFile.read(marker.with_name(Marker.read(marker).file)).records
+        marker = Path("results/trained/study/block.done")
+        train(samples, masks, None, f"0-{runs[-1]}", planned, False, Placement(), False, {}, marker)
+        records = RunFile.read(Path(Receipt.read(marker).run_file)).records
         return build_store([records], data, protocol.described(learner, n, "code", pool.labels))
 
     return run

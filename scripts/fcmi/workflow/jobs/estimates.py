@@ -20,21 +20,21 @@ from fcmi.results import with_leading, write_csv
 from fcmi.runs.dependencies import Dependencies
 from fcmi.runs.sources import UserCode
 from fcmi.store import read_store
+from fcmi.workflow.jobs.own_code import running
 from fcmi.workflow.paths import Curves
-from fcmi.workflow.recipes import running
 
 LEAKS_PER_STORE = 100
 
 
 def bounds(
-    store: Path, position: Json, estimate: str, own: Json, own_code: str, table: Path, text: Path
+    store: Path, position: Json, estimate: str, own: Json, own_code: str, output: Path, text: Path
 ) -> Dependencies:
     """Estimate every bound of a store, and the user's `own`, whose fingerprint is `own_code`."""
     dataset, corrected = read_store(store), estimate == "corrected"
     with running(UserCode.of_functions(own.values()), own_code) as dependencies:
         functions = {name: load_object(reference) for name, reference in own.items()}
         rows = tables.bounds(dataset, notes=True, corrected=corrected, own=functions)
-    write_csv(with_leading(position, rows), table)
+    write_csv(with_leading(position, rows), output)
     write_text(text, tables.format_bounds(rows, dataset, corrected))
     return dependencies
 
@@ -63,12 +63,12 @@ def _curves_of(store: Path, wanted: Curves, own: Json) -> Iterator[pd.DataFrame]
         yield tables.estimated(dataset, request)
 
 
-def diagnostics(store: Path, masks: Path, pairs: Path) -> None:
+def diagnostics(store: Path, output: Path, pairs: Path) -> None:
     """Estimate from more and more of a store's masks, and pair by pair."""
     dataset = last_epoch(read_store(store))
     plug_in = tables.convergence(dataset, ["gap", "fcmi", "ecmi", "fast_rate"])
     corrected = tables.convergence(dataset, ["fcmi", "ecmi"], corrected=True, shuffles=0)
-    write_csv(pd.concat([plug_in, corrected]), masks)
+    write_csv(pd.concat([plug_in, corrected]), output)
     statistic = "losses" if "loss" in dataset else "predictions"
     by_pair = {
         name: tables.pair_information(dataset, statistic, floor=name == "floor")
@@ -115,13 +115,13 @@ def subgroups(
     write_csv(pd.concat(parts), output)
 
 
-def audit(store: Path, position: Json, row: Path, text: Path, roc: Path) -> None:
+def audit(store: Path, position: Json, output: Path, text: Path, roc: Path) -> None:
     """Audit a store, and write the attack's metrics and its ROC curve."""
     from fcmi.auditing import audits
 
     found = audits.audit(read_store(store))
     write_csv(
-        pd.DataFrame([position | found.as_columns() | {"note": " ".join(found.caveats)}]), row
+        pd.DataFrame([position | found.as_columns() | {"note": " ".join(found.caveats)}]), output
     )
     write_text(text, f"{found}\n")
     write_csv(with_leading(position, found.roc), roc)

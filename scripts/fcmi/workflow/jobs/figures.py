@@ -1,5 +1,6 @@
 """The jobs that draw. Each saves its figure in the format of each of its outputs."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -14,10 +15,15 @@ from fcmi.results import read_csv, write_csv
 
 
 def figure(
-    numbers: Path, text: list[str], layout: Layout, trade_off: Json | None, output: list[Path]
+    numbers: Path,
+    style: list[str],
+    text: list[str],
+    layout: Layout,
+    trade_off: Json | None,
+    output: list[Path],
 ) -> None:
     """Draw a figure from its numbers. The columns in `text` hold names."""
-    table = read_csv(numbers, tuple(text))
+    table, layout = read_csv(numbers, tuple(text)), replace(layout, style=(*style,))
     if trade_off:
         draw_trade_off(table, layout, output, **trade_off)
     else:
@@ -25,7 +31,7 @@ def figure(
 
 
 def diagnostics(
-    masks: Path, pairs: Path, title: str, numbers: Path, png: Path, pdf: Path, svg: Path
+    masks: Path, pairs: Path, style: list[str], title: str, output: list[Path], numbers: Path
 ) -> None:
     """Draw estimates against the number of masks, and the information of each pair."""
     table = read_csv(masks)
@@ -34,19 +40,24 @@ def diagnostics(
     curves[2:] = [*({corrected} - set(curves)), CORRECTED + corrected, *curves[2:]]
     shown = plotted_numbers(table, numbers.stem, curves, "masks", None, floors=True)
     write_csv(shown, numbers)
-    draw_diagnostics(shown, read_csv(pairs), title, [png, pdf, svg])
+    layout = Layout(title=title, x_label="Masks used", style=(*style,))
+    draw_diagnostics(shown, read_csv(pairs), layout, output)
 
 
-def leaks(table: Path, pool: Path, position: Json, title: str, output: list[Path]) -> None:
+def leaks(
+    table: Path, pool: Path, style: list[str], position: Json, title: str, output: list[Path]
+) -> None:
     """Draw the pictures that leak the most at an experiment's last point."""
     rows = read_csv(table, text=("label", "group", *position))
     settings = rows[list(position)]
     last, images = rows[(settings == settings.iloc[-1]).all(axis=1)], Pool.read(pool)
     last = last.assign(example=images.first_rows(last["example"].to_numpy()))
-    draw_leaks(last, images.x, title, output)
+    draw_leaks(last, images.x, Layout(title=title, x_label="", style=(*style,)), output)
 
 
-def roc(curves: list[Path], names: list[str], layout: Layout, output: list[Path]) -> None:
+def roc(
+    curves: list[Path], style: list[str], names: list[str], layout: Layout, output: list[Path]
+) -> None:
     """Draw the ROC curves of an experiment's stores."""
     tables = [read_csv(file).assign(hue=name) for file, name in zip(curves, names, strict=True)]
-    draw_roc(pd.concat(tables, ignore_index=True), layout, output)
+    draw_roc(pd.concat(tables, ignore_index=True), replace(layout, style=(*style,)), output)

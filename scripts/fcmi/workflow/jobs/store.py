@@ -13,24 +13,34 @@ from fcmi.runs.merge import build_store
 from fcmi.runs.settings import Description
 from fcmi.runs.sources import UserCode
 from fcmi.store import write_store
-from fcmi.workflow.paths import Division
-from fcmi.workflow.recipes import Marker, running
+from fcmi.workflow.jobs.own_code import running
+from fcmi.workflow.receipts import Receipt
 
 
 def merge(
-    division: Division, description: Description, loss_code: str, output: Path
+    supersamples: list[Path],
+    markers: list[Path],
+    folder: Path,
+    description: Description,
+    loss_code: str,
+    output: Path,
 ) -> Dependencies:
-    """Write the store of all the runs at one point. `loss_code` is its loss's fingerprint."""
-    files = [read_cache(Path(file), *WITHOUT_INPUTS) for file in division.supersample_files()]
-    markers = {}
-    for path in map(Path, division.markers()):
-        if not (marker := Marker.read(path)):
-            raise FcmiError(f"cannot read {path}. Run the same command again")
-        markers[path.with_name(marker.file)] = marker
-    parts = (RunFile.read(file).records for file in markers)
+    """Write the store of the runs in `folder`. `loss_code` is the fingerprint of its loss."""
+    files = [read_cache(file, *WITHOUT_INPUTS) for file in supersamples]
+    receipts = {}
+    for marker in markers:
+        receipt = Receipt.read(marker)
+        if not (receipt and receipt.run_file and Path(receipt.run_file).parent == folder):
+            marker.unlink()
+            raise FcmiError(
+                f"{marker} was damaged, or was touched while its runs were of other settings. Run "
+                "the same command again"
+            )
+        receipts[Path(receipt.run_file)] = receipt
+    parts = (RunFile.read(file).records for file in receipts)
     with running(UserCode.of([description.loss.function]), loss_code) as of_loss:
         store = build_store(parts, Supersamples.of_files(files), description)
-    dependencies = combined([of_loss, *(marker.dependencies for marker in markers.values())])
+    dependencies = combined([of_loss, *(each.dependencies for each in receipts.values())])
     write_store(store.assign_attrs(dependencies=json.dumps(_shown(dependencies))), output)
     return dependencies
 

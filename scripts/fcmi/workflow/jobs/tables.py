@@ -5,8 +5,15 @@ from pathlib import Path
 import pandas as pd
 
 from fcmi.files import write_text
-from fcmi.plots.series import beside_published, latex, plotted_numbers, unbeaten, value_text
-from fcmi.plots.settings import Selection
+from fcmi.plots.series import (
+    are_numbers,
+    beside_published,
+    latex_of_figure,
+    plotted_numbers,
+    unbeaten,
+    value_text,
+)
+from fcmi.plots.settings import GIVEN, Selection, Table
 from fcmi.records import Json
 from fcmi.results import from_audit_row, from_bounds, read_csv, with_leading, write_csv
 
@@ -20,23 +27,34 @@ def join(tables: list[Path], output: Path) -> None:
 def series(
     estimates: list[Path],
     audits: list[Path],
+    given: Path | None,
     labels: list[Json],
     selection: Selection,
     output: Path,
 ) -> None:
-    """Write a figure's numbers as CSV or, if `output` is a .tex file, as a LaTeX table.
+    """Write a figure's numbers, followed by any that are `given` in a file of the user's.
 
     `labels` tell the stores apart. `audits` is empty, or has a file for each.
     """
     parts = [*map(from_bounds, _by_point(estimates, labels, selection))]
     for file, own in zip(audits, labels, strict=bool(audits)):
         parts.append(with_leading(own, from_audit_row(read_csv(file).iloc[0])))
-    table = pd.concat(parts)
-    if output.suffix == ".tex":
-        write_text(output, _as_latex(table, selection))
-    else:
-        chosen = selection.figure, selection.curves, selection.x, selection.n, selection.floors
-        write_csv(plotted_numbers(table, *chosen, selection.hue, selection.intervals), output)
+    chosen = selection.figure, selection.curves, selection.x, selection.n, selection.floors
+    numbers = plotted_numbers(pd.concat(parts), *chosen, selection.hue, selection.intervals)
+    if given:
+        from fcmi.data.curves import read_curves
+
+        curves = read_curves(str(given), selection.figure)
+        curves["series"] = GIVEN + curves["series"]
+        if are_numbers(curves["x"]) and not are_numbers(numbers["x"]):
+            curves["x"] = curves["x"].map(value_text)
+        numbers = pd.concat([numbers, curves.reindex(columns=numbers.columns)])
+    write_csv(numbers, output)
+
+
+def latex(numbers: Path, text: list[str], table: Table, output: Path) -> None:
+    """Set a figure's numbers as a LaTeX table. The columns in `text` hold names."""
+    write_text(output, latex_of_figure(read_csv(numbers, tuple(text)), table))
 
 
 def trade_off(rows: list[Path], labels: list[Json], columns: Json, output: Path) -> None:
@@ -63,12 +81,3 @@ def _by_point(files: list[Path], labels: list[Json], selection: Selection) -> li
     table = pd.concat(map(read_csv, files)).set_index("point")
     rows = (table.loc[[point]].reset_index(drop=True) for point in selection.points)
     return [*map(with_leading, labels, rows)]
-
-
-def _as_latex(table: pd.DataFrame, selection: Selection) -> str:
-    x = selection.x
-    if selection.hue:  # A row for each colour and x.
-        rows = table[selection.hue].map(value_text) + ", " + table[x].map(value_text)
-        table = table.drop(columns=selection.hue).assign(**{f"series, {x}": rows})
-        x = f"series, {x}"
-    return latex(table, x, selection.curves, selection.names, math=selection.math)

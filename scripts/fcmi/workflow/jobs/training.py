@@ -1,35 +1,30 @@
 """The job that trains a block of runs, and carries it past a SLURM job's time limit."""
 
 import os
-import re
-import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
 from fcmi.data.pool import Label
 from fcmi.data.supersamples import Supersamples
-from fcmi.errors import FcmiError
 from fcmi.files import read_cache
-from fcmi.records import Record
+from fcmi.records import Json, Record
 from fcmi.runs.dependencies import changed
 from fcmi.runs.keys import Training
 from fcmi.runs.settings import Placement
 from fcmi.runs.sources import UserCode
 from fcmi.runs.train import Block, Job, Observer, ensure_runs
+from fcmi.slurm import TimeLimit, requeue
 from fcmi.workflow import paths
-from fcmi.workflow.recipes import Marker, check_as_planned
+from fcmi.workflow.jobs.own_code import check_as_planned
+from fcmi.workflow.paths import span
+from fcmi.workflow.receipts import Receipt
 
 PROGRESS_EVERY_SECONDS = 60
-SPARE_SECONDS = 15
-"""The time that a job needs to save its runs and to end."""
-SLOWDOWN = 1.25
-"""How much longer than the slowest so far the next run is allowed to take."""
-SECONDS_TO_BE_ENDED = 300
 
 
 class PlannedTraining(Record):
@@ -40,7 +35,6 @@ class PlannedTraining(Record):
     code: str
     """The fingerprint of the learner's files."""
     labels: tuple[Label, ...]
-    has_own_loss: bool
     is_embedded: bool
 
 
@@ -48,12 +42,15 @@ def train(
     supersamples: Path,
     masks: Path,
     weights: Path | None,
+    runs: str,
     planned: PlannedTraining,
+    has_own_loss: bool,
     placement: Placement,
     may_requeue: bool,
+    params: Json,
     output: Path,
 ) -> None:
-    """Train the runs that a block lacks, and write the marker that names their file."""
+    """Train the runs that a block lacks, and write the marker: a receipt that names their file."""
     learner = planned.training.learner
     job = Job(
         name=planned.experiment,
@@ -66,26 +63,28 @@ def train(
         placement=placement,
         weights=weights,
         labels=planned.labels,
-        has_own_loss=planned.has_own_loss,
+        has_own_loss=has_own_loss,
         is_embedded=planned.is_embedded,
     )
     draw, data = read_cache(masks), Supersamples.of_files([read_cache(supersamples)])
-    numbers, runs = (range(draw[key][0], draw[key][-1] + 1) for key in ("supersample", "run"))
+    numbers = range(draw["supersample"][0], draw["supersample"][-1] + 1)
+    block = Block(data, numbers, span(runs), draw["mask"][:, np.isin(draw["run"], span(runs))])
     limit = TimeLimit() if may_requeue and "SLURM_JOB_ID" in os.environ else None
     log = _Log(f"{job.name} n={data.n} {output.stem}", limit)
     try:
-        (done,) = ensure_runs(job, [Block(data, numbers, runs, draw["mask"])], log)
+        (done,) = ensure_runs(job, [block], log)
     except _OutOfTimeError:
         requeue()
     if altered := changed(done.dependencies):
         log.warn(f"{job.name} changes what it reads ({altered[0]}), so it is trained each time")
     file = done.save_whole()
     assert file
-    Marker(
-        file=file.name,
-        size=file.stat().st_size,
+    Receipt(
+        params=params,
+        checksums={},
         dependencies=done.dependencies,
-        has_own_loss=job.has_own_loss,
+        run_file=file.as_posix(),
+        run_file_bytes=file.stat().st_size,
     ).write(output)
 
 
@@ -96,7 +95,7 @@ class _OutOfTimeError(Exception):
 class _Log(Observer):
     """Progress goes to standard output once a minute, and a line for each run to standard error."""
 
-    def __init__(self, title: str, limit: "TimeLimit | None") -> None:
+    def __init__(self, title: str, limit: TimeLimit | None) -> None:
         self.title, self.limit = title, limit
 
     def found(self, count: int, left: int) -> None:
@@ -128,43 +127,3 @@ class _Log(Observer):
 
     def warn(self, text: str) -> None:
         print(f"warning: {text}")
-
-
-class TimeLimit:
-    """The time limit of the SLURM job that this process is."""
-
-    def __init__(self) -> None:
-        command = ["squeue", "-h", "-j", os.environ["SLURM_JOB_ID"], "-o", "%L"]
-        left = seconds_in(subprocess.run(command, capture_output=True, text=True).stdout)
-        self.last = time.monotonic()
-        self.ends, self.slowest = self.last + left, 0.0
-
-    def allows_another(self) -> bool:
-        """Whether there is time for one more run. Call it after each."""
-        now = time.monotonic()
-        self.slowest, self.last = max(self.slowest, now - self.last), now
-        return now + SLOWDOWN * self.slowest + SPARE_SECONDS < self.ends
-
-
-def requeue() -> NoReturn:
-    """Put this job back in SLURM's queue. It keeps its id, so Snakemake spends no retry on it."""
-    print("The time limit is near. The job goes back in the queue", file=sys.stderr, flush=True)
-    command = ["scontrol", "requeue", os.environ["SLURM_JOB_ID"]]
-    answer = subprocess.run(command, capture_output=True, text=True)
-    if not answer.returncode:
-        time.sleep(SECONDS_TO_BE_ENDED)
-    raise FcmiError(
-        f"the time limit is near, and SLURM did not requeue the job ({answer.stderr.strip()}). "
-        "Its finished runs are kept. Run the same command again, or lower masks_per_job"
-    )
-
-
-def seconds_in(duration: str) -> float:
-    """Read a duration of SLURM's: [days-][hours:]minutes:seconds, or a word for no limit."""
-    match = re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)", duration.strip())
-    if not match:
-        return float("inf")
-    return sum(
-        int(part or 0) * unit
-        for part, unit in zip(match.groups(), (86400, 3600, 60, 1), strict=True)
-    )

@@ -1,0 +1,102 @@
+"""Refuse a figure that could not be drawn, before anything is trained for it."""
+
+from pathlib import Path
+
+from fcmi.errors import FcmiError, about
+from fcmi.estimation.formulas import QUANTITIES
+from fcmi.estimation.statistics import SCOPES
+from fcmi.files import users_path
+from fcmi.plots.settings import AUDIT_CURVES, CORRECTED, split_curve
+from fcmi.workflow.arrangement import Arrangement, value_at
+from fcmi.workflow.cache import Findings
+from fcmi.workflow.config import Config, Figure
+from fcmi.workflow.paths import is_literal
+
+
+def check_figure(
+    name: str, figure: Figure, arranged: Arrangement, config: Config, findings: Findings
+) -> None:
+    """Each message begins with the key at fault."""
+    _check_curves(figure, config)
+    _check_axis(figure, arranged)
+    labels = [str(label) for row in arranged.labels for label in row.values()]
+    texts = [figure.title, figure.x_label, figure.y_label, *(figure.names or {}).values(), *labels]
+    for text in {text for text in texts if figure.math and text and "$" in text}:
+        if cause := findings.call("fcmi.plots.checks:fault_of_math", text):
+            raise FcmiError(f"math: {cause}")
+    check_style(figure.style, findings)
+    if figure.colors is not None:
+        with about("colors"):
+            findings.call("fcmi.plots.checks:check_colors", figure.colors)
+    given = []
+    if figure.curves_from is not None:
+        with about("curves_from"):
+            file = _input_file(figure.curves_from)
+            given = findings.call("fcmi.data.curves:names_of_curves", str(file), name, file=file)
+    _check_names(figure, arranged, given)
+
+
+def check_style(name: str | None, findings: Findings) -> None:
+    if name is not None:
+        with about("style"):
+            findings.call(
+                "fcmi.plots.checks:check_style", str(file := _input_file(name)), file=file
+            )
+
+
+def _input_file(name: str) -> Path:
+    if not (file := users_path(name)).is_file():
+        raise FcmiError(f"there is no file {name!r} (paths start from the working folder)")
+    if not is_literal(name):
+        raise FcmiError(f"Snakemake would take a part of {name} for a variable. Rename the file")
+    return file
+
+
+def _check_names(figure: Figure, arranged: Arrangement, given: list[str]) -> None:
+    curves = {*map(series_of, figure.curves or ())}
+    if unknown := [n for n in figure.names or {} if n not in given and series_of(n) not in curves]:
+        raise FcmiError(f"names: {unknown[0]!r} is not among the figure's curves")
+    hues = [row["hue"] for row in arranged.labels if "hue" in row]
+    hues = [*dict.fromkeys(f"{hue:.12g}" if isinstance(hue, float) else str(hue) for hue in hues)]
+    for key in figure.colors if isinstance(figure.colors, dict) else ():
+        if key not in (*hues, *given) and (hues or series_of(key) not in curves):
+            coloured = ", ".join([*(hues or figure.curves or ()), *given])
+            raise FcmiError(f"colors: {key!r} has no colour here. Those that have: {coloured}")
+
+
+def series_of(curve: str) -> str:
+    """A curve's name as in published.csv, with the scope spelled out if the bound has several."""
+    (bound, scope), prefix = split_curve(curve), CORRECTED if curve.startswith(CORRECTED) else ""
+    if curve in AUDIT_CURVES:
+        return curve
+    has_one_scope = len(QUANTITIES.get(bound, SCOPES)) == 1
+    return prefix + (bound if has_one_scope else f"{bound}:{scope or 'conditional'}")
+
+
+def _check_curves(figure: Figure, config: Config) -> None:
+    curves = set(map(series_of, figure.curves or ()))
+    if figure.x == "epoch" and curves & AUDIT_CURVES.keys():
+        raise FcmiError("curves: the audit is of the last epoch, so x cannot be `epoch`")
+    for curve in sorted({*(figure.curves or ()), *(figure.zoom or ())} - AUDIT_CURVES.keys()):
+        bound, scope = split_curve(curve)
+        if (scope or "conditional") not in QUANTITIES.get(
+            bound, SCOPES if bound in config.bounds else ()
+        ):
+            raise FcmiError(
+                f"curves: there is no {curve!r}. docs/bounds.md lists bounds and scopes"
+            )
+    if not set(map(series_of, figure.zoom or [])) <= curves:
+        raise FcmiError("zoom: it may list only the figure's curves")
+
+
+def _check_axis(figure: Figure, arranged: Arrangement) -> None:
+    has_scores = any(point.has_scores for point in arranged.points)
+    if f"audit:{figure.trade_off}" in AUDIT_CURVES and not has_scores:
+        raise FcmiError(f"trade_off: `{figure.trade_off}` needs experiments with `scores: true`")
+    if arranged.x in (None, "epoch"):
+        return
+    values = [value_at(point, str(arranged.x)) for point in arranged.points]
+    if (figure.log_x or figure.x_limits) and not all(isinstance(v, int | float) for v in values):
+        raise FcmiError("x: `log_x` and `x_limits` need a sweep over numbers")
+    if figure.log_x and any(isinstance(value, int | float) and value <= 0 for value in values):
+        raise FcmiError("log_x: the sweep has a value that is not above 0")
