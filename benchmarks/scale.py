@@ -102,7 +102,7 @@ def trees(trial: Trial) -> str:
 
 def dry_run(trial: Trial) -> str:
     """A dry run of 20,000 jobs"""
-    sizes = {"supersamples": 10, "supersamples_per_job": 1, "masks": 1000, "masks_per_job": 1}
+    sizes = {"n": [*range(10, 17)], "supersamples": 952, "supersamples_per_job": 1}
     return trial.workflow(trial.trees_on_a_table(500) | sizes, "figures/mine.pdf", "-n")
 
 
