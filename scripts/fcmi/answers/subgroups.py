@@ -20,11 +20,12 @@ from fcmi.auditing.scores import with_signal
 from fcmi.auditing.targets import Target
 from fcmi.errors import FcmiError
 from fcmi.estimation.caveats import data_notes, joined_notes
+from fcmi.estimation.conditions import checked_for_bounds
 from fcmi.estimation.stores import Runs, class_names, has_losses, last_epoch
 from fcmi.estimation.summary import HEADLINE, QUOTED, estimate_headline, headline_results
 from fcmi.progress import with_progress
 from fcmi.results import BELOW_THE_GAP, GIVEN, WIDE_SUFFIXES, to_wide_row
-from fcmi.store import DIMENSIONS, checked
+from fcmi.store import DIMENSIONS
 from fcmi.validation import type_checked
 
 MOST_SUBGROUPS = 1000
@@ -61,7 +62,7 @@ def subgroups(
         last four each with `_low` and `_high`, and then floor, note and bound_estimator. With
         scores, auc and tpr_1 follow, likewise. For a `target`, the only figures are those two.
     """
-    store = last_epoch(checked(dataset))
+    store = last_epoch(checked_for_bounds(dataset))
     name, values = _subgroup_values(store, by)
     try:
         codes, found = pd.factorize(values, sort=True, use_na_sentinel=False)

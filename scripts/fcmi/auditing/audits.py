@@ -66,7 +66,7 @@ class Audit:
     epsilon_note: str
     """Which data sets count as neighbours, or why there is no epsilon."""
     mu: float | None
-    """A 95% lower limit on the mu of Gaussian differential privacy. None where `epsilon` is."""
+    """An approximate 95% lower limit on the mu of Gaussian differential privacy, or None."""
     epsilon_gaussian: float | None
     """The epsilon that `mu` implies if the trade-off curve is Gaussian. It needs a `delta`."""
     roc: pd.DataFrame
@@ -142,7 +142,8 @@ class Audit:
         )
 
     def _mu(self, mu: float) -> str:
-        text = f"At least {at_least(mu)} (95%) in Gaussian differential privacy, on the same terms"
+        text = f"At least {at_least(mu)} (approximate, 95%) in Gaussian differential privacy"
+        text += ", on the same terms"
         if self.epsilon_gaussian is None:
             return text
         implied = at_least(self.epsilon_gaussian)

@@ -111,7 +111,7 @@ def audited_epsilon(fitting: Guesses, held_out: Guesses, delta: float) -> float:
 
 
 def audited_mu(fitting: Guesses, held_out: Guesses) -> float:
-    """A 95% lower limit on the mu of Gaussian differential privacy (Dong, Roth and Su 2022).
+    """An approximate 95% lower limit on the mu of Gaussian DP (Dong, Roth and Su 2022).
 
     Under mu-GDP no coin is guessed with a probability above Phi(mu / 2). The rate of right guesses
     is taken over all coins, and over those that the fitting runs guessed best. Its limit is the

@@ -24,6 +24,8 @@ from fcmi.estimation.stores import Runs
 GRID_DENSITY = 4.5
 """A rate is measured to about 1 / sqrt(masks), so the grid has 4.5 sqrt(masks) points a side."""
 FEWEST_POINTS, MOST_POINTS = 25, 120
+MOST_MASKS_UNBINNED, BIN_DENSITY = 100, 9
+"""With 9 sqrt(masks) bins, each is a quarter of a rate's standard error wide."""
 EM_STEPS, MOMENTUM_DELAY = 139, 10
 """Step k keeps k / (k + 10) of the step before it, so 139 go as far as 1,000 plain EM steps."""
 WORSE_IN_TRAINING_PENALTY = 0.03
@@ -261,6 +263,8 @@ class Binomial:
     """(row, rate), up to a factor for each row."""
     row: np.ndarray
     """(example,): its row of the likelihood."""
+    counts: np.ndarray
+    """(2, row): the errors and the trials."""
 
     @classmethod
     def of(cls, errors: np.ndarray, trials: np.ndarray, masks: int) -> "Binomial":
@@ -268,9 +272,22 @@ class Binomial:
         # Without any error the rate is 0, which a fit on the whole grid would only approach.
         rates = np.sin(np.linspace(0, np.pi / 2, points)) ** 2 if errors.any() else np.zeros(1)
         codes, row = np.unique(trials * (masks + 1) + errors, return_inverse=True)
-        trials, errors = np.divmod(codes[:, None], masks + 1)
-        logs = xlogy(errors, rates) + xlog1py(trials - errors, -rates)
-        return cls(rates, np.exp(logs - logs.max(1, keepdims=True)) + NEGLIGIBLE_PROBABILITY, row)
+        counts = np.array(np.divmod(codes, masks + 1)[::-1])
+        return cls(rates, _likelihood(counts, rates), row, counts)
+
+    def binned(self, bins: float) -> "Binomial":
+        """The examples whose observed rates fall in one bin share their mean counts."""
+        errors, trials = self.counts[:, self.row]
+        angle = np.arcsin(np.sqrt(errors / np.maximum(trials, 1)))
+        row = np.unique(np.ceil(angle * bins / (np.pi / 2)), return_inverse=True)[1]
+        counts = np.array([np.bincount(row, each) for each in (errors, trials)]) / np.bincount(row)
+        return replace(self, likelihood=_likelihood(counts, self.rates), row=row, counts=counts)
+
+
+def _likelihood(counts: np.ndarray, rates: np.ndarray) -> np.ndarray:
+    errors, trials = counts[..., None]
+    logs = xlogy(errors, rates) + xlog1py(trials - errors, -rates)
+    return np.exp(logs - logs.max(1, keepdims=True)) + NEGLIGIBLE_PROBABILITY
 
 
 class Likelihood:
@@ -282,6 +299,14 @@ class Likelihood:
         codes, self.pattern = np.unique(trained.row * width + held_out.row, return_inverse=True)
         self.rows, self.columns = np.divmod(codes, width)
         self._held_out_by_pattern = held_out.likelihood[self.columns]
+
+    @cached_property
+    def _binned(self) -> "Likelihood":
+        """For the fit of the prior, whose time would else grow faster than the masks do."""
+        if self.masks <= MOST_MASKS_UNBINNED:
+            return self
+        bins = BIN_DENSITY * self.masks**0.5
+        return Likelihood(self.trained.binned(bins), self.held_out.binned(bins), self.masks)
 
     @cached_property
     def side_information(self) -> np.ndarray:
@@ -302,16 +327,17 @@ class Likelihood:
         The steps have momentum in the logarithms of the weights. `tilt` is a further penalty on
         each point of the grid.
         """
-        trained, held_out, patterns = self.trained, self.held_out, self.pattern[examples]
-        shares = np.bincount(patterns, minlength=len(self.rows)) / len(patterns)
+        trained, held_out = (binned := self._binned).trained, binned.held_out
+        patterns = binned.pattern[examples]
+        shares = np.bincount(patterns, minlength=len(binned.rows)) / len(patterns)
         shape = len(trained.likelihood), len(held_out.likelihood)
-        ratios = csr_array((np.ones(len(shares)), (self.rows, self.columns)), shape)
+        ratios = csr_array((np.ones(len(shares)), (binned.rows, binned.columns)), shape)
         excess = trained.rates[:, None] - held_out.rates
         unequal = np.interp(self.masks, [30, 1000], [0, UNEQUAL_PENALTY])
         penalty = WORSE_IN_TRAINING_PENALTY * (excess > 0) + unequal * (excess != 0) + tilt
         prior, step = np.full(penalty.shape, 1 / penalty.size), np.ones(penalty.shape)
         for k in range(EM_STEPS if prior.size > 1 else 0):
-            ratios.data = shares / self.marginal(prior)
+            ratios.data = shares / binned.marginal(prior)
             gain = trained.likelihood.T @ (ratios @ held_out.likelihood)
             plain = gain / (1 + penalty - np.vdot(penalty, prior))
             step = np.maximum(step ** (k / (k + MOMENTUM_DELAY)) * plain, NEGLIGIBLE_PROBABILITY)

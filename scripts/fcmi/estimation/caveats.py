@@ -1,14 +1,18 @@
 """What a reader must know of a whole store. Every table of it carries these sentences."""
 
+import json
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy.special import stdtrit
 
 from fcmi.estimation.intervals import NORMAL_QUANTILE
-from fcmi.estimation.stores import Runs, class_names, loss_settings
+from fcmi.estimation.stores import Runs, class_names, loss_settings, settings_of
 
 MUCH_CLIPPED, MANY_COPIES = 0.05, 0.1
+LIBRARIES = ("numpy", "sklearn", "torch", "torchvision", "xgboost", "lightgbm", "catboost")
 FAR_ABOVE = 2, 0.05
 """A class's gap is far above the rest if it is this many times theirs, and higher by this much."""
 
@@ -45,11 +49,39 @@ def baseline_error(store: xr.Dataset) -> float | None:
 
 
 def data_notes(store: xr.Dataset) -> list[str]:
-    """The caveats that hold for every number of a store: a clipped loss, and copies of rows."""
+    """The caveats that hold for every number of a store: a clipped loss, copies, two versions."""
+    others = [*copies_notes(store), *_versions_notes(store)]
     if (share := clipped_share(store)) < MUCH_CLIPPED:
-        return copies_notes(store)
+        return others
     clipped = f"The scale cut off {share:.0%} of the held-out losses"
-    return [f"{clipped}, so all this is about the clipped loss.", *copies_notes(store)]
+    return [f"{clipped}, so all this is about the clipped loss.", *others]
+
+
+def terms_of_guarantee(store: xr.Dataset) -> list[str]:
+    """What the guarantee is for, where that is narrower than a reader would take it to be."""
+    share, learner = clipped_share(store), settings_of(store).get("learner")
+    sentences = {
+        "Each group counts once, however many rows it has, so new rows can have a higher error": (
+            "group" in store
+        ),
+        f"It is for the clipped loss, and {100 * share:.3g}% of the held-out losses were clipped": (
+            share or loss_settings(store).keys() & {"scale", "range"}
+        ),
+        "It holds only if the function's prediction for a row uses no other row of x": (
+            isinstance(learner, dict) and "function" in learner
+        ),
+    }
+    return [sentence for sentence, applies in sentences.items() if applies]
+
+
+def _versions_notes(store: xr.Dataset) -> list[str]:
+    """Runs of two versions of a library may not be runs of one learner."""
+    with suppress(AttributeError, TypeError, ValueError):  # Another tool's attribute of this name.
+        recorded = json.loads(store.attrs.get("versions", "[]"))
+        found = {name: {str(each[name]) for each in recorded if name in each} for name in LIBRARIES}
+        if mixed := [f"{k} {' and '.join(sorted(v))}" for k, v in found.items() if len(v) > 1]:
+            return [f"The runs were trained with more than one version: {', '.join(mixed)}."]
+    return []
 
 
 def copies_notes(store: xr.Dataset) -> list[str]:

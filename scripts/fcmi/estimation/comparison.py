@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from fcmi.errors import about
+from fcmi.estimation.conditions import checked_for_bounds
 from fcmi.estimation.estimates import NO_INTERVAL, Estimation, Request
 from fcmi.estimation.intervals import (
     Estimate,
@@ -20,7 +21,6 @@ from fcmi.estimation.intervals import (
 from fcmi.estimation.stores import last_epoch, loss_settings, settings_of
 from fcmi.records import Json
 from fcmi.results import AT_FLOOR
-from fcmi.store import checked
 from fcmi.validation import type_checked
 
 COMPARED = ("gap", "train_error", "test_error", "fcmi", "loss_difference", "fast_rate")
@@ -62,10 +62,10 @@ def compare(
     """
     request = Request.of(only, COMPARED, own, corrected=corrected)
     with about("first"):
-        first = last_epoch(checked(first))
+        first = last_epoch(checked_for_bounds(first))
         one = Estimation.of(first, request)
     with about("second"):
-        second = last_epoch(checked(second))
+        second = last_epoch(checked_for_bounds(second))
         other = Estimation.of(second, request)
     same_rows = _have_same_rows(first, second) if same_rows is None else same_rows
     draws = [name for name in ("mask", "example") if name in first and name in second]

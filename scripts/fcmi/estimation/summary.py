@@ -7,14 +7,14 @@ from typing import Literal
 import numpy as np
 import xarray as xr
 
-from fcmi.estimation.caveats import clipped_share, store_notes
+from fcmi.estimation.caveats import clipped_share, store_notes, terms_of_guarantee
+from fcmi.estimation.conditions import checked_for_bounds
 from fcmi.estimation.estimates import VACUOUS, Estimation, Request, estimator_for
 from fcmi.estimation.formulas import BOUNDS, ERRORS
 from fcmi.estimation.guarantee import guarantee
 from fcmi.estimation.intervals import NEGLIGIBLE_VARIANCE
 from fcmi.estimation.stores import Runs, last_epoch
 from fcmi.results import AT_FLOOR, Result
-from fcmi.store import checked
 from fcmi.validation import type_checked
 
 QUOTED = "fast_rate", "conditional"
@@ -61,15 +61,21 @@ class Summary:
     """The share of the held-out losses that the loss's scale cut off."""
     caveats: Sequence[str] = ()
     """The notes that are about the store, and not about this estimate."""
+    is_of_groups: bool = False
+    """If so, the guarantee is for a new group, and not for a new row."""
+    terms: Sequence[str] = ()
+    """Further sentences on what the guarantee is for."""
 
     def __repr__(self) -> str:
         at_most = np.ceil(1e4 * self.guarantee) / 1e4
+        new = "a new group" if self.is_of_groups else "new data"
+        promise = f"on {new}, averaged over these models"
         sizes = f"n = {self.n}, supersamples = {self.supersamples}, masks = {self.masks}"
         return "\n".join(
             [
                 sizes if self.epoch is None else f"{sizes}, epoch {self.epoch}",
                 f"Errors   {self.train_error:.4f} in training, {self.test_error:.4f} held out",
-                f"At most  {at_most:.4f} on new data, averaged over these models: a 95% guarantee",
+                ". ".join([f"At most  {at_most:.4f} {promise}: a 95% guarantee", *self.terms]),
                 f"Gap      {with_interval(self.gap, self.gap_low, self.gap_high)}",
                 f"Bound    {with_interval(self.value, self.low, self.high)}: {self.bound}, "
                 "conditional, corrected",
@@ -112,10 +118,11 @@ def summary(dataset: xr.Dataset) -> Summary:
     The bound measures what the loss reveals of the masks. It says nothing of what an attacker can
     learn: for that, see `fcmi.audit`.
     """
-    store = last_epoch(checked(dataset))
+    store = last_epoch(checked_for_bounds(dataset))
     epoch = store["epoch"].item() if "epoch" in store.coords else None
     found = summary_of(Runs.of(store), store.sizes["pair"], epoch)
-    return replace(found, clipped=clipped_share(store), caveats=store_notes(store))
+    found = replace(found, clipped=clipped_share(store), caveats=store_notes(store))
+    return replace(found, is_of_groups="group" in store, terms=terms_of_guarantee(store))
 
 
 def summary_of(runs: Runs, n: int, epoch: int | None = None) -> Summary:

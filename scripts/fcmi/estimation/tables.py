@@ -10,6 +10,7 @@ from tabulate import tabulate
 
 from fcmi.errors import FcmiError
 from fcmi.estimation.caveats import data_notes, joined_notes
+from fcmi.estimation.conditions import checked_for_bounds
 from fcmi.estimation.estimates import (
     SHUFFLES,
     VACUOUS,
@@ -22,7 +23,6 @@ from fcmi.estimation.stores import Runs, epochs_of, last_epoch, loss_settings
 from fcmi.losses import loss_label
 from fcmi.progress import with_progress
 from fcmi.results import AT_FLOOR, BELOW_THE_GAP, BOUNDS_COLUMNS, results_table, to_bounds
-from fcmi.store import checked
 from fcmi.validation import type_checked
 
 INFORMATION_IN = {
@@ -77,7 +77,7 @@ def bounds(
         raise FcmiError("gamma must be in (0, 1], shuffles from 0 to 10,000, and seed 0 or more")
     options = {"corrected": corrected, "shuffles": shuffles, "seed": seed, "gamma": gamma}
     request = Request.of(only, QUANTITIES, own, **options)
-    table = estimated(checked(dataset), request)
+    table = estimated(checked_for_bounds(dataset), request)
     return table if notes else table[BOUNDS_COLUMNS]
 
 
@@ -108,7 +108,7 @@ def convergence(
 
     A leading column `masks` says how many. The arguments are those of `fcmi.bounds`.
     """
-    store = last_epoch(checked(dataset))
+    store = last_epoch(checked_for_bounds(dataset))
     counts = np.unique(np.geomspace(2, store.sizes["run"], 10).round().astype(int))
     options = {"only": only, "corrected": corrected, "shuffles": shuffles, "own": own}
     tables = {
@@ -133,7 +133,7 @@ def pair_information(
     """
     if statistic not in INFORMATION_IN:
         raise FcmiError(f"statistic must be one of {', '.join(INFORMATION_IN)}, not {statistic!r}")
-    store, layers = checked(dataset), []
+    store, layers = checked_for_bounds(dataset), []
     for _, layer in epochs_of(store):
         runs = Runs.of(layer)
         if statistic == "predictions" and runs.prediction is None:
@@ -163,7 +163,7 @@ def leaks(dataset: xr.Dataset, *, corrected: bool = False) -> pd.DataFrame:
     This is about the mean loss, which makes the gap. An example can rank low here and still be
     exposed to an attacker: see `fcmi.audit(store).examples`.
     """
-    store = last_epoch(checked(dataset)).drop_vars("epoch", errors="ignore")
+    store = last_epoch(checked_for_bounds(dataset)).drop_vars("epoch", errors="ignore")
     information, floor = (
         pair_information(store, "single_loss", floor=f, corrected=corrected) for f in (False, True)
     )

@@ -209,5 +209,5 @@ def test_several_audits_share_an_axis_with_one_line_of_chance():
     assert texts[1:] == [f"base (AUC {audits['base'].auc:.2f})", "Chance"] and "_a $x$" in texts[0]
     curves = [line for line in ax.lines if "AUC" in line.get_label()]
     assert curves[0].get_color() != curves[1].get_color() and ax.get_yscale() == "log"
-    fpr, tpr = curves[1].get_data()
+    fpr, tpr = np.round(curves[1].get_data(), 9)
     assert tpr[fpr < 0.01].max() <= round(audits["base"].tpr_1, 9) <= tpr[fpr > 0.01].min()

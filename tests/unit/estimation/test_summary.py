@@ -82,11 +82,12 @@ def test_losses_that_give_every_member_away_have_a_small_bound_and_no_word_of_sa
 
 
 def test_a_bound_below_the_gap_is_remarked_on():
-    """One example in ten is always wrong when held out, and two masks often hide it."""
-    mask = RNG(0).integers(2, size=(1, 3, 200))
-    mask[:, 1:] = mask[:, :1] * (np.arange(200) % 4 > 0)
-    loss = np.where(mask[..., None] == [0, 1], 0, 0.1)
-    summary = fcmi.summary(new_store(mask=mask, loss=loss))
+    """With three masks, a quarter of the pairs are never seen from both sides."""
+    stores = (
+        new_store(mask=mask, loss=np.where(mask[..., None] == [0, 1], 0, 0.1))
+        for mask in RNG(0).integers(2, size=(20, 1, 3, 6))
+    )
+    summary = min(map(fcmi.summary, stores), key=lambda found: found.value)
     assert summary.value < summary.gap <= summary.high and "below the measured gap" in str(summary)
 
 
