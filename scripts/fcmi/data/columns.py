@@ -19,6 +19,8 @@ NUMBER = r"^[+\-−]?[.,]?\d[\d.,]*([eE][+\-−]?\d+)?$"  # noqa: RUF001
 PLAIN_NUMBER = r"[+-]?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?"
 GROUPED = {mark: rf"[1-9]\d{{0,2}}([{mark}]\d{{3}})+" for mark in ".,"}
 """For each mark, the pattern of a whole number whose thousands it separates."""
+SPACED = r"^[+\-\x{2212}]?\d{1,3}([\p{Zs}'\x{2019}]\d{3})+([.,]\d+)?$"
+"""A number whose thousands are set apart by any kind of space, or by an apostrophe."""
 MISSING_AMONG_NUMBERS = ("", "na", "n/a", "#n/a", "nan", "<na>", "null", "?", "-")
 MISSING_AMONG_TEXT = ("", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>", "NULL")
 MOSTLY_NUMBERS = 0.8
@@ -222,6 +224,10 @@ class Column:
             flags = pd.Series(self.as_numbers(mark) == 1)
             return flags.astype(object).mask(self.is_missing) if self.is_missing.any() else flags
         if not self.is_numeric:
+            is_spaced = self.matches(SPACED)
+            if is_spaced.any() and (is_spaced | self.is_number | self._is_missing_if_numeric).all():
+                remedy = "Save it without them or, if it is a code, list the column in `text`"
+                raise self.error(is_spaced, f"{{}} has marks between its thousands. {remedy}")
             others = ~self.is_number & ~self._is_missing_if_numeric
             if self.is_number.sum() >= MOSTLY_NUMBERS * (self.is_number | others).sum():
                 raise self.error(others, "{} is not a number. If that is meant, list it in `text`")

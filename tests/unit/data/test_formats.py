@@ -88,6 +88,14 @@ def test_a_typo_does_not_turn_numbers_into_text(table):
     assert np.isnan(table(text, missing=["3o"]).x[-1, 0])
 
 
+@pytest.mark.parametrize("mark", " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}'")
+def test_spaced_thousands_do_not_turn_numbers_into_text(table, mark):
+    text = f"a;y\n12{mark}500;p\n1{mark}300{mark}000;q\n900;p\n"
+    with pytest.raises(FcmiError, match=r"line 2, column 'a': .* marks between its thousands"):
+        table(text, as_frame=True)
+    assert table(text, as_frame=True, text=["a"]).x["a"].tolist()[-1] == "900"
+
+
 def test_a_line_that_was_cut_off_is_not_read_as_gaps(table):
     with pytest.raises(FcmiError, match=r"line 3, column 'b': .* too few cells"):
         table("y,a,b\np,1,2\nq,3")
