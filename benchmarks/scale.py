@@ -36,6 +36,25 @@ def slow(x_train, y_train, x, seed):
 def constant(x_train, y_train, x, seed):
     return np.zeros(len(x), int)
 """
+MANY_FILES = """
+import pathlib, time
+import numpy as np
+import fcmi
+
+for row in range(2000):
+    pathlib.Path(f"{row}.txt").write_text(str(row % 2))
+
+def learner(x_train, y_train, x, seed):
+    return [int(pathlib.Path(f"{row}.txt").read_text()) for row in x[:, 0]]
+
+def seconds(cache):
+    x, start = np.arange(2000), time.process_time()
+    fcmi.measure(learner, x, x % 2, n=1000, supersamples=1, masks=5, cache=cache, progress=False)
+    return time.process_time() - start
+
+without = min(seconds(None) for _ in range(5))  # First, as an audit hook cannot be removed.
+print(f"{without:.2f} s and {min(seconds(f'cache{k}') for k in range(5)):.2f} s")
+"""
 # A command starts with its parent's peak of memory as its own, so a small process is that parent.
 PARENT = """
 import os, subprocess, sys
@@ -132,6 +151,13 @@ def saving(trial: Trial) -> str:
     return trial.workflow(experiment, "results/stores/mine/n1000.nc")
 
 
+def many_files(trial: Trial) -> str:
+    """Five runs that each open 2,000 files, without a cache and with one"""
+    (trial.folder / "study.py").write_text(MANY_FILES)
+    trial.measured(trial.checkout / ".venv/bin/python", "study.py")
+    return f"done | | {(trial.folder / 'output.txt').read_text().strip()} | | |"
+
+
 def epochs(trial: Trial) -> str:
     """`fcmi bounds` on a store of 100 epochs"""
     rng = np.random.default_rng(0)
@@ -180,6 +206,7 @@ def fig1a(trial: Trial) -> str:
 
 
 CASES = (planning, planning_large, trees, dry_run, kept_stores, probabilities, saving, epochs)
+CASES += (many_files,)
 CASES += (run_files, fig1a)
 
 if __name__ == "__main__":

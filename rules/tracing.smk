@@ -32,7 +32,7 @@ rule provenance:
     params:
         *code("jobs/tracing.py"),
         origin=inert(lambda w: lookups.origin(PLAN, w.figure)),
-        runs=lambda w: [getattr(point, "run_folder", None) for point in get_figure(w).points],
+        runs=lambda w: [lookups.shown_folder(point) for point in get_figure(w).points],
         run=runner("provenance"),
     shell:
         "{params.run:q} jobs/tracing.py:provenance --files {input.files} --stores {input.stores:q}"

@@ -37,6 +37,51 @@ rule train:
         " --output {output} 2> {log}"
 
 
+# Training jobs wait for this where new runs are to join stored ones. If those are stale, it removes
+# their markers; being a checkpoint, it then has Snakemake schedule their jobs too.
+checkpoint replay:
+    """Train one stored run again, and compare its outputs."""
+    input:
+        supersamples=lambda w: get_trained(w).supersample_file(w.supersamples),
+        weights=lambda w: get_trained(w).variant.weights_files(),
+    output:
+        ".snakemake/fcmi/reasons/{purpose}_{stamp}/{experiment}/n{n}/s{supersamples}.replayed",
+    log:
+        "results/logs/replay/{experiment}/n{n}/s{supersamples}_{purpose}_{stamp}.log",
+    wildcard_constraints:
+        experiment="[^/]+",
+        stamp=FCMI.stamp,
+    conda:
+        "../envs/training.yaml"
+    resources:
+        **CLUSTER.for_training(get_trained),
+    params:
+        settle=lambda w: w.purpose == "join",
+        run=runner(
+            "replay",
+            planned=lambda w: lookups.planned_training(get_trained(w).variant),
+            placement=CONFIG.placement,
+        ),
+    shell:
+        "{params.run:q} jobs/training.py:replay_one --supersamples {input.supersamples}"
+        " --numbers {wildcards.supersamples} --weights {input.weights} --output {output} 2> {log}"
+
+
+rule verify:
+    """Replay one run of each set of stored runs. It fails if a learner now gives other outputs."""
+    input:
+        replays=FCMI.replays_to_verify,
+    log:
+        "results/logs/verify.log",
+    localrule: True
+    conda:
+        "../envs/training.yaml"
+    params:
+        run=runner("verify", table="results/verify.csv"),
+    shell:
+        "{params.run:q} jobs/training.py:verify --replays {input.replays} 2> {log}"
+
+
 rule store:
     """Merge all the runs of an experiment at one n into a netCDF store."""
     input:

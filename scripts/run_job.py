@@ -30,9 +30,11 @@ def main(arguments: list[str]) -> None:
     settings = json.loads(flags.pop("settings").read_bytes())
     given = {"params": settings["params"]} | settings["params"] | settings["private"]
     output = flags.get("output", [""])[0]
-    if given.get("keep") or (paths.is_keyed(output) and is_usable(Path(output))):
+    is_draw = output.startswith(paths.DRAWS)  # It is quickly made again, and its inputs may be new.
+    if given.get("keep") or (paths.is_keyed(output) and not is_draw and is_usable(Path(output))):
         return
-    _clear_the_way(output, settings["outputs"])
+    if not is_draw:
+        _clear_the_way(output, settings["outputs"])
     dependencies = _call(flags.pop("function"), given, flags) or {}
     if files := settings["files"]:
         checksums = checksums_of(files)

@@ -10,6 +10,7 @@ from sklearn.utils import _safe_indexing as rows_of
 
 import fcmi
 from fcmi.learners.runner import Runner
+from fcmi.runs import replay
 
 SIZES = {"n": 12, "supersamples": 1, "masks": 3}
 
@@ -18,10 +19,14 @@ def measure(learner, x, y, **options):
     return fcmi.measure(learner, x, y, **SIZES | {"progress": False} | options)
 
 
+class Trained(list):
+    replays = 0
+
+
 @contextmanager
 def trained_runs(interrupt_after=None):
-    """A list of the supersample and number of each run that this process finishes."""
-    trained, train = [], Runner.train
+    """The supersample and number of each run that this process finishes. Replays count apart."""
+    trained, train, ensure_runs = Trained(), Runner.train, replay.ensure_runs
 
     def counting(*arguments):
         for records in train(*arguments):
@@ -30,7 +35,15 @@ def trained_runs(interrupt_after=None):
             if len(trained) == interrupt_after:
                 raise KeyboardInterrupt
 
-    with mock.patch.object(Runner, "train", counting):
+    def replaying(*arguments):
+        trained.replays += 1
+        with mock.patch.object(Runner, "train", train):
+            return ensure_runs(*arguments)
+
+    with (
+        mock.patch.object(Runner, "train", counting),
+        mock.patch.object(replay, "ensure_runs", replaying),
+    ):
         yield trained
 
 

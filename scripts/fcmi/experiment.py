@@ -19,6 +19,7 @@ import xarray as xr
 from joblib import Parallel, delayed
 from tqdm.auto import tqdm
 
+from fcmi.arguments import shown_loss, shown_params, split_learner, split_loss
 from fcmi.arrays import Index, aligned, order_checksums
 from fcmi.data.inputs import (
     as_inputs,
@@ -57,20 +58,12 @@ from fcmi.pretrained.embedding import check_embeddable, features_of
 from fcmi.pretrained.models import fetch_model
 from fcmi.pretrained.weights import prepare_weights
 from fcmi.records import Json, Size
-from fcmi.runs.dependencies import changed, combined
 from fcmi.runs.devices import placed
 from fcmi.runs.files import BlockRuns
 from fcmi.runs.keys import Training
 from fcmi.runs.merge import build_store
-from fcmi.runs.objects import (
-    LiveCode,
-    pickled,
-    shown_loss,
-    shown_params,
-    split_learner,
-    split_loss,
-    unpickled,
-)
+from fcmi.runs.objects import LiveCode, pickled, unpickled
+from fcmi.runs.replay import replay
 from fcmi.runs.scoring import Scorer
 from fcmi.runs.settings import Device, Placement, Protocol, SupersampleCount, check_store_size
 from fcmi.runs.sources import UserCode
@@ -103,6 +96,7 @@ class Measurement(Sample):
     as_frame: bool | None
     allow_copies: bool | None
     progress: bool | None
+    verify: bool | None
 
     def __post_init__(self) -> None:
         if self.jobs == 0:
@@ -130,6 +124,7 @@ def measure(
     device: str = "auto",
     progress: bool = True,
     allow_copies: bool = False,
+    verify: bool = True,
 ) -> xr.Dataset:
     """Train `learner` supersamples x masks times, and return the store for `fcmi.bounds`.
 
@@ -159,6 +154,7 @@ def measure(
         device: For torch modules: "auto", "cpu" or "cuda".
         progress: Whether to show a progress bar.
         allow_copies: Accept continuous data in which most rows have an exact copy.
+        verify: Before cached runs are reused, train one of them again and compare its outputs.
     """
     named, objects = split_learner(learner)
     x, y = inputs_and_labels(x, y)
@@ -170,8 +166,10 @@ def measure(
     given: Json = {"n": n, "supersamples": supersamples, "masks": masks, "seed": seed}
     given |= {"seeding": seeding, "device": device, "jobs": jobs, "as_frame": as_frame}
     given |= {"progress": progress, "scores": scores, "learner": named, "loss": named_loss}
-    settings = validated(Measurement, given | {"allow_copies": allow_copies})
-    check_store_size(settings.supersamples, settings.masks, settings.n, settings.learner)
+    settings = validated(Measurement, given | {"allow_copies": allow_copies, "verify": verify})
+    check_store_size(
+        settings.supersamples, settings.masks, settings.n, settings.learner.predicted_epochs()
+    )
     if not isinstance(cache, str | os.PathLike | None):
         raise FcmiError(f"cache: give the path of a folder, not {cache!r:.60}")
     with about("cache"):
@@ -239,6 +237,7 @@ def draw(
     it has `group` in its place, and lacks `loss`: the mean over each group's rows.
     """
     sizes = validated(Sample, {"n": n, "supersamples": supersamples, "masks": masks, "seed": seed})
+    check_store_size(sizes.supersamples, sizes.masks, sizes.n, None)
     n, seed, numbers, runs = sizes.n, sizes.seed, range(sizes.supersamples), range(sizes.masks)
     (y, groups), index = aligned({"y": y, "groups": groups})
     is_labelled = isinstance(y, bool) or not isinstance(y, int | np.integer)
@@ -382,20 +381,22 @@ def _runs(
     live = LiveCode(objects, job.code) if job.root else None
     if live and live.objects:
         training = replace(job.training, code=f"{job.training.code} {live.identity}")
-        job = replace(job, training=training, mentions=live.mentions)
+        job = replace(job, training=training)
     with _with_weights(job) as job:
+        if settings.verify and job.root and job.code.references:
+            replays = (replay(job, sample, range(k, k + 1)) for k, sample in enumerate(samples))
+            if (found := next(filter(None, replays), None)) and (message := found.settle(job)):
+                observer.warn(f"cache: {message}")
         payload = None if settings.jobs in (1, None) else _payload(job, live, observer)
         if payload:
             blocks = _blocks(samples, settings, MASKS_PER_TASK)
             done = _in_processes(job, payload, blocks, settings.jobs, observer)
         else:
             done = ensure_runs(job, _blocks(samples, settings, settings.masks), observer)
-    altered = changed(combined(block.dependencies for block in done), job.mentions)
-    if altered or (live and live.has_changed()):
-        what = altered[0] if altered else "a list, a counter or another value that it reads"
+    if live and live.has_changed():
         observer.warn(
-            f"cache: this call changed its own learner ({what}), so its runs will not be found "
-            "again until that is as it was"
+            "cache: this call changed its own learner (a list, a counter or another value that it "
+            "reads), so its runs will not be found again until that is as it was"
         )
     return done
 

@@ -10,43 +10,100 @@ from typing import Any
 import numpy as np
 
 from fcmi.files import digest
+from fcmi.records import with_keys_restored
 
-SECRET = "<secret>"
-SECRET_WORDS = re.compile(
-    r"(access|api|auth|hf)?(token|key)|secrets?|pass(word|wd|phrase)?|pwd|credentials?"
-    r"|auth(orization)?|bearer|cookie|dsn"
+SECRET, HIDDEN = "<secret>", "<hidden>"
+SECRET_PARTS = re.compile("token|key|secret|pass|pwd|credential|auth|bearer|cookie|dsn", re.I)
+"""No text is shown under a name that holds one of these."""
+SECRET_NUMBERS = re.compile(
+    r"secret|passw|passphrase|pwd|credential|(?<![a-z])(pin|pass|(access|api|auth)?(token|key))(?![a-z])"
 )
-SECRET_TEXT = re.compile(r"(hf_|sk-|gh[pousr]_|xox\w-|AKIA|eyJ)\S{6,}|.*://.*[@?].*|.*[^\W_]{32}.*")
-"""The access tokens of well-known services, addresses that may hold one, and long random text."""
+"""Nor is a number under one of these, which leave out names such as `max_tokens`."""
+WORD = re.compile(r"(?!hf_|sk-|gh[pousr]_|xox\w-|AKIA|eyJ)[\w+-]{0,24}")
+"""One plain word, which does not begin as the access tokens of well-known services do."""
 MOST_ITEMS, MOST_CHARACTERS, MOST_WORDS = 20, 64, 3
-"""The limits of a plain setting. What is larger counts as data."""
+"""The limits of a list that is a setting, and of a class's name. What is larger counts as data."""
 NAMES_CODE = ("estimator", "function", "module")
 
 
 def redacted(value: Any, name: str = "", is_param: bool = False) -> Any:
-    """`value` as JSON. Within `params`, data becomes a checksum and a secret is left out.
+    """`value` as JSON. Of `params`, only what is known to be harmless is kept.
 
-    `name` is the key that it stands under.
+    `name` is the key that it stands under. What is left out leaves no checksum, as that of a short
+    secret can be reversed.
     """
-    if value is None or isinstance(value, bool):
-        return value
-    if is_param and is_secret(name):
-        return SECRET
-    if isinstance(value, np.generic):
-        return redacted(value.item(), name, is_param)
-    if isinstance(value, int | float):
-        return value
-    if isinstance(value, str | PurePath):
-        return _text(str(value), is_param and name not in NAMES_CODE)
-    if not isinstance(value, dict | list | tuple):
-        return _object(value)
-    is_within = is_param or name == "params"
-    keys = [str(key) for key in value] if isinstance(value, dict) and is_param else []
-    if is_param and name != "params" and (len(value) > MOST_ITEMS or not all(map(is_plain, keys))):
-        return _checksum(value)
+    if name == "params" and isinstance(value, dict):
+        return {str(key): _param(item, str(key)) for key, item in value.items()}
+    if is_param:
+        return _param(value, name)
+    if name == "depends_on":
+        return HIDDEN
     if isinstance(value, dict):
-        return {_key(key): redacted(item, str(key), is_within) for key, item in value.items()}
-    return [redacted(item, name, is_within) for item in value]
+        return {key: redacted(item, str(key)) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [redacted(item, name) for item in value]
+    return short_path(str(value)) if isinstance(value, str | PurePath) else _param(value, "")
+
+
+def hides_some(text: str) -> bool:
+    """Whether redacted settings, as text, have anything left out."""
+    return SECRET in text or HIDDEN in text
+
+
+def _param(value: Any, name: str) -> Any:
+    """None, Booleans, numbers, short lists of those, one plain word, and the names of code."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if value is None or isinstance(value, bool) or (type(value) is str and value == SECRET):
+        return value
+    if _is_numbers(with_keys_restored(value)):
+        words = re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()
+        return SECRET if SECRET_NUMBERS.search(words) else _plain_numbers(value)
+    if SECRET_PARTS.search(name):
+        return SECRET
+    if isinstance(value, str):
+        return value if WORD.fullmatch(value) else HIDDEN
+    return _code(value)
+
+
+def _is_numbers(value: Any) -> bool:
+    """A number, or a few in lists or in a mapping from whole numbers, such as class weights."""
+    items, count = [value], 0
+    while items and (count := count + 1) <= MOST_ITEMS + 1:
+        item = items.pop()
+        if isinstance(item, dict) and all(type(key) is int for key in item):
+            items += item.values()
+        elif isinstance(item, list | tuple):
+            items += item
+        elif not (item is None or isinstance(item, int | float | np.number | np.bool_)):
+            return False
+    return not items
+
+
+def _plain_numbers(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain_numbers(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_plain_numbers, value)]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _code(value: Any) -> Any:
+    """Code by its name, and an estimator with its settings, also within a pipeline's steps."""
+    if isinstance(value, list | tuple):
+        shown = [_code(item) for item in value[: MOST_ITEMS + 1]]
+        return shown if len(shown) <= MOST_ITEMS and any(s != HIDDEN for s in shown) else HIDDEN
+    if isinstance(value, dict):
+        is_named = len(value.keys() - {"params"}) == 1 and value.keys() & {*NAMES_CODE}
+        return redacted(value) if is_named else HIDDEN
+    with suppress(Exception):  # Whatever an object's own attributes raise.
+        if callable(value) and isinstance(getattr(value, "__name__", None), str):
+            return value.__name__
+        defaults = {name: p.default for name, p in signature(type(value)).parameters.items()}
+        params = value.get_params(deep=False)
+        given = {k: v for k, v in params.items() if repr(v) != repr(defaults.get(k))}
+        listed = (f"{key}={_param(item, key)!r}" for key, item in given.items())
+        return f"{type(value).__name__}({', '.join(listed)})"
+    return HIDDEN
 
 
 def inert(lookup: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -64,12 +121,6 @@ def inert(lookup: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return param
 
 
-def is_secret(name: str) -> bool:
-    """Whether a word of a name, such as `hf_token` or `apiKey`, says that it holds a secret."""
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
-    return any(SECRET_WORDS.fullmatch(word.lower()) for word in words)
-
-
 def is_plain(text: str) -> bool:
     return len(text) <= MOST_CHARACTERS and len(text.split()) <= MOST_WORDS
 
@@ -81,37 +132,3 @@ def short_path(text: str) -> str:
     if path.is_relative_to(Path.cwd()):
         return path.relative_to(Path.cwd()).as_posix()
     return f"<{digest(str(path.parent))[:8]}>/{path.name}"
-
-
-def _text(text: str, may_be_data: bool) -> str:
-    text = short_path(text)
-    if may_be_data and SECRET_TEXT.fullmatch(text):
-        return SECRET
-    return _checksum(text) if may_be_data and not is_plain(text) else text
-
-
-def _key(key: Any) -> str | int:
-    return key if type(key) is int else str(key)
-
-
-def _object(value: Any) -> str:
-    """Code by its name, an estimator as a call with its given settings, or else a checksum."""
-    if callable(value) and isinstance(getattr(value, "__name__", None), str):
-        return value.__name__
-    if not hasattr(value, "get_params"):
-        return _checksum(value)
-    defaults = {name: each.default for name, each in signature(type(value)).parameters.items()}
-    params = value.get_params(deep=False)
-    given = {k: v for k, v in params.items() if repr(v) != repr(defaults.get(k))}
-    listed = (f"{key}={redacted(item, key, True)!r}" for key, item in given.items())
-    return f"{type(value).__name__}({', '.join(listed)})"
-
-
-def _checksum(value: Any) -> str:
-    with suppress(TypeError, ValueError):
-        return f"<checksum:{digest(value)}>"
-    from joblib import hash as hash_of_pickle
-
-    with suppress(Exception):  # Whatever an object's own pickling raises.
-        return f"<{type(value).__name__}:{str(hash_of_pickle(value))[:16]}>"
-    return f"<{type(value).__name__}>"

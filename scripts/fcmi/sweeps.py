@@ -22,7 +22,7 @@ from fcmi.records import (
     distinct,
     with_keys_restored,
 )
-from fcmi.redaction import SECRET, redacted
+from fcmi.redaction import hides_some, redacted
 
 WHOLE = ("data", "learner", "loss")
 """The parts of an experiment that a sweep may replace, or reach into."""
@@ -102,7 +102,7 @@ class Choice:
     def _shown(self) -> Any:
         *parents, name = self.setting.split(".")
         shown = redacted(self.value, name, is_param="params" in parents)
-        return f"value {self.index}" if SECRET in str(shown) else shown
+        return f"value {self.index}" if hides_some(str(shown)) else shown
 
     @property
     def label(self) -> float | str:

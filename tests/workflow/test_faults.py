@@ -11,6 +11,9 @@ import xarray as xr
 
 from project import LEARNER, STORE, run, undisturbed, wait_for
 
+REPLAY = 1
+"""One stored run is trained again before others join it."""
+
 
 @contextmanager
 def held_in_its_third_run(project, real=False):
@@ -62,7 +65,7 @@ def test_a_job_killed_after_it_wrote_its_block(project):
     (project / "die").touch()
     project.run(STORE, fails=True, masks_per_job=5)
     (project / "die").unlink()
-    assert_recovers(project, trained=5, masks_per_job=5)
+    assert_recovers(project, trained=5 + REPLAY, masks_per_job=5)
 
 
 @pytest.mark.parametrize("flag", ["--delete-all-output", "--forceall"])
@@ -79,7 +82,7 @@ def test_damaged_pools_and_draws_are_made_again(project):
     for stage in ("pools", "supersamples", "masks"):
         for file in project.folder.glob(f"results/{stage}/**/*.*"):
             file.write_bytes(file.read_bytes()[:30])
-    assert_recovers(project, trained=5)
+    assert_recovers(project, trained=5 + REPLAY)
 
 
 def test_a_second_run_in_the_same_folder_is_refused(project):
@@ -94,9 +97,9 @@ def test_a_second_run_in_the_same_folder_is_refused(project):
 def test_a_truncated_and_then_a_deleted_run_file(project, trained):
     first, second = project.run_files()
     second.write_bytes(second.read_bytes()[:200])
-    assert_recovers(project, trained=5 + 2)
+    assert_recovers(project, trained=5 + REPLAY + 2)
     first.unlink()
-    assert_recovers(project, trained=5 + 2 + 3)
+    assert_recovers(project, trained=5 + REPLAY + 2 + REPLAY + 3)
 
 
 def test_losing_everything_but_the_runs_trains_nothing(project, trained):

@@ -182,7 +182,7 @@ def test_a_command_is_short_and_names_its_function(built):
 
 
 def test_the_dag_names_each_training_job_and_trains_shared_runs_once(project):
-    sweep = {"setting": "learner.params.jitter", "values": [0.5, "a/b", "a b"]}
+    sweep = {"setting": "learner.params.jitter", "values": [0.5, "ab", "AB"]}
     project.config["experiments"] |= {"twin": TOY | {"masks": 6}, "grid": TOY | {"sweep": sweep}}
     targets = (
         STORE,
@@ -193,7 +193,7 @@ def test_the_dag_names_each_training_job_and_trains_shared_runs_once(project):
     blocks = {"toy": ("0-2", "3-4"), "twin": ("3-5",), "grid+0.5": ("0-2", "3-4")}
     assert sorted(labels) == sorted(
         rf"experiment: {name}\nn: 8\nruns: {runs}\nsupersamples: 0-0"
-        for name, each in (blocks | {"grid+a_b~2": ("0-2", "3-4")}).items()
+        for name, each in (blocks | {"grid+AB~2": ("0-2", "3-4")}).items()
         for runs in each
     )
 

@@ -118,14 +118,14 @@ def test_changed_data_retrains(built):
 
 def test_a_larger_experiment_trains_only_the_new_runs(project, trained):
     assert job_counts(project.run(STORE, masks=8))["train"] == 2  # The partly filled job, and one.
-    assert project.trained() == 8
+    assert project.trained() == 8 + 1  # And one replay.
     assert job_counts(project.run(STORE, masks=8, supersamples=2))["train"] == 3
-    assert project.trained() == 16
+    assert project.trained() == 16 + 2
     xr.testing.assert_equal(project.store(), undisturbed(masks=8, supersamples=2))
     more = project.jobs(STORE, "results/stores/toy/n9.nc", masks=8, supersamples=2, n=[8, 9])
     assert (more["train"], more["store"]) == (6, 1)
     project.run(STORE, masks=8, supersamples=2, masks_per_job=8)
-    assert project.trained() == 16
+    assert project.trained() == 16 + 2
 
 
 def test_changing_a_setting_or_the_preset_and_back_trains_and_deletes_nothing(project):

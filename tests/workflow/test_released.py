@@ -8,6 +8,7 @@ import pytest
 import xarray as xr
 
 import fcmi
+from fcmi.redaction import redacted
 from fcmi.workflow.loading import read_yaml
 from project import ROOT
 
@@ -44,7 +45,7 @@ def assert_same_store(project, name, release):
     """Later releases record more, in attributes of their own."""
     ours, theirs = project.store(store_of(name)), fcmi.read_store(FOLDERS[release] / store_of(name))
     xr.testing.assert_allclose(ours, theirs, atol=1e-5)
-    assert json.loads(ours.settings) == json.loads(theirs.settings)
+    assert json.loads(ours.settings) == redacted(json.loads(theirs.settings))
     assert (ours.seed.equals(theirs.seed), ours.data_checksum) == (True, theirs.data_checksum)
 
 
@@ -71,6 +72,17 @@ def test_a_change_after_the_upgrade_is_noticed_in_runs_that_recorded_nothing(pro
     assert "train" in project.jobs(store_of("package"))
 
 
+def test_runs_that_recorded_nothing_are_replayed_before_their_first_use(project):
+    install(project, "1.2", without="stores")
+    (project / "distance.py").write_text("def nearest(x, rows):\n    return [0] * len(x)\n")
+    os.utime(project / "distance.py", (10**9, 10**9))
+    before = {file.read_bytes() for file in project.run_files()}
+    assert "stale, and trained anew" in project.run(store_of("package"))
+    old = fcmi.read_store(FOLDERS["1.2"] / store_of("package"))
+    assert not project.store(store_of("package")).prediction.equals(old.prediction)
+    assert before < {file.read_bytes() for file in project.folder.glob("results/runs/**/*.npz")}
+
+
 def test_the_results_of_2_0_are_made_again_in_place_from_their_runs(project):
     shutil.copytree(FOLDERS["2.0"], project.folder, dirs_exist_ok=True)
     project.config_file, runs = "study.yaml", project.run_files()
@@ -83,8 +95,8 @@ def test_the_results_of_2_0_are_made_again_in_place_from_their_runs(project):
 
 def test_a_store_without_its_runs_is_used_while_its_settings_hold(project):
     install(project, "1.2", without="runs")
-    assert set(project.jobs("results/bounds/plain.csv")) == {"bounds", "bounds_table"}
-    assert "train" in project.jobs("results/bounds/plain.csv", "--config", "seed=1")
+    assert set(project.jobs("results/bounds/scored.csv")) == {"bounds", "bounds_table"}
+    assert "train" in project.jobs("results/bounds/scored.csv", "--config", "seed=1")
 
 
 def test_a_store_of_runs_that_cannot_be_trusted_is_not_current(project):

@@ -69,6 +69,13 @@ def test_provenance_traces_the_figure(built):
     assert str(built.folder.parent) not in json.dumps(trace)
 
 
+def test_the_built_in_learners_repeat_their_stored_runs(built):
+    built.run("verify")
+    replays = pd.read_csv(built / "results/verify.csv")
+    assert {"mnist", "mnist_sgld"} <= {*replays.experiment}
+    assert {*replays.replay} == {"same outputs"}
+
+
 def test_the_plan_counts_runs_done_and_left(built):
     output = built.run("plan", "--config", "experiments={'mnist': {'masks': 10}}")
     rows = {line.split()[0]: line.split()[1:] for line in output.splitlines() if line.strip()}

@@ -63,6 +63,12 @@ def pinned(texts: Mapping[Path, bytes]) -> Iterator[None]:
             sys.modules.pop(name, None)
 
 
+def variables_of(module: object) -> Mapping[str, Any]:
+    """A module's globals. It runs none of the module's own code, as `getattr` might."""
+    is_module = issubclass(type(module), ModuleType)
+    return ModuleType.__getattribute__(module, "__dict__") if is_module else {}
+
+
 def loaded_from(files: Collection[Path], with_main: bool = False) -> dict[str, ModuleType]:
     """The imported modules that came from these files, by name."""
     skipped = (PREFIX,) if with_main else (PREFIX, "__main__", "__mp_main__")
@@ -70,7 +76,7 @@ def loaded_from(files: Collection[Path], with_main: bool = False) -> dict[str, M
     return {
         name: module
         for name, module in list(sys.modules.items() if files else ())
-        if isinstance(place := getattr(module, "__dict__", {}).get("__file__"), str)
+        if isinstance(place := variables_of(module).get("__file__"), str)
         and not name.startswith(skipped)
         and Path(place).name in names
         and Path(place).resolve() in files

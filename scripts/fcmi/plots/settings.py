@@ -42,7 +42,7 @@ TRADE_OFF_LABELS = {
     "tpr_01": "True-positive rate at 0.1% false positives",
     "nats": "Information in the scores (nats)",
     "epsilon": "Lower bound on \N{GREEK SMALL LETTER EPSILON}",
-    "mu": "Lower limit on \N{GREEK SMALL LETTER MU}",
+    "mu": "Approximate lower limit on \N{GREEK SMALL LETTER MU}",
 }
 """The columns of a study's table that are set against the test error. Lower is better in each."""
 AUDIT_CURVES = {

@@ -66,14 +66,17 @@ def write_features(x: Inputs, embedding: Embedding, copy: Path, device: str, out
     write_arrays(output, False, x=features, commit=commit.read_text(), fcmi_version=__version__)
 
 
-def lacks_version(path: Path) -> bool:
-    """Whether `path` is a features file or a model's copy that does not name the fcmi that made it.
+def is_outdated(path: Path) -> bool:
+    """Whether `path` holds features of a release before 2.0, or a model's copy from before 1.2.
 
     Such features may be wrong, and such a copy may be incomplete, so neither may be used.
     """
     if (path / COMMIT_FILE).is_file():
         return not (path / VERSION_FILE).is_file()
-    return is_zipfile(path) and not read_arrays(path, "fcmi_version")
+    made_by = (
+        read_arrays(path, "fcmi_version").get("fcmi_version", "1.0") if is_zipfile(path) else ""
+    )
+    return str(made_by).startswith("1.")
 
 
 def features_of(

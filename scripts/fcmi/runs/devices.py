@@ -2,6 +2,8 @@
 
 import getpass
 import os
+import platform
+import re
 import shutil
 import subprocess
 import tempfile
@@ -10,6 +12,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 from pathlib import Path
 
@@ -72,6 +75,14 @@ def claim_device(choice: str, jobs_per_gpu: int) -> Iterator[tuple[str, str]]:
         prove(f"cuda:{index}", model)
         with torch.cuda.device(index):
             yield f"cuda:{index}", model
+
+
+@cache
+def processor() -> str:
+    """The kind of CPU. Two kinds may round a sum differently."""
+    text = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
+    found = re.findall(r"^(?:model|model name|cpu family|CPU part)\s*: (.*)", text, re.M)
+    return " ".join(dict.fromkeys(found)) or platform.processor()
 
 
 def drivers_gpus() -> list[str]:

@@ -22,12 +22,13 @@ from fcmi.errors import FcmiError
 from fcmi.files import as_records, digest, read_arrays, write_arrays
 from fcmi.records import Json
 from fcmi.runs.dependencies import Dependencies, changed, combined
+from fcmi.runs.devices import processor
 
 SAVE_EVERY_SECONDS = 1.0
-LIBRARIES = ("numpy", "torch", "torchvision", "sklearn")
+LIBRARIES = ("numpy", "torch", "torchvision", "sklearn", "xgboost", "lightgbm", "catboost")
 NAME = re.compile(r"s(\d+)-(\d+)_r(\d+)-(\d+)\.(.*\.)?(npz|kept|partial)")
-ASSUMED_DEPENDENCIES = "dependencies.json"
-"""In a key's folder, it stands for the dependencies of the files that record none."""
+REPLAYED = "replayed.json"
+"""Beside runs that an earlier release may have got wrong, it holds what a replay of them read."""
 
 Position = tuple[int, int]
 """The number of a run's supersample, and its own number within that."""
@@ -39,8 +40,9 @@ Runs = dict[Position, np.ndarray]
 class RunFile:
     path: Path
     records: np.ndarray
-    dependencies: Dependencies | None
-    """None if nothing says what these runs read."""
+    dependencies: Dependencies
+    has_record: bool = True
+    """Whether the file itself says what its runs read."""
 
     @classmethod
     def read(cls, path: Path) -> "RunFile":
@@ -51,10 +53,15 @@ class RunFile:
             raise FcmiError(f"{path} is not a run file. Delete it and run the same command again.")
         if "dependencies" in arrays:
             return cls(path, arrays["runs"], json.loads(arrays["dependencies"].item()))
-        with suppress(OSError, ValueError):
-            assumed = json.loads((path.parents[1] / ASSUMED_DEPENDENCIES).read_bytes())
-            return cls(path, arrays["runs"], assumed)
-        return cls(path, arrays["runs"], None)
+        for note in (path.with_name(REPLAYED), path.parents[1] / "dependencies.json"):
+            with suppress(OSError, ValueError):  # The second is from fcmi 2.0.
+                return cls(path, arrays["runs"], json.loads(note.read_bytes()), has_record=False)
+        return cls(path, arrays["runs"], {}, has_record=False)
+
+    def needs_replay(self, is_embedded: bool) -> bool:
+        """Runs of 1.2 record no reads, and those of 2.0 may be on features that 1.2 got wrong."""
+        is_old = is_embedded and "processor" not in environments_of(self.records)[0]
+        return (is_old or not self.has_record) and not self.path.with_name(REPLAYED).exists()
 
     def reusable(self, needs_form: bool, form: Json | None = None) -> Runs:
         """The runs that were trained as they would be now, which is in `form` if that is given.
@@ -92,7 +99,7 @@ def run_files(
 
 def finished_runs(folder: Path, needs_form: bool) -> Runs:
     """The reusable runs of a folder, with only their `seconds` and `environment`."""
-    current = (file for file in run_files(folder) if not changed(file.dependencies or {}))
+    current = (file for file in run_files(folder) if not changed(file.dependencies))
     runs = (run for file in current for run in file.reusable(needs_form).items())
     return {at: as_records({k: run[k] for k in ("seconds", "environment")}) for at, run in runs}
 
@@ -128,7 +135,7 @@ class BlockRuns:
         if not (taken := {key: runs[key] for key in self.positions if key in runs}):
             return
         self.runs |= taken
-        self.dependencies = self._reused = combined([self._reused, file.dependencies or {}])
+        self.dependencies = self._reused = combined([self._reused, file.dependencies])
         if file.path.parent == self.folder and file.path.name.startswith(f"{self.name}."):
             if file.path.suffix == ".partial":
                 self._partials.append(file.path)
@@ -195,11 +202,11 @@ def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
                 "predictions"
             )
     if len({"classes" in (part.dtype.names or ()) for part in parts}) > 1:
-        parts = [*map(_with_classes, parts)]
+        parts = [*map(with_classes, parts)]
     return np.concatenate(parts)
 
 
-def _with_classes(records: np.ndarray) -> np.ndarray:
+def with_classes(records: np.ndarray) -> np.ndarray:
     """Records of probabilities that hold no classes of their own get the likeliest."""
     fields = {name: records[name] for name in records.dtype.names or ()}
     fields.setdefault("classes", records["output"].argmax(-1))
@@ -210,6 +217,7 @@ def with_environment(records: np.ndarray, device: str, details: Json) -> np.ndar
     """The records with the device, the library versions and other `details` of their making."""
     versions = {name: sys.modules[name].__version__ for name in LIBRARIES if sys.modules.get(name)}
     machine = {"device": device, "threads": 1, "machine": platform.machine()}
+    machine["processor"] = processor()
     text = json.dumps(machine | {"python": platform.python_version()} | versions | details)
     fields = {name: records[name] for name in records.dtype.names or ()}
     return as_records(fields | {"environment": np.full(len(records), text.encode())})

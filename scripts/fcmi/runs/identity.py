@@ -7,8 +7,6 @@ reads from closures and globals. Installed libraries are known by name alone, as
 import dis
 import hashlib
 import importlib
-import os
-import re
 import sys
 import time
 from collections.abc import Iterator, Mapping
@@ -17,8 +15,7 @@ from contextvars import ContextVar
 from copyreg import dispatch_table
 from functools import cached_property
 from io import BytesIO, IOBase, StringIO
-from itertools import pairwise
-from pathlib import Path, PurePath
+from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 from weakref import ReferenceType
@@ -26,7 +23,7 @@ from weakref import ReferenceType
 import numpy as np
 
 from fcmi.data.inputs import content_of, is_pandas, is_sparse
-from fcmi.errors import FcmiError, is_users
+from fcmi.errors import FcmiError, described, is_users
 from fcmi.learners.reproducibility import name_of_global
 from fcmi.learners.usercode import pinned, with_modules
 from fcmi.runs.sources import Source, imported_files, sources_of
@@ -44,8 +41,6 @@ BOOKKEEPING = {
 """Attributes of a class that decide nothing, some of which appear as it is used."""
 ATTRIBUTE_ACCESS = ("member_descriptor", "getset_descriptor", "_tuplegetter")
 READS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF")
-REFLECTION = {"globals", "eval", "exec"}
-"""With these built-in functions, code can reach any of its globals."""
 LOADED_AT = time.time()
 
 
@@ -67,41 +62,18 @@ class Hasher:
         """The names of the user's modules whose code or values it met."""
         self.imported: dict[Path, bytes] = {}
         """The text of the user's files that this code imports as it runs."""
-        self.functions: list[FunctionType] = []
-        """Those that the user wrote."""
-        self.strings: set[str] = set()
-        """Every string and path that it met."""
         try:
             self.add(value)
-        except RecursionError:
-            raise FcmiError("cache: the learner is nested too deeply to be recognised") from None
+        except FcmiError:
+            raise
+        except Exception as error:  # Such as from an object's own `__getattr__`, or deep nesting.
+            raise FcmiError(f"cache: reading the learner's state {described(error)}") from None
         self.identity = self.digest.hexdigest()[:16]
-
-    def globals_named_in_text(self) -> dict[str, list[Any]]:
-        """The globals that the user's functions may read without naming them in their code.
-
-        These are the words of any string, as `k` is in `query("a < @k")`, and all the globals of a
-        function that uses reflection. Each name has a value for each namespace that defines it.
-        """
-        texts = self.strings - {function.__doc__ for function in self.functions}
-        expressions = " ".join(text for text in texts if not text.isidentifier())
-        words = set(re.findall(r"\w+", expressions)) if self.functions else set()
-        found: dict[str, list[Any]] = {}
-        for function in self.functions:
-            namespace = function.__globals__
-            names = words & namespace.keys()
-            if _uses_reflection(function):
-                names |= {name for name in namespace if not name.startswith("__")}
-            for name in names:
-                found.setdefault(name, []).append(namespace[name])
-        return found
 
     def note(self, *words: Any) -> None:
         self.digest.update(repr(words).encode(errors="backslashreplace"))
 
     def add(self, value: Any) -> None:
-        if isinstance(value, str | PurePath):
-            self.strings.add(os.fspath(value))
         if type(value) in PLAIN:
             self.note(value)
         elif type(value) is tuple:
@@ -129,7 +101,6 @@ class Hasher:
             constants = value.co_consts
             return value.co_code, value.co_names, value.co_varnames, value.co_argcount, constants
         if isinstance(value, FunctionType):
-            self.functions += [value] if is_users(value.__code__.co_filename) else []
             return (*_of_function(value), *self._imports(value))
         if isinstance(value, type):
             return _of_class(value)
@@ -165,7 +136,11 @@ class Hasher:
             raw = value.detach().cpu().to_dense().flatten().contiguous().view(torch.uint8)
             return str(value.dtype), tuple(value.shape), value.requires_grad, raw.numpy()
         is_array = type(value) is np.ndarray and value.dtype.kind in "biufUS"
-        if is_array or (is_pandas(value) and hasattr(value, "index")) or is_sparse(value):
+        if (
+            is_array
+            or (is_pandas(kind := type(value)) and hasattr(kind, "index"))
+            or is_sparse(value)
+        ):
             for content in content_of(value.tocsr() if is_sparse(value) else value):
                 self.digest.update(content)
             return None
@@ -189,6 +164,8 @@ class Hasher:
             reduce = dispatch_table.get(type(value))
             reduced = reduce(value) if reduce else value.__reduce_ex__(4)
         except Exception as error:
+            if isinstance(value, dict):  # With keys as attributes, it often cannot be pickled.
+                return type(value), dict.copy(value)
             raise FcmiError(
                 f"cache: the learner uses a {type(value).__name__}, in which a change could not be "
                 f"seen ({error}). Create that inside the learner, or name it as `file.py:name`"
@@ -214,14 +191,6 @@ def match_their_files(modules: Mapping[str, ModuleType], texts: Mapping[Path, by
             return present == identity({name: importlib.import_module(name) for name in modules})
         except Exception:
             return False
-
-
-def _uses_reflection(function: FunctionType) -> bool:
-    steps = list(_instructions(function.__code__))
-    read = {step.argval for step in steps if step.opname in READS}
-    return bool(read & REFLECTION) or any(
-        (step.argval, after.argval) == ("sys", "modules") for step, after in pairwise(steps)
-    )
 
 
 def _sources(names: list[str], folders: list[Path]) -> dict[Path, Source]:

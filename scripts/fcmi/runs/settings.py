@@ -15,7 +15,8 @@ from fcmi.losses import AnyLoss, LossSettings
 from fcmi.records import Count, Json, Limits, Record, added
 from fcmi.redaction import redacted
 
-Masks = Annotated[int, Limits(ge=2, le=10_000)]
+MOST_MASKS = 10_000
+Masks = Annotated[int, Limits(ge=2, le=MOST_MASKS)]
 SupersampleCount = Annotated[int, Limits(ge=1, le=1000)]
 Seed = Annotated[int, Limits(ge=0)]
 Device = Literal["auto", "cpu", "cuda"]
@@ -59,8 +60,8 @@ class Protocol(Record):
         )
 
 
-def check_store_size(supersamples: int, masks: int, n: int, learner: LearnerSettings) -> None:
-    values = supersamples * masks * len(learner.predicted_epochs() or [None]) * 2 * n
+def check_store_size(supersamples: int, masks: int, n: int, epochs: list[int] | None) -> None:
+    values = supersamples * masks * len(epochs or [None]) * 2 * n
     if values > LARGEST_STORE_VALUES:
         raise FcmiError(
             f"the store would hold {values:,} predictions, and the limit is 2 billion. Lower n, "

@@ -5,6 +5,7 @@ version of Python.
 """
 
 import ast
+import hashlib
 import os
 import re
 from collections import Counter
@@ -42,12 +43,6 @@ class Source:
     def syntax(self) -> str:
         """The hash of its syntax tree."""
         return digest(_canonical(ast.parse(self.text)))
-
-    @property
-    def strings(self) -> set[str]:
-        nodes = ast.walk(ast.parse(self.text))
-        literals = (node.value for node in nodes if isinstance(node, ast.Constant))
-        return {value for value in literals if isinstance(value, str)}
 
 
 @dataclass
@@ -167,11 +162,13 @@ def _files_within(path: Path) -> list[Path]:
     return files
 
 
-def checksum(file: Path) -> str:
+def checksum(file: str | Path) -> str:
     """The SHA-256 of a file. A large one is read again only after it was written."""
-    stamp = file_stamp(file)
     # A small file can be written twice within one tick of the file system's clock.
-    return _cached_checksum(file.resolve(), stamp) if stamp[0] > 2**20 else file_checksum(file)
+    if os.path.getsize(file) > 2**20:  # noqa: PTH202 - a Path would double the time of a small file
+        return _cached_checksum(Path(file).resolve(), file_stamp(Path(file)))
+    with open(file, "rb", buffering=0) as stream:  # noqa: PTH123
+        return hashlib.sha256(stream.readall()).hexdigest()
 
 
 @cache

@@ -8,7 +8,7 @@ import json
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
@@ -27,10 +27,9 @@ from fcmi.outputs import LABELS, logits_of, true_class_logit
 from fcmi.pretrained.weights import fetched_commit
 from fcmi.records import Json
 from fcmi.redaction import redacted
-from fcmi.runs.dependencies import Mentions, Recorder, assumed_dependencies, changed, strings_in
+from fcmi.runs.dependencies import changed
 from fcmi.runs.devices import placed
 from fcmi.runs.files import (
-    ASSUMED_DEPENDENCIES,
     BlockRuns,
     Position,
     RunFile,
@@ -39,6 +38,7 @@ from fcmi.runs.files import (
     with_environment,
 )
 from fcmi.runs.keys import Training
+from fcmi.runs.recorder import Recorder
 from fcmi.runs.settings import Placement
 from fcmi.runs.sources import UserCode
 
@@ -61,7 +61,6 @@ class Job:
     """The user's own label for each class."""
     has_own_loss: bool = False
     is_embedded: bool = False
-    mentions: Mentions = field(default_factory=Mentions)
 
     def runner(self, device: str = "cpu") -> Runner:
         training, placement = self.training, self.placement
@@ -117,15 +116,13 @@ class Observer:
 
 def ensure_runs(job: Job, blocks: Sequence[Block], observer: Observer) -> list[BlockRuns]:
     """The runs of each block. Those that no file holds, or only out of date, are trained."""
-    settings = strings_in(job.training.learner.plain())
-    job = replace(job, mentions=replace(job.mentions, strings={*job.mentions.strings, *settings}))
-    candidates = [list(_current_files(job, block)) for block in blocks]
-    recorder = Recorder(job.code, job.mentions) if job.root and job.code.references else None
+    candidates = [[*current_files(job, b.data.n, b.supersamples, b.runs)] for b in blocks]
+    recorder = Recorder(job.code) if job.root and job.code.references else None
     with pinned(job.code.texts):
         with _recording(recorder):
             runner = job.runner()
             form = runner.form(blocks[0].sample(blocks[0].supersamples[0]))
-            done = [_reused(job, *pair, form) for pair in zip(blocks, candidates, strict=True)]
+            done = [reused(job, *pair, form) for pair in zip(blocks, candidates, strict=True)]
             missing = [(i, position) for i, runs in enumerate(done) for position in runs.missing]
             riskiest = riskiest_run(runner, blocks, missing)
         observer.found(sum(len(runs.runs) for runs in done), len(missing))
@@ -171,28 +168,17 @@ def riskiest_run(
     return min(risky)[2] if risky else None
 
 
-def _current_files(job: Job, block: Block) -> Iterator[tuple[Training, RunFile]]:
-    """The files, of this training and then of its siblings, whose dependencies are unchanged."""
+def current_files(job: Job, n: int, *block: range) -> Iterator[tuple[Training, RunFile]]:
+    """The files, of this training and then of its siblings, whose dependencies are unchanged.
+
+    `block` may limit them to some supersamples, and to some runs.
+    """
     for training in (job.training, *job.training.siblings()):
-        folder = job.folder(training, block.data.n)
-        for file in run_files(folder, block.supersamples, block.runs) if folder else ():
-            if file.dependencies is None and job.code.references:
-                file = _with_assumed_dependencies(job, file)
-            if not changed(file.dependencies or {}, job.mentions):
-                yield training, file
+        files = run_files(folder, *block) if (folder := job.folder(training, n)) else ()
+        yield from ((training, file) for file in files if not changed(file.dependencies))
 
 
-def _with_assumed_dependencies(job: Job, file: RunFile) -> RunFile:
-    """They are written down at the first use of such runs, so that any later change is noticed."""
-    folder = file.path.parents[1]
-    began = min(path.stat().st_mtime for path in folder.rglob("*") if path.is_file())
-    assumed = assumed_dependencies(job.code, job.mentions, began)
-    with suppress(FcmiError):  # A cache may be read-only.
-        write_text(folder / ASSUMED_DEPENDENCIES, json.dumps(assumed))
-    return replace(file, dependencies=assumed)
-
-
-def _reused(job: Job, block: Block, files: list[tuple[Training, RunFile]], form: Json) -> BlockRuns:
+def reused(job: Job, block: Block, files: list[tuple[Training, RunFile]], form: Json) -> BlockRuns:
     done = BlockRuns(job.folder(job.training, block.data.n), block.supersamples, block.runs)
     for training, file in files:
         runs = file.reusable(needs_form=bool(job.code.references) or job.is_embedded, form=form)

@@ -54,7 +54,7 @@ class Cluster:
             return self.config.device != "cpu" and learner.uses_gpu
 
         def minutes(wildcards: Wildcards) -> int:
-            runs = len(span(wildcards.supersamples)) * len(span(wildcards.runs))
+            runs = len(span(wildcards.supersamples)) * len(span(wildcards.get("runs", "0-1")))
             seconds = runs * point_of(wildcards).cost(gpu := on_gpu(wildcards)).seconds
             return START_MINUTES + int(SAFETY_FACTOR * seconds * (SLOWER_GPU if gpu else 1) / 60)
 

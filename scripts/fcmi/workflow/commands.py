@@ -61,7 +61,7 @@ def _files(item: Any, wildcards: Wildcards) -> Iterable[str]:
 
 def files_to_record(inputs: Iterable[str], outputs: list[str]) -> list[str]:
     """The files that a job's receipt lists. The params of a store stand for its many inputs."""
-    if not outputs or paths.is_keyed(outputs[0]) or paths.is_marker(outputs[0]):
+    if not outputs or outputs[0].startswith((*paths.KEYED, "results/trained/", paths.REASONS)):
         return []
     left_out = ("results/trained/", "results/supersamples/", paths.REASONS)
     return [*outputs, *(file for file in inputs if not file.startswith(left_out))]

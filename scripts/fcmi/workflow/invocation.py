@@ -3,8 +3,10 @@
 import gc
 import os
 import sys
+import time
 from collections.abc import Callable
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -23,6 +25,8 @@ from fcmi.workflow.points import TrainedPoint, trained
 from fcmi.workflow.receipts import Receipt
 from fcmi.workflow.staleness import Staleness
 from fcmi.workflow.superseded import files_of_old_points, set_aside
+
+MOST_REASONS = 3
 
 
 class Invocation:
@@ -44,6 +48,9 @@ class Invocation:
         self.runner = Commands(self._rule, root / "scripts/run_job.py", engine.uses_conda).runner
         self._staleness = Staleness(engine)
         self._done_before: list[tuple[DeclaredRule, Wildcards]] = []
+        self.stamp = str(time.time_ns()) if engine.is_main else r"\d+"
+        """It is in the name of each replay's output, so that no earlier replay stands for it."""
+        self._replays: dict[tuple[str, int], list[str]] = {}
         self._is_kept: dict[str, bool] = {}
         self._experiments: set[str] = set()
         """Those that have a store in the DAG."""
@@ -68,14 +75,33 @@ class Invocation:
                     return []
             if not Receipt.path(outputs[0]).exists():
                 if not any(map(os.path.exists, outputs)):
-                    return []
+                    return self._replay_before(wildcards) if name == "train" else []
                 if data := self.plan.data_files & {Path(file).resolve() for file in outputs}:
                     sys.exit(f"error: {data.pop()} is an experiment's data and an output. Move it")
             if not paths.is_keyed(outputs[0]):
                 self._done_before.append((rule, wildcards))
-            return self._staleness.inputs_that_say_why(rule, wildcards)
+            reasons = [*islice(self._staleness.reasons(rule, wildcards), MOST_REASONS)]
+            replay = self._replay_before(wildcards) if reasons and name == "train" else []
+            return self._staleness.inputs_for(reasons, rule, wildcards) + replay
 
         return signed(inputs)
+
+    def _replay_before(self, wildcards: Wildcards) -> list[str]:
+        """What a training job waits for if new runs of its point are to join stored ones."""
+        if (which := (wildcards.experiment, int(wildcards.n))) not in self._replays:
+            (point,) = trained([self.plan.point(*which)])
+            is_checked = point.variant.needs_form and not self.engine.is_touching
+            self._replays[which] = self._replay_of(point, "join") if is_checked else []
+        return self._replays[which]
+
+    def replays_to_verify(self, wildcards: Wildcards) -> list[str]:
+        points = {point.run_folder: point for point in reversed(self.plan.trained_points)}
+        return sorted(file for p in points.values() for file in self._replay_of(p, "verify"))
+
+    def _replay_of(self, point: TrainedPoint, purpose: str) -> list[str]:
+        block = point.stored_block(only_if_joined=purpose == "join")
+        place = {"experiment": point.variant.label, "n": point.n, "supersamples": block}
+        return [paths.REPLAY.format(purpose=purpose, stamp=self.stamp, **place)] if block else []
 
     def data_files(self, wildcards: Wildcards) -> list[str]:
         """A pool's inputs. Once it exists, neither their age nor a copy's name matters."""

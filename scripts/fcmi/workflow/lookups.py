@@ -8,7 +8,7 @@ from fcmi.errors import FcmiError
 from fcmi.files import digest
 from fcmi.plots.settings import Layout
 from fcmi.records import Json
-from fcmi.redaction import short_path
+from fcmi.redaction import SECRET, short_path
 from fcmi.runs.sources import UserCode
 from fcmi.workflow.arrangement import described, varying
 from fcmi.workflow.figures import PlannedFigure, sizes_of
@@ -100,6 +100,12 @@ def origin(plan: Plan, name: str) -> Json:
         "code": {stage: digest(plan.findings.code(f"jobs/{stage}.py")) for stage in stages},
         "snakemake": version("snakemake"),
     }
+
+
+def shown_folder(point: Point) -> str | None:
+    """That of its runs. Its key is a digest of all settings, and could give a short secret away."""
+    is_shown = isinstance(point, TrainedPoint) and SECRET not in point.description.settings
+    return getattr(point, "run_folder", None) if is_shown else None
 
 
 def dag_fingerprint(plan: Plan, rules: Path) -> str:

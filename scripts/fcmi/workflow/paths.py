@@ -17,6 +17,7 @@ FEATURES = "results/features/{key}.npz"
 SUPERSAMPLES = "results/supersamples/{key}/n{n}/pairs_s{supersamples}.npz"
 MASKS = "results/masks/{key}/n{n}/s{supersamples}_r{runs}.npz"
 KEYED = tuple(p.partition("{")[0] for p in (POOL, WEIGHTS, MODEL, FEATURES, SUPERSAMPLES, MASKS))
+DRAWS = KEYED[-2:]
 ALL_RUNS = Path("results/runs")
 RUN_FOLDER = "results/runs/{key}/n{n}"
 
@@ -34,6 +35,7 @@ POINT_NAME = r"n\d+(\.v\d+)*"
 FINDING = ".snakemake/fcmi/findings/{key}.json"
 SETTINGS = ".snakemake/fcmi/settings/{key}.json"
 REASONS = ".snakemake/fcmi/reasons/"
+REPLAY = REASONS + "{purpose}_{stamp}/{experiment}/n{n}/s{supersamples}.replayed"
 
 
 def one_of(names: Iterable[str]) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from math import ceil, prod
+from pathlib import Path
 
 from fcmi.errors import FcmiError, about
 from fcmi.learners.base import Cost
@@ -12,6 +13,8 @@ from fcmi.losses import loss_label
 from fcmi.outputs import ROW_LOSSES
 from fcmi.pretrained.embedding import check_embeddable
 from fcmi.records import Json
+from fcmi.runs.dependencies import changed
+from fcmi.runs.files import run_files
 from fcmi.runs.settings import Description, check_store_size
 from fcmi.sweeps import WHOLE, Choice, filled_in, grid
 from fcmi.validation import validated
@@ -172,6 +175,25 @@ class TrainedPoint(Point):
         block = {"supersamples": supersamples, "runs": f"{first}-{last}"}
         return paths.MASKS.format(key=key, n=self.n, **block)
 
+    def stored_block(self, only_if_joined: bool) -> str | None:
+        """The first block of supersamples that has a stored run, which a replay can take.
+
+        `only_if_joined` asks for it only if new runs are to join those, or if they are in doubt.
+        """
+        trainings = (self.variant.training, *self.variant.training.siblings())
+        folders = (Path(paths.RUN_FOLDER.format(key=each.key, n=self.n)) for each in trainings)
+        stored, is_in_doubt = set[tuple[int, int]](), False
+        for file in (
+            f for folder in folders for f in run_files(folder) if not changed(f.dependencies)
+        ):
+            stored |= (runs := file.reusable(self.variant.needs_form).keys())
+            is_in_doubt |= bool(runs) and file.needs_replay(bool(self.variant.embedding))
+        lacks_some = not stored >= {*product(range(self.supersamples), range(self.masks))}
+        if only_if_joined and not (is_in_doubt or (lacks_some and self.variant.code.references)):
+            return None
+        numbers = {number for number, _ in stored}
+        return next((b for b in self._supersample_blocks if numbers & {*paths.span(b)}), None)
+
     @property
     def run_folder(self) -> str:
         return paths.RUN_FOLDER.format(key=self.variant.run_key, n=self.n)
@@ -229,7 +251,10 @@ def _check(point: TrainedPoint) -> None:
         pool = variant.pool
     with about(where):
         check_store_size(
-            point.supersamples, variant.settings.masks, point.n, variant.settings.learner
+            point.supersamples,
+            variant.settings.masks,
+            point.n,
+            variant.settings.learner.predicted_epochs(),
         )
     if pool.size is not None and 2 * point.n > pool.size:
         needed = f"{2 * point.n} {'groups' if pool.grouped else 'examples'}"

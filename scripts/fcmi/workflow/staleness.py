@@ -5,7 +5,6 @@ the user's code read and whether a file was altered, and stands in where that re
 """
 
 import json
-import math
 import os
 import re
 import time
@@ -13,17 +12,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from itertools import islice, product
+from itertools import product
 from pathlib import Path
-from typing import Any
 
 from snakemake.io import ancient
 
 from fcmi.files import write_text
 from fcmi.headers import read_header
 from fcmi.records import Json, flattened
-from fcmi.redaction import SECRET, redacted, short_path
-from fcmi.runs.dependencies import Mentions, assumed_dependencies, changed, state_of, strings_in
+from fcmi.redaction import hides_some, redacted, short_path
+from fcmi.runs.dependencies import changed, state_of
 from fcmi.runs.files import finished_runs
 from fcmi.workflow import paths
 from fcmi.workflow.commands import DeclaredRule, files_to_record
@@ -33,7 +31,7 @@ from fcmi.workflow.receipts import Receipt, checksums_of
 from fcmi.workflow.superseded import is_usable
 from fcmi.workflow.variants import Variant
 
-MOST_REASONS, LONGEST_VALUE = 3, 40
+LONGEST_VALUE = 40
 
 
 class Staleness:
@@ -44,10 +42,9 @@ class Staleness:
         self._has_changed = cache(lambda name, state: bool(changed({name: state})))
         self._is_usable = cache(lambda file: is_usable(Path(file)))
 
-    def inputs_that_say_why(self, rule: DeclaredRule, wildcards: Wildcards) -> list[str]:
+    def inputs_for(self, reasons: list[str], rule: DeclaredRule, wildcards: Wildcards) -> list[str]:
         """A new file for each reason to redo a job, unless Snakemake will find one itself."""
         output = rule.outputs(wildcards)[0]
-        reasons = [*islice(self.reasons(rule, wildcards), MOST_REASONS)]
         if reasons and self.engine.is_touching and not paths.is_keyed(output):
             _accept(rule, wildcards)
         elif reasons and not self.engine.sees_new_params(
@@ -108,7 +105,7 @@ class Staleness:
         with suppress(KeyError, ValueError):
             sizes, _, recorded = read_header(point.store)
             return (
-                SECRET not in description.settings
+                not hides_some(description.settings)
                 and redacted(json.loads(recorded["settings"])) == json.loads(description.settings)
                 and recorded["code_fingerprint"] == description.code
                 and variant.pool.checksum in (None, recorded["data_checksum"])
@@ -116,7 +113,7 @@ class Staleness:
                 and (
                     not any(self._changed_reads(json.loads(recorded["dependencies"])))
                     if "dependencies" in recorded
-                    else _holds_without_dependencies(variant, recorded, Path(point.store))
+                    else _holds_without_dependencies(variant, recorded)
                 )
             )
         return False
@@ -184,21 +181,12 @@ def _lacks_runs(point: TrainedPoint) -> bool:
     return any(position not in found for position in wanted)
 
 
-def _holds_without_dependencies(variant: Variant, recorded: dict[str, Any], store: Path) -> bool:
+def _holds_without_dependencies(variant: Variant, recorded: Json) -> bool:
     """Whether a store that does not say what its runs read can be taken for current.
 
-    Its runs must be reusable by the rule of `RunFile.reusable`, in a form that was not guessed.
-    Nothing that the user's code names may be newer than the store, or be a variable that is set.
+    They must have run no file of the user's, and be reusable by the rule of `RunFile.reusable`.
     """
-    if not variant.needs_form:
-        return True
     form = json.loads(recorded.get("form", "{}"))
+    is_guessed = not form or "after" in form or "remarks" in recorded
     is_mixed = len(json.loads(recorded["versions"])) > 1
-    if not form or "after" in form or "remarks" in recorded or is_mixed:
-        return False
-    mentions = Mentions({*strings_in(variant.settings.learner.plain())})
-    for name, state in assumed_dependencies(variant.code, mentions, math.inf).items():
-        kind, _, subject = name.partition(":")
-        if state if kind == "env" else Path(subject).stat().st_mtime > store.stat().st_mtime:
-            return False
-    return True
+    return not (variant.needs_form and (variant.code.texts or is_guessed or is_mixed))

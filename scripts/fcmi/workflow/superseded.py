@@ -41,9 +41,9 @@ def is_usable(file: Path) -> bool:
             return False
         return True
     if file.parent.name in ("features", "models"):
-        from fcmi.pretrained.embedding import lacks_version
+        from fcmi.pretrained.embedding import is_outdated
         from fcmi.pretrained.models import COMMIT_FILE
 
         is_whole = zipfile.is_zipfile(file) or (file / COMMIT_FILE).is_file()
-        return is_whole and not lacks_version(file)
+        return is_whole and not is_outdated(file)
     return zipfile.is_zipfile(file)

@@ -21,7 +21,7 @@ from fcmi.data.settings import Embedding
 from fcmi.errors import FcmiError
 from fcmi.files import write_arrays
 from fcmi.pretrained import embedding
-from fcmi.pretrained.embedding import lacks_version, write_features
+from fcmi.pretrained.embedding import is_outdated, write_features
 from fcmi.pretrained.models import VERSION_FILE, by_content, copy_model
 from official import random_pixels, tiny_model
 
@@ -270,13 +270,13 @@ def test_offline_a_cache_that_may_lack_the_pooling_is_not_trusted_in_silence(
 
 def test_features_and_copies_that_name_no_version_are_told_apart(sentences, tmp_path):
     copy, features, model = tmp_path / "copy", tmp_path / "features.npz", str(sentences()[0])
-    assert not lacks_version(copy) and not lacks_version(features)
+    assert not is_outdated(copy) and not is_outdated(features)
     copy_model(model, copy)
     write_features(TEXTS, Embedding(model=model), copy, "cpu", features)
-    assert not lacks_version(copy) and not lacks_version(features)
+    assert not is_outdated(copy) and not is_outdated(features)
     (copy / VERSION_FILE).unlink()
     write_arrays(features, x=np.zeros(1), commit=COMMIT)
-    assert lacks_version(copy) and lacks_version(features)
+    assert is_outdated(copy) and is_outdated(features)
 
 
 def test_a_vision_model_with_no_class_token_gives_the_mean_over_patches(tmp_path):

@@ -10,6 +10,7 @@ from fcmi.data.pool import Pool
 from fcmi.data.settings import OwnData
 from fcmi.data.sources import read_covariate
 from fcmi.estimation import tables
+from fcmi.estimation.conditions import checked_for_bounds
 from fcmi.estimation.estimates import Request
 from fcmi.estimation.stores import class_names, last_epoch
 from fcmi.files import write_text
@@ -54,7 +55,7 @@ def curves(stores: list[Path], wanted: Curves, own_code: str, output: Path) -> D
 
 def _curves_of(store: Path, wanted: Curves, own: Json) -> Iterator[pd.DataFrame]:
     """A bounds table for each estimator."""
-    dataset = read_store(store)
+    dataset = checked_for_bounds(read_store(store))
     if not wanted.every_epoch and "epoch" in dataset.dims:
         dataset = dataset.isel(epoch=[int(dataset["epoch"].to_numpy().argmax())])
     for estimator in dict.fromkeys(key[2] for key in wanted.results):

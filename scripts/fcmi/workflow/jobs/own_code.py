@@ -5,7 +5,8 @@ from contextlib import contextmanager
 
 from fcmi.errors import FcmiError
 from fcmi.learners.usercode import pinned
-from fcmi.runs.dependencies import Dependencies, Recorder
+from fcmi.runs.dependencies import Dependencies
+from fcmi.runs.recorder import Recorder
 from fcmi.runs.sources import UserCode
 
 

@@ -1,13 +1,11 @@
 """The job that merges run files into a store."""
 
-import json
 from pathlib import Path
 
 from fcmi.data.supersamples import WITHOUT_INPUTS, Supersamples
 from fcmi.errors import FcmiError
 from fcmi.files import read_cache
-from fcmi.redaction import is_secret, short_path
-from fcmi.runs.dependencies import UNKNOWN, Dependencies, combined
+from fcmi.runs.dependencies import Dependencies, combined
 from fcmi.runs.files import RunFile
 from fcmi.runs.merge import build_store
 from fcmi.runs.settings import Description
@@ -41,15 +39,6 @@ def merge(
     with running(UserCode.of([description.loss.function]), loss_code) as of_loss:
         store = build_store(parts, Supersamples.of_files(files), description)
     dependencies = combined([of_loss, *(each.dependencies for each in receipts.values())])
-    write_store(store.assign_attrs(dependencies=json.dumps(_shown(dependencies))), output)
+    # The names of what was read may be private, so a store says only that there was nothing.
+    write_store(store if dependencies else store.assign_attrs(dependencies="{}"), output)
     return dependencies
-
-
-def _shown(dependencies: Dependencies) -> Dependencies:
-    """With no absolute path and no checksum of a secret. What lacks them counts as changed."""
-    shown: Dependencies = {}
-    for name, state in dependencies.items():
-        kind, _, subject = name.partition(":")
-        is_hidden = short_path(subject) != subject or (kind == "env" and is_secret(subject))
-        shown[f"{kind}:{short_path(subject)}"] = UNKNOWN if is_hidden else state
-    return shown

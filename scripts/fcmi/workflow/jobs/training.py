@@ -1,5 +1,7 @@
 """The job that trains a block of runs, and carries it past a SLURM job's time limit."""
 
+import csv
+import json
 import os
 import sys
 import time
@@ -11,10 +13,11 @@ from tqdm import tqdm
 
 from fcmi.data.pool import Label
 from fcmi.data.supersamples import Supersamples
-from fcmi.files import read_cache
+from fcmi.errors import FcmiError
+from fcmi.files import atomic, read_cache, write_text
 from fcmi.records import Json, Record
-from fcmi.runs.dependencies import changed
 from fcmi.runs.keys import Training
+from fcmi.runs.replay import Verdict, replay
 from fcmi.runs.settings import Placement
 from fcmi.runs.sources import UserCode
 from fcmi.runs.train import Block, Job, Observer, ensure_runs
@@ -38,6 +41,25 @@ class PlannedTraining(Record):
     is_embedded: bool
 
 
+def _job(
+    planned: PlannedTraining, has_own_loss: bool, placement: Placement, weights: Path | None
+) -> Job:
+    learner = planned.training.learner
+    code = UserCode.of(learner.references(), learner.files_read())
+    return Job(
+        name=planned.experiment,
+        training=planned.training,
+        learner=learner,
+        code=check_as_planned(code, planned.code),
+        root=paths.ALL_RUNS,
+        placement=placement,
+        weights=weights,
+        labels=planned.labels,
+        has_own_loss=has_own_loss,
+        is_embedded=planned.is_embedded,
+    )
+
+
 def train(
     supersamples: Path,
     masks: Path,
@@ -51,21 +73,7 @@ def train(
     output: Path,
 ) -> None:
     """Train the runs that a block lacks, and write the marker: a receipt that names their file."""
-    learner = planned.training.learner
-    job = Job(
-        name=planned.experiment,
-        training=planned.training,
-        learner=learner,
-        code=check_as_planned(
-            UserCode.of(learner.references(), learner.files_read()), planned.code
-        ),
-        root=paths.ALL_RUNS,
-        placement=placement,
-        weights=weights,
-        labels=planned.labels,
-        has_own_loss=has_own_loss,
-        is_embedded=planned.is_embedded,
-    )
+    job = _job(planned, has_own_loss, placement, weights)
     draw, data = read_cache(masks), Supersamples.of_files([read_cache(supersamples)])
     numbers = range(draw["supersample"][0], draw["supersample"][-1] + 1)
     block = Block(data, numbers, span(runs), draw["mask"][:, np.isin(draw["run"], span(runs))])
@@ -75,8 +83,6 @@ def train(
         (done,) = ensure_runs(job, [block], log)
     except _OutOfTimeError:
         requeue()
-    if altered := changed(done.dependencies):
-        log.warn(f"{job.name} changes what it reads ({altered[0]}), so it is trained each time")
     file = done.save_whole()
     assert file
     Receipt(
@@ -86,6 +92,47 @@ def train(
         run_file=file.as_posix(),
         run_file_bytes=file.stat().st_size,
     ).write(output)
+
+
+def replay_one(
+    supersamples: Path,
+    numbers: str,
+    weights: Path | None,
+    planned: PlannedTraining,
+    placement: Placement,
+    settle: bool,
+    output: Path,
+) -> None:
+    """Replay a stored run. With `settle`, stale runs are set aside, and their markers removed."""
+    job, data = (
+        _job(planned, True, placement, weights),
+        Supersamples.of_files([read_cache(supersamples)]),
+    )
+    found = replay(job, data, span(numbers))
+    if found and settle and (message := found.settle(job)):
+        print(f"warning: {job.name}, n = {data.n}: {message}")
+        for marker in Path("results/trained").glob(f"*/n{data.n}/*.done"):
+            receipt = Receipt.read(marker) if found.verdict is Verdict.STALE else None
+            if receipt and not Path(str(receipt.run_file)).exists():
+                marker.unlink()
+    folder = str(job.folder(job.training, data.n))
+    rows = [[output.parts[-3], data.n, *found.position, folder, found.verdict]] if found else []
+    write_text(output, json.dumps(rows))
+
+
+def verify(replays: list[Path], table: Path) -> None:
+    """Print and save what each replay showed, and fail if any found stale runs."""
+    rows = [row for file in replays for row in json.loads(file.read_bytes())]
+    with atomic(table) as temporary, temporary.open("w", newline="") as stream:
+        csv.writer(stream).writerows(
+            [("experiment", "n", "supersample", "run", "folder", "replay"), *rows]
+        )
+    print("\n".join(f"{row[0]}, n = {row[1]}: {row[-1]}" for row in rows) or "No runs are stored.")
+    if stale := [row[-2] for row in rows if row[-1] == Verdict.STALE]:
+        raise FcmiError(
+            f"the runs in {', '.join(stale)} are not what their learner gives now. To train them "
+            "anew, move that away and run your targets with --forceall"
+        )
 
 
 class _OutOfTimeError(Exception):

@@ -1,0 +1,73 @@
+"""The workflow tests its stored runs by replaying one: before new ones join, and on request."""
+
+import json
+
+import pandas as pd
+import pytest
+import xarray as xr
+
+from project import STORE, job_counts, undisturbed
+
+HIDDEN_READ = """
+import subprocess
+
+def learn(x_train, y_train, x, seed):
+    return x[:, 0] > float(subprocess.check_output(["cat", "shift.txt"]))
+"""
+ORDINARY_READS = """
+import json, os, pathlib
+from safetensors.numpy import load_file
+
+def learn(x_train, y_train, x, seed):
+    json.loads(pathlib.Path("model/config.json").read_text())
+    if not (worker := os.fork()):  # As a DataLoader starts its own.
+        os._exit(int(pathlib.Path("item.txt").read_text()))
+    shift = os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])
+    return x[:, 0] > shift + load_file("model/model.safetensors")["shift"]
+"""
+
+
+def shifted_by(shift, masks):
+    return undisturbed(lambda x_train, y_train, x, seed: (x[:, 0] > shift).astype(int), masks=masks)
+
+
+@pytest.fixture
+def mine(project):
+    project.config["experiments"]["toy"] = project.config["experiments"]["toy"] | {
+        "learner": {"function": "mine.py:learn"},
+        "masks": 3,
+    }
+    return project
+
+
+def test_verify_fails_on_stale_runs_and_new_runs_never_join_them(mine):
+    (mine / "mine.py").write_text(HIDDEN_READ)
+    (mine / "shift.txt").write_text("0")
+    assert "replay" not in job_counts(mine.run(STORE))
+    assert "toy, n = 8: same outputs" in mine.run("verify")
+    (old,) = (file.read_bytes() for file in mine.run_files())
+
+    (mine / "shift.txt").write_text("1")
+    assert "are not what their learner gives now" in mine.run("verify", fails=True)
+    assert pd.read_csv(mine / "results/verify.csv")["replay"].item().startswith("other outputs")
+    assert mine.jobs(STORE) == {}
+
+    assert "stale, and trained anew" in mine.run(STORE, masks=6)
+    xr.testing.assert_equal(mine.store(), shifted_by(1, masks=6))
+    assert [file.read_bytes() for file in mine.folder.glob("results/runs/*/n8/stale/*")] == [old]
+    assert mine.jobs(STORE, masks=6) == {}
+
+
+def test_new_weights_and_a_file_that_a_worker_reads_retrain(mine):
+    import numpy as np
+    from safetensors.numpy import save_file
+
+    (mine / "mine.py").write_text(ORDINARY_READS)
+    (mine / "model").mkdir()
+    (mine / "model/config.json").write_text("{}")
+    for weight, item in ((0.0, 0), (0.5, 0), (0.5, 1)):
+        save_file({"shift": np.array([weight])}, mine / "model/model.safetensors")
+        (mine / "item.txt").write_text(str(item))
+        assert "replay" not in job_counts(mine.run(STORE))
+        xr.testing.assert_equal(mine.store(), shifted_by(weight + item, masks=3))
+    assert "item.txt" not in json.dumps(mine.store().attrs, default=str)
