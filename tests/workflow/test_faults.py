@@ -45,7 +45,7 @@ def test_a_killed_training_job(project):
         assert snakemake.wait(300) != 0
     assert "s0-0_r0-4.done" in (project / "output.txt").read_text().split("Error in rule train")[1]
     assert project.run_files() == []
-    assert_recovers(project, trained=5, masks_per_job=5)
+    assert_recovers(project, trained=5 + REPLAY, masks_per_job=5)
 
 
 def test_a_killed_snakemake_whose_job_runs_on(project):
@@ -65,7 +65,7 @@ def test_a_job_killed_after_it_wrote_its_block(project):
     (project / "die").touch()
     project.run(STORE, fails=True, masks_per_job=5)
     (project / "die").unlink()
-    assert_recovers(project, trained=5 + REPLAY, masks_per_job=5)
+    assert_recovers(project, trained=5, masks_per_job=5)
 
 
 @pytest.mark.parametrize("flag", ["--delete-all-output", "--forceall"])

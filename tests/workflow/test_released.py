@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 
+import numpy as np
 import pytest
 import xarray as xr
 
@@ -72,15 +73,17 @@ def test_a_change_after_the_upgrade_is_noticed_in_runs_that_recorded_nothing(pro
     assert "train" in project.jobs(store_of("package"))
 
 
-def test_runs_that_recorded_nothing_are_replayed_before_their_first_use(project):
+@pytest.mark.parametrize("name", ["package", "scored"])
+def test_wrong_runs_of_1_2_are_found_by_a_replay_at_their_first_use(project, plan, name):
     install(project, "1.2", without="stores")
-    (project / "distance.py").write_text("def nearest(x, rows):\n    return [0] * len(x)\n")
-    os.utime(project / "distance.py", (10**9, 10**9))
-    before = {file.read_bytes() for file in project.run_files()}
-    assert "stale, and trained anew" in project.run(store_of("package"))
-    old = fcmi.read_store(FOLDERS["1.2"] / store_of("package"))
-    assert not project.store(store_of("package")).prediction.equals(old.prediction)
-    assert before < {file.read_bytes() for file in project.folder.glob("results/runs/**/*.npz")}
+    (file,) = (project / plan(**read_yaml("study.yaml")).points[name][0].run_folder).glob("*.npz")
+    runs = np.load(file)["runs"]
+    runs["output"] = runs["output"] == 0
+    np.savez(file, runs=runs)
+    wrong = file.read_bytes()
+    assert "stale, and trained anew" in project.run(store_of(name))
+    assert_same_store(project, name, "1.2")
+    assert [kept.read_bytes() for kept in file.parent.glob("stale/*")] == [wrong]
 
 
 def test_the_results_of_2_0_are_made_again_in_place_from_their_runs(project):
