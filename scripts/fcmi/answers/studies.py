@@ -15,6 +15,13 @@ from fcmi.results import GIVEN, to_wide_row
 from fcmi.store import checked
 from fcmi.validation import type_checked
 
+BALANCE = [
+    "baseline",
+    "balanced_error",
+    "balanced_error_low",
+    "balanced_error_high",
+    "balanced_baseline",
+]
 SIZES = {"n": "pair", "supersamples": "supersample", "masks": "run"}
 
 
@@ -31,8 +38,9 @@ def study(stores: Any, names: str | list[str] = "name", *, delta: float = 0.0) -
     Returns:
         The settings; n, supersamples and masks; train_error, test_error, gap and the bound to
         quote; guarantee, bound_floor and bound_estimator; for stores with scores auc, tpr_1,
-        tpr_01, nats, epsilon, mu and epsilon_gaussian; and note, with all that `summary` and
-        `audit` note. Those that have a 95% interval are followed by its `_low` and `_high`.
+        tpr_01, nats, epsilon, mu and epsilon_gaussian; baseline, balanced_error and
+        balanced_baseline; and note, with all that `summary` and `audit` note. Those that have a 95%
+        interval are followed by its `_low` and `_high`.
     """
     if not 0 <= delta < 1:
         raise FcmiError(f"delta must be from 0 to below 1, not {delta}")
@@ -51,7 +59,8 @@ def study(stores: Any, names: str | list[str] = "name", *, delta: float = 0.0) -
         with about(f"stores[{key!r}]"):
             rows.append(_row(last_epoch(checked(store)), delta))
     table = pd.DataFrame(rows)
-    table = table[[*table.columns.drop("note"), "note"]]
+    last = [name for name in (*BALANCE, "note") if name in table]
+    table = table[[*table.columns.drop(last), *last]]
     for name in reversed(dict.fromkeys(name for each in settings for name in each)):
         values = [each.get(name) for each in settings]
         if name in table and values == table[name].tolist():  # Such as stores keyed by their n.
@@ -85,6 +94,7 @@ def _row(store: xr.Dataset, delta: float) -> dict[str, Any]:
         found = summary(store)
         row |= to_wide_row(found.results) | {"guarantee": found.guarantee}
         row |= {"bound_floor": found.floor, "bound_estimator": "corrected"}
+        row |= {name: getattr(found, name) for name in BALANCE}
         marks = found.results[-1].note
         notes += [f"The bound is {marks}."] * bool(marks) + found.notes
     if "score" in store:

@@ -13,6 +13,8 @@ from fcmi.estimation.stores import Runs, class_names, loss_settings, settings_of
 
 MUCH_CLIPPED, MANY_COPIES = 0.05, 0.1
 LIBRARIES = ("numpy", "sklearn", "torch", "torchvision", "xgboost", "lightgbm", "catboost")
+FEWEST_NAMED = 5
+"""No note or report names a class or subgroup of fewer examples, as that could name a person."""
 FAR_ABOVE = 2, 0.05
 """A class's gap is far above the rest if it is this many times theirs, and higher by this much."""
 
@@ -85,7 +87,11 @@ def _versions_notes(store: xr.Dataset) -> list[str]:
 
 
 def copies_notes(store: xr.Dataset) -> list[str]:
-    if (share := float(store.attrs.get("copies", 0))) < MANY_COPIES:
+    return copies_note(float(store.attrs.get("copies", 0)))
+
+
+def copies_note(share: float) -> list[str]:
+    if share < MANY_COPIES:
         return []
     return [
         f"{share:.0%} of the held-out rows had an exact copy in training. If those are one record "
@@ -93,7 +99,7 @@ def copies_notes(store: xr.Dataset) -> list[str]:
     ]
 
 
-def _by_example(store: xr.Dataset, losses: np.ndarray) -> pd.DataFrame:
+def losses_by_example(store: xr.Dataset, losses: np.ndarray) -> pd.DataFrame:
     """Each distinct example's label, and its mean loss when trained on and when held out."""
     trained, label = store["mask"].to_numpy()[..., None] == np.arange(2), store["label"].to_numpy()
     example = store["example"].to_numpy() if "example" in store else np.arange(label.size)
@@ -110,7 +116,7 @@ def _no_better_than_baseline(store: xr.Dataset) -> list[str]:
     if "prediction" not in store:
         return []
     wrong = store["prediction"].to_numpy() != store["label"].to_numpy()[:, None]
-    table = _by_example(store, wrong).dropna(subset="held_out")
+    table = losses_by_example(store, wrong).dropna(subset="held_out")
     commonest = table["label"].mode()[0]
     baseline = table["label"] != commonest
     gain = baseline - table["held_out"]
@@ -127,7 +133,7 @@ def _outlying_class(store: xr.Dataset) -> list[str]:
 
     Clearly means by a t test over the class's examples, with a Bonferroni correction.
     """
-    table = _by_example(store, Runs.of(store).loss).dropna()
+    table = losses_by_example(store, Runs.of(store).loss).dropna()
     gaps = table["held_out"] - table["trained"]
     classes = gaps.groupby(table["label"]).agg(["mean", "sem", "count", "sum"])
     classes["rest"] = (gaps.sum() - classes["sum"]) / (len(gaps) - classes["count"])
@@ -142,5 +148,7 @@ def _outlying_class(store: xr.Dataset) -> list[str]:
     return [
         f"Class {class_names(store)[label]} has a gap of {row['mean']:.4f}, far above the "
         f"{row['rest']:.4f} of the rest: see the subgroups."
-        for label, row in classes[is_clear & is_far].nlargest(1, "mean").iterrows()
+        for label, row in classes[is_clear & is_far & (classes["count"] >= FEWEST_NAMED)]
+        .nlargest(1, "mean")
+        .iterrows()
     ]

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
 
+from fcmi.estimation.balance import IMBALANCE, baselines_and_balanced_error
 from fcmi.estimation.caveats import clipped_share, store_notes, terms_of_guarantee
 from fcmi.estimation.conditions import checked_for_bounds
 from fcmi.estimation.estimates import VACUOUS, Estimation, Request, estimator_for
@@ -65,16 +66,37 @@ class Summary:
     """If so, the guarantee is for a new group, and not for a new row."""
     terms: Sequence[str] = ()
     """Further sentences on what the guarantee is for."""
+    baseline: float = np.nan
+    """The error of giving every example the same answer, if the store can tell."""
+    balanced_error: float = np.nan
+    """If classes were predicted, the mean over the classes of each one's held-out 0-1 error."""
+    balanced_error_low: float = np.nan
+    balanced_error_high: float = np.nan
+    balanced_baseline: float = np.nan
+    imbalance: float = np.nan
+    """How many times as large as the smallest class the largest is."""
+
+    @property
+    def is_imbalanced(self) -> bool:
+        return self.imbalance > IMBALANCE
 
     def __repr__(self) -> str:
         at_most = np.ceil(1e4 * self.guarantee) / 1e4
         new = "a new group" if self.is_of_groups else "new data"
         promise = f"on {new}, averaged over these models"
         sizes = f"n = {self.n}, supersamples = {self.supersamples}, masks = {self.masks}"
+        ends = self.balanced_error_low, self.balanced_error_high
+        balanced = [
+            f"Balanced {with_interval(self.balanced_error, *ends)}: the held-out error if each "
+            "class counts the same",
+            f"Baseline {self.baseline:.4f} for one answer to every example, and "
+            f"{self.balanced_baseline:.4f} balanced",
+        ]
         return "\n".join(
             [
                 sizes if self.epoch is None else f"{sizes}, epoch {self.epoch}",
                 f"Errors   {self.train_error:.4f} in training, {self.test_error:.4f} held out",
+                *(balanced if self.is_imbalanced else ()),
                 ". ".join([f"At most  {at_most:.4f} {promise}: a 95% guarantee", *self.terms]),
                 f"Gap      {with_interval(self.gap, self.gap_low, self.gap_high)}",
                 f"Bound    {with_interval(self.value, self.low, self.high)}: {self.bound}, "
@@ -122,7 +144,8 @@ def summary(dataset: xr.Dataset) -> Summary:
     epoch = store["epoch"].item() if "epoch" in store.coords else None
     found = summary_of(Runs.of(store), store.sizes["pair"], epoch)
     found = replace(found, clipped=clipped_share(store), caveats=store_notes(store))
-    return replace(found, is_of_groups="group" in store, terms=terms_of_guarantee(store))
+    balance: Any = baselines_and_balanced_error(store)
+    return replace(found, **balance, is_of_groups="group" in store, terms=terms_of_guarantee(store))
 
 
 def summary_of(runs: Runs, n: int, epoch: int | None = None) -> Summary:

@@ -22,7 +22,8 @@ def escaped_caption(layout: Layout, reading: str) -> str:
 def reading_of_trade_off(y: str) -> str:
     return (
         "Each point is one store, with its test error on the horizontal axis. The vertical axis "
-        f"is: {TRADE_OFF_LABELS[y]}. Lower is better on both. No other point beats a ringed one."
+        f"is: {TRADE_OFF_LABELS[y]}. Lower is better on both. A ringed point is better than "
+        "the baseline of one answer for all examples, and no other such point beats it."
     )
 
 

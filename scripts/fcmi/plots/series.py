@@ -20,6 +20,8 @@ from fcmi.results import BOUNDS_COLUMNS, KEY, from_bounds
 from fcmi.validation import type_checked
 
 ERROR = "test_error"
+BASELINES = {ERROR: "baseline", "balanced_error": "balanced_baseline"}
+"""The errors that a trade-off can show, and the column of each one's baseline."""
 PLUS_MINUS, DAGGER = r"$\pm$", r"$^\dagger$"
 FOOTNOTES = {
     PLUS_MINUS: "One standard deviation",
@@ -131,9 +133,16 @@ def plotted_numbers(
     return numbers.reindex(columns=SERIES_COLUMNS + added + CAVEATS)
 
 
-def unbeaten(table: pd.DataFrame, y: str) -> pd.Series:
-    """Whether each row is Pareto optimal for a low test error and a low `y`."""
-    both = table[[ERROR, y]].to_numpy(float, na_value=np.nan)
+def beats_baseline(table: pd.DataFrame, x: str) -> pd.Series:
+    """Whether each row's error `x` is clearly below the baseline, where that is known."""
+    known = table.reindex(columns=[x, f"{x}_high", BASELINES[x]]).astype(float)
+    return ~(known.iloc[:, :2].max(axis=1) >= known[BASELINES[x]])
+
+
+def unbeaten(table: pd.DataFrame, y: str, x: str = ERROR) -> pd.Series:
+    """Whether each row is Pareto optimal for a low error and a low `y`, among the useful ones."""
+    both = table[[x, y]].to_numpy(float, na_value=np.nan)
+    both = np.where(beats_baseline(table, x).to_numpy()[:, None], both, np.nan)
     is_beaten = [((both <= row).all(1) & (both < row).any(1)).any() for row in both]
     return pd.Series(~np.array(is_beaten, bool) & ~np.isnan(both).any(1), table.index)
 

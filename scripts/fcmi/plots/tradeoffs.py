@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from textwrap import fill
-from typing import Any
+from typing import Any, Literal
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -21,6 +21,7 @@ from fcmi.plots.legends import add_legend, add_legend_entry, finish, hue_name
 from fcmi.plots.palettes import recoloured, unused_styles
 from fcmi.plots.series import (
     ERROR,
+    beats_baseline,
     first_few,
     in_order,
     numbers_or_names,
@@ -39,6 +40,7 @@ BAR: dict[str, Any] = {"alpha": 0.35, "linewidth": 1.2}
 DIRECTIONS = ((1, 1), (-1, 1), (1, -1), (-1, -1))
 DISTANCES = (5, 12, 22, 36)
 """The distances, in points, at which a text is tried. From the second on, a line leads to it."""
+BALANCED = "Balanced test error"
 LEAST_RATE = 1e-5
 ROC_POINTS, ROC_MARKERS = 400, 6
 
@@ -48,26 +50,31 @@ def trade_off(
     table: pd.DataFrame,
     y: str = "bound",
     *,
+    x: Literal["test_error", "balanced_error"] = "test_error",
     hue: str | None = None,
     label: str | Sequence[str] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw each row of a study, and ring its Pareto front: those that no other beats on both axes.
 
+    A row whose error is not clearly below the baseline's is never ringed.
+
     Args:
         table: From `fcmi.study`.
         y: The column to set against the test error, such as "bound", "auc" or "tpr_1".
+        x: For imbalanced classes, "balanced_error" in place of the test error.
         hue: A column, such as the learner, each of whose values gets a colour and a marker.
         label: The columns to write beside each point. By default the other settings that vary.
         ax: The axis to draw on, in place of the current one.
     """
-    points, written = _points(table, y, hue, label)
+    points, written = _points(table, x, y, hue, label)
     ax = ax or plt.gca()
     _draw_points(ax, points, y, hue or "", written)
+    ax.set_xlabel("Test error" if x == ERROR else BALANCED)
     add_legend(ax, fontsize="small")
     set_math(ax)
     _write_beside(ax, points)
-    if lacking := _without_value(points, y):
+    if lacking := _without_value(points, x, y):
         warnings.warn(lacking, stacklevel=3)
     return ax
 
@@ -79,14 +86,15 @@ def draw_trade_off(
     y: str,
     hue: str | None = None,
     label: str | Sequence[str] | None = None,
+    x: str = ERROR,
 ) -> None:
     """Save the figure of `trade_off`, in each path's format."""
-    points, written = _points(table, y, hue, label)
+    points, written = _points(table, x, y, hue, label)
     size = 5.4, 4.4 + 0.09 * points["hue"].nunique()
     with saved_figure(paths, size, layout) as (figure, colors):
         ax = figure.subplots()
         _draw_points(ax, points, y, layout.hue_label, written, colors)
-        ax.set_xlabel(error_label(layout.loss_label, "Test error"))
+        ax.set_xlabel(error_label(layout.loss_label, "Test error") if x == ERROR else BALANCED)
         if layout.log_x:
             ax.set_xscale("log")
             ax.xaxis.set_major_formatter("{x:g}")
@@ -94,23 +102,20 @@ def draw_trade_off(
         if layout.log_y:
             use_log_y(ax)
         apply_labels_and_limits(ax, layout)
-        finish(figure, layout, warning=_without_value(points, y))
+        finish(figure, layout, warning=_without_value(points, x, y))
         _write_beside(ax, points, layout.math)
 
 
 def _points(
-    table: pd.DataFrame, y: str, hue: str | None, label: str | Sequence[str] | None
+    table: pd.DataFrame, x: str, y: str, hue: str | None, label: str | Sequence[str] | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """A row for each point, and the columns behind its text."""
     if y in TRADE_OFF_LABELS.keys() - {"bound", "gap"} and y not in table:
         raise FcmiError(f"the table has no column {y!r}, which needs a study with scores")
     given = [label] if isinstance(label, str) else label
-    table = with_columns(table, [ERROR, y, hue, *(given or ())])
-    if (
-        not pd.api.types.is_numeric_dtype(table[y])
-        or not table[[ERROR, y]].notna().all(axis=1).any()
-    ):
-        raise FcmiError(f"no row of the table has a number for both {ERROR} and {y}")
+    table = with_columns(table, [x, y, hue, *(given or ())])
+    if not pd.api.types.is_numeric_dtype(table[y]) or not table[[x, y]].notna().all(axis=1).any():
+        raise FcmiError(f"no row of the table has a number for both {x} and {y}")
     settings = table.loc[:, :"n"] if "n" in table else table.iloc[:, :0]
     varying = [
         name for name in settings if name != hue and numbers_or_names(table[name]).nunique() > 1
@@ -118,11 +123,12 @@ def _points(
     written = list(varying if given is None else given)
     ends = {
         f"{axis}{end}": table.get(f"{name}{end}", np.nan)
-        for axis, name in (("x", ERROR), ("y", y))
+        for axis, name in (("x", x), ("y", y))
         for end in WIDE_SUFFIXES.values()
     }
     texts = [", ".join(value_text(table[name][row]) for name in written) for row in table.index]
-    points = pd.DataFrame(ends).astype(float).assign(text=texts, unbeaten=unbeaten(table, y))
+    points = pd.DataFrame(ends).astype(float).assign(text=texts, unbeaten=unbeaten(table, y, x))
+    points["is_useful"] = beats_baseline(table, x)
     return points.assign(hue=numbers_or_names(table[hue]) if hue else ""), written
 
 
@@ -138,7 +144,8 @@ def _draw_points(
         ax.plot(rows["x"], rows["y"], linestyle="", label=name, zorder=3, **look)
     front = shown[shown["unbeaten"]].sort_values("x")
     ax.plot(front["x"], front["y"], **RING, **FRONT)
-    add_legend_entry(ax, "No other beats it on both", **RING | {"markersize": 9}, **FRONT)
+    ringed = "No other" if shown["is_useful"].all() else "Better than the baseline, and none such"
+    add_legend_entry(ax, f"{ringed} beats it on both", **RING | {"markersize": 9}, **FRONT)
     if shown[["x_low", "y_low"]].notna().any(axis=None):
         add_legend_entry(ax, "95% intervals", color="0.3", **BAR)
     if y == "auc":
@@ -146,7 +153,7 @@ def _draw_points(
         add_legend_entry(ax, AUC_OF_CHANCE, **CHANCE)
     if written:
         add_legend_entry(ax, f"Text: {', '.join(map(str, written))}", linestyle="")
-    ax.set(xlabel="Test error", ylabel=TRADE_OFF_LABELS.get(y, y))
+    ax.set_ylabel(TRADE_OFF_LABELS.get(y, y))
     ax.margins(0.08)
 
 
@@ -188,14 +195,14 @@ def _write_beside(ax: Axes, points: pd.DataFrame, math: bool = False) -> None:
         )
 
 
-def _without_value(points: pd.DataFrame, y: str) -> str:
+def _without_value(points: pd.DataFrame, x: str, y: str) -> str:
     """A sentence on the rows that cannot be drawn, or an empty string."""
     rows = points[points[["x", "y"]].isna().any(axis=1)]
     names = [
         ", ".join(filter(None, [value_text(row["hue"]), row["text"]])) or f"row {number + 1}"
         for number, row in rows.to_dict("index").items()
     ]
-    return f"Not drawn, as they have no {ERROR} or {y}: {first_few(names)}." if names else ""
+    return f"Not drawn, as they have no {x} or {y}: {first_few(names)}." if names else ""
 
 
 @type_checked

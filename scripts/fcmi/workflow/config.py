@@ -87,6 +87,7 @@ class Figure(Record):
     curves: Texts | None = None
     intervals: bool | None = None
     trade_off: Literal[*TRADE_OFF_LABELS] | None = None  # type: ignore[valid-type]
+    error: Literal["test_error", "balanced_error"] | None = None
     n: Size | None = None
     title: str = ""
     spacing: Literal["even", "linear"] = "even"
@@ -112,6 +113,8 @@ class Figure(Record):
         of_curves = self.curves or self.curves_from or self.zoom or self.names
         if self.trade_off and (of_curves or self.x != "n"):
             raise ValueError("a `trade_off` has no `x`, `curves`, `curves_from`, `zoom` or `names`")
+        if self.error and not self.trade_off:
+            raise ValueError("`error` is for a `trade_off`")
         for axis, limits, is_log in (
             ("x", self.x_limits, self.log_x),
             ("y", self.y_limits, self.log_y),

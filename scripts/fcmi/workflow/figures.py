@@ -114,7 +114,12 @@ class PlannedFigure:
             return None
         hue = self.arrangement.hue
         written = [name for name in varying(self.points) if name not in hue]
-        return {"y": self.figure.trade_off, "hue": "hue" if hue else None, "label": written}
+        return {
+            "x": self.figure.error or "test_error",
+            "y": self.figure.trade_off,
+            "hue": "hue" if hue else None,
+            "label": written,
+        }
 
     @property
     def text_columns(self) -> list[str]:
