@@ -96,7 +96,7 @@ rule point_report:
     resources:
         **CLUSTER.for_cpu(minutes=60, mem_mb=4000, per_input_mb=100),
     params:
-        *code("jobs/report.py", ROOT / "scripts/fcmi/answers/report.html"),
+        *code("jobs/report.py", *sorted(ROOT.glob("scripts/fcmi/answers/*.html"))),
         title=lambda w: get_point(w).title,
         run=runner("point_report"),
     shell:

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from fcmi.estimation.summary import summary
     from fcmi.estimation.tables import bounds, convergence, leaks, pair_information
     from fcmi.experiment import draw, embed, measure
+    from fcmi.model_audit import audit_model
     from fcmi.plots.curves import plot
     from fcmi.plots.series import latex
     from fcmi.plots.tradeoffs import plot_roc, trade_off
@@ -40,6 +41,7 @@ __all__ = [
     "FcmiError",
     "Statistics",
     "audit",
+    "audit_model",
     "bounds",
     "compare",
     "convergence",
@@ -66,6 +68,7 @@ _HOMES = {
     "FcmiError": "errors",
     "Statistics": "estimation.statistics",
     "audit": "auditing.audits",
+    "audit_model": "model_audit",
     "bounds": "estimation.tables",
     "compare": "estimation.comparison",
     "convergence": "estimation.tables",

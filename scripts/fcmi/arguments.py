@@ -23,7 +23,7 @@ def split_learner(learner: Any) -> tuple[Json, Json]:
     if hasattr(learner, "state_dict"):
         raise FcmiError(
             "each run needs a new module: pass {'module': a function that builds one}. A trained "
-            "one can be the `target` of fcmi.audit"
+            "one can be the model of fcmi.audit_model"
         )
     if not isinstance(learner, dict):
         with named_failures():

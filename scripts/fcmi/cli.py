@@ -202,6 +202,9 @@ def _add_attack_flags(command: argparse.ArgumentParser) -> None:
         default="logit",
         help="what --target holds",
     )
+    command.add_argument("--returns", choices=["logits", "probabilities"], help="in its columns")
+    command.add_argument("--classes", nargs="+", metavar="LABEL", help="their order")
+    command.add_argument("--other-learner", action="store_true", help="the store is of one")
 
 
 def _summary(arguments: argparse.Namespace) -> None:
@@ -238,7 +241,8 @@ def _attack_options(arguments: argparse.Namespace) -> dict[str, Any]:
 
     files = {key: file for key in ("target", "members") if (file := getattr(arguments, key))}
     arrays = {key: read_array(users_path(file), 1, 2) for key, file in files.items()}
-    return {"attack": arguments.attack, "signal": arguments.signal, **arrays}
+    names = ("attack", "signal", "returns", "classes", "other_learner")
+    return {name: getattr(arguments, name) for name in names} | arrays
 
 
 def _subgroups(arguments: argparse.Namespace) -> None:

@@ -7,6 +7,7 @@ import pytest
 
 import fcmi
 from fcmi.cli import _parser
+from given_models import forest
 from project import ROOT
 
 
@@ -33,9 +34,14 @@ def test_the_command_page_has_every_flag():
 
 
 @pytest.mark.slow
-def test_the_readmes_example(capsys):
-    code, shown = re.findall(
+def test_the_readmes_examples(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model, data, _ = forest()
+    of_a_model, code, shown = re.findall(
         r"```(?:python|text)\n(.*?)```", (ROOT / "README.md").read_text(), re.S
     )
+    names = "model", "x_train", "y_train", "x_test", "y_test"
+    exec(of_a_model, dict(zip(names, [model, *data], strict=True)))
+    assert "did better than guessing" in (tmp_path / "report.html").read_text()
     exec(code, {})
     assert capsys.readouterr().out == shown

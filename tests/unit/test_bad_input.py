@@ -75,6 +75,10 @@ def valid_arguments(name):
     if name in ("audit", "plot_roc"):
         arrays = {"scores": X.T, "members": X.T > 0.5, "attack": "threshold"}
         return arrays if name == "audit" else {"audits": fcmi.audit(**arrays), "ax": shared["ax"]}
+    if name == "audit_model":
+        data = {"x_train": X[:12], "y_train": Y[:12], "x_test": X[12:18], "y_test": Y[12:18]}
+        options = {"references": 4, "attack": "threshold", "progress": False, "other_learner": True}
+        return {"model": GaussianNB().fit(X[:12], Y[:12])} | data | options
     if name == "raw_bound":
         return {"function": len}
     if name in ("subgroups", "report"):
@@ -140,7 +144,9 @@ PUBLIC = {name: getattr(home, name) for home in (fcmi, exact) for name in home._
 @pytest.mark.slow
 def test_every_argument_of_every_public_function(folder, name, monkeypatch):
     # These two are slow, and the arguments are checked before they are called.
-    monkeypatch.setattr("fcmi.answers.report._roc_picture", lambda audit: "")
+    monkeypatch.setattr(
+        "fcmi.answers.report.draw_roc", lambda table, layout, files: files[0].touch()
+    )
     monkeypatch.setattr("fcmi.answers.report.summary", lambda store: summary_to_show())
     function = PUBLIC[name]
     parameters = inspect.signature(function).parameters

@@ -24,6 +24,7 @@ BASE = {
     "slurm",
     "validation",
 }
+TRAINING = {"data", "learners", "runs", "preparation", "execution"}
 LIBRARY = {
     **dict.fromkeys(BASE | {"store", "results", "data"}, BASE),
     "pretrained": BASE | {"data"},
@@ -31,7 +32,10 @@ LIBRARY = {
     "sweeps": BASE | {"learners"},
     "runs": BASE | {"data", "pretrained", "learners", "store"},
     "arguments": BASE | {"learners", "runs"},
-    "experiment": BASE | {"data", "pretrained", "learners", "store", "runs", "arguments"},
+    "preparation": BASE | {"data", "learners", "runs", "arguments"},
+    "execution": BASE | {"data", "pretrained", "learners", "runs", "preparation"},
+    "experiment": BASE | TRAINING | {"pretrained", "store", "arguments"},
+    "model_audit": BASE | TRAINING | {"estimation", "auditing"},
     "estimation": BASE | {"store", "results"},
     "exact": BASE | {"store", "results", "estimation"},
     "auditing": BASE | {"store", "results", "estimation", "data", "learners"},

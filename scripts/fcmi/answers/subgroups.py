@@ -14,11 +14,13 @@ import xarray as xr
 from tabulate import tabulate
 
 from fcmi.arrays import as_numpy, index_of, refuse_other_order
-from fcmi.auditing.audits import roc_of
-from fcmi.auditing.metrics import rates_of
+from fcmi.auditing.audits import audit_target, roc_of
+from fcmi.auditing.metrics import Roc, rates_of
+from fcmi.auditing.model_result import Subgroups
+from fcmi.auditing.models import GivenModel, Returns
 from fcmi.auditing.scores import with_signal
 from fcmi.auditing.targets import Target
-from fcmi.errors import FcmiError
+from fcmi.errors import FcmiError, about
 from fcmi.estimation.caveats import data_notes, joined_notes
 from fcmi.estimation.conditions import checked_for_bounds
 from fcmi.estimation.stores import Runs, class_names, has_losses, last_epoch
@@ -28,7 +30,6 @@ from fcmi.results import BELOW_THE_GAP, GIVEN, WIDE_SUFFIXES, to_wide_row
 from fcmi.store import DIMENSIONS
 from fcmi.validation import type_checked
 
-MOST_SUBGROUPS = 1000
 NO_RATE = "too few held-out scores for tpr_1"
 BY_EXAMPLE = DIMENSIONS["example"]
 
@@ -46,6 +47,9 @@ def subgroups(
     y: Any = None,
     groups: Any = None,
     signal: str = "logit",
+    returns: Returns | None = None,
+    classes: Any = None,
+    other_learner: bool = False,
 ) -> pd.DataFrame:
     """A row for each subgroup of the examples, at the last epoch, with 95% intervals for new data.
 
@@ -55,7 +59,8 @@ def subgroups(
             order of `x`. With groups, a mapping from each group's name to its value. It must be
             known without looking at the runs.
         corrected: Whether the bound is corrected, as that of `fcmi.summary` is.
-        attack, target, members, x, y, groups, signal: As for `fcmi.audit`.
+        attack, target, members, x, y, groups, signal, returns, classes, other_learner: As for
+            `fcmi.audit`.
 
     Returns:
         The subgroup's value, and the columns examples, train_error, test_error, gap and bound, the
@@ -63,30 +68,41 @@ def subgroups(
         scores, auc and tpr_1 follow, likewise. For a `target`, the only figures are those two.
     """
     store = last_epoch(checked_for_bounds(dataset))
+    divided, model = subgroups_of(store, by), GivenModel(target, returns, classes, signal)
+    if given := Target.of(model, members, x, y, groups, other_learner=other_learner):
+        return subgroup_table(store, divided, audit_target(store, given, attack).curve)
+    is_audited = "score" in store or signal != "logit"
+    roc = roc_of(with_signal(store, signal), attack) if is_audited else None
+    return subgroup_table(store, divided, roc, corrected)
+
+
+def subgroups_of(store: xr.Dataset, by: Any) -> Subgroups:
+    """The subgroup of each example of each supersample, for the argument `by`."""
     name, values = _subgroup_values(store, by)
-    try:
-        codes, found = pd.factorize(values, sort=True, use_na_sentinel=False)
-    except TypeError as error:
-        raise FcmiError(f"by: its values must be numbers or texts ({error})") from error
-    if len(found) > MOST_SUBGROUPS:
-        raise FcmiError(
-            f"by: it has {len(found):,} values, and the limit is {MOST_SUBGROUPS:,}. Cut numbers "
-            "into bands, as pandas.qcut does"
-        )
-    given = Target.of(target, members, x, y, groups, signal)
+    with about("by"):
+        found = Subgroups.of(name, values)
+    is_by_class = isinstance(by, str) and by == "label"
+    return (
+        replace(found, values=pd.Index(class_names(store)[found.values])) if is_by_class else found
+    )
+
+
+def subgroup_table(
+    store: xr.Dataset, divided: Subgroups, roc: Roc | None, corrected: bool = True
+) -> pd.DataFrame:
+    """The table of `subgroups`. `roc` is that of the attack on the store, or on a given model."""
+    codes = divided.codes
     ids = store["example"].to_numpy().ravel() if "example" in store else np.arange(len(codes))
     table = pd.DataFrame({"examples": pd.Series(ids).groupby(codes).nunique(), "note": ""})
-    if not given and (has_losses(store) or "score" not in store):
+    if not (roc and roc.is_of_target) and (has_losses(store) or "score" not in store):
         table = table[["examples"]].join(_estimates(store, codes, corrected))
-    if given or "score" in store or signal != "logit":
-        roc = roc_of(store if given else with_signal(store, signal), attack, given)
+    if roc:
         table = table.join(pd.DataFrame(rates_of(roc.within(codes == k)) for k in table.index))
         table["note"] = [
             *map(joined_notes, table["note"], np.where(table["tpr_1"].isna(), NO_RATE, "").tolist())
         ]
     table["note"] = [joined_notes(note, *data_notes(store)) for note in table["note"]]
-    found = class_names(store)[found] if isinstance(by, str) and by == "label" else found
-    table.insert(0, "subgroup" if name in table else name, found)
+    table.insert(0, "subgroup" if divided.name in table else divided.name, divided.values)
     return table.reset_index(drop=True)
 
 

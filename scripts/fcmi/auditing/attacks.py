@@ -21,8 +21,10 @@ from fcmi.auditing.references import (
     References,
     balancing_weights,
     families,
+    have_unequal_rates,
 )
-from fcmi.data.pool import checksum_of
+from fcmi.auditing.scores import ScoredRuns
+from fcmi.errors import FcmiError
 from fcmi.progress import with_progress
 
 LEAST_DEVIATION = 1e-30
@@ -30,7 +32,7 @@ LEAST_DEVIATION = 1e-30
 SIDES = np.array([-0.5, 0.5])[:, None, None]
 MEAN_PRIOR, VARIANCE_PRIOR = 1, 3
 """The weights of the priors on an example's mean and variance, in pseudo-observations."""
-FOLDS = 4
+FOLDS, TURNS = 4, 2
 SCORES_AT_ONCE, SCORES_TO_FIT = 100_000, 160_000
 LEAST_PENALTY, MOST_PENALTY = 100, 2000
 """The range of the ridge penalty on standardised features, against the summed cross-entropy."""
@@ -40,7 +42,6 @@ which divides the penalty on their weights by 25."""
 
 LinearModel = tuple[np.ndarray, float]
 """Weights and an intercept."""
-_LAST_FIT: dict[object, list[LinearModel]] = {}
 
 
 def threshold(scores: np.ndarray, references: AnyReferences, are_logits: bool) -> np.ndarray:
@@ -95,8 +96,17 @@ Published = Callable[[np.ndarray, AnyReferences, bool], np.ndarray]
 PUBLISHED: dict[str, Published] = {
     attack.__name__: attack for attack in (threshold, lira, lira_fixed, base, base_tempered)
 }
-LEARNED = "learned"
+LEARNED, RMIA = "learned", "rmia"
+PUBLISHED[RMIA] = base
+"""RMIA (Zarifzadeh, Liu and Shokri 2024) is the share of population rows z with r(x) >= r(z), where
+ln r is BASE's statistic. The population is every example, so `Attack.evidence` takes the rank."""
 ATTACKS = (LEARNED, *PUBLISHED)
+
+
+def attack_named(name: str) -> str:
+    if name.lower() not in ATTACKS:
+        raise FcmiError(f"attack must be one of {', '.join(ATTACKS)}, not {name!r:.60}")
+    return name.lower()
 
 
 @dataclass(frozen=True)
@@ -114,6 +124,14 @@ class Attack:
     """The members of the first runs, or of all. Any later runs are held out from the fit."""
     are_logits: bool
     design: Design
+
+    @classmethod
+    def on(cls, scored: ScoredRuns, name: str) -> "Attack":
+        """The attack of this name on the audited columns of a study."""
+        scores, members = (a[:, scored.audited] for a in (scored.scores, scored.members))
+        if have_unequal_rates(members):  # A run's level of scores would tell its rate.
+            scores = scores - np.median(scores, axis=1, keepdims=True) + np.median(scores)
+        return cls(attack_named(name), scores, members, scored.are_logits, scored.design)
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -135,13 +153,15 @@ class Attack:
         fitted = len(self.members)
         return Prior.of(self.scores[:fitted], self._quantiles[:fitted], self.members)
 
-    def _features(self, examples: np.ndarray, held_out: bool) -> np.ndarray:
+    def _features(
+        self, examples: np.ndarray, held_out: bool, left_out: int | None = None
+    ) -> np.ndarray:
         """(run, example, feature), of the runs with given members or of the held-out ones."""
         members, order = self.members[:, examples], self._family.argsort(kind="stable")
         references: AnyReferences = References(members[order], self._family[order], self.design)
         wanted = order.argsort()
         if held_out:
-            references, order = FixedReferences(members), np.arange(len(self.scores))
+            references, order = FixedReferences(members, left_out), np.arange(len(self.scores))
             wanted = order[len(members) :]
         scores = self.scores[np.ix_(order, examples)].astype(float)
         if self.name != LEARNED:
@@ -166,14 +186,6 @@ class Attack:
 
     @cached_property
     def _models(self) -> list[LinearModel]:
-        """The regressions. An audit and its subgroups make the same attack, and so share them."""
-        key = self.name, self.are_logits, self.design, checksum_of(self.scores, self.members)
-        if (models := _LAST_FIT.get(key)) is None:
-            _LAST_FIT.clear()
-            _LAST_FIT[key] = models = self._fit()
-        return models
-
-    def _fit(self) -> list[LinearModel]:
         """A regression for each fold, fitted on a sample of the other folds."""
         generator, (runs, size) = np.random.default_rng(0), self.members.shape
         examples = np.sort(generator.permutation(size)[: max(SCORES_TO_FIT // runs, 1000)])
@@ -204,12 +216,19 @@ class Attack:
         odds = np.zeros((runs, len(self._fold)))
         statistic = odds if self.name == LEARNED else odds.copy()
         blocks = [b for k in range(FOLDS) for b in self._blocks(np.flatnonzero(self._fold == k))]
+        # On folds the regression was fitted with a reference fewer on each side, which may be one
+        # for two. Its features must be like those, so each turn leaves out another.
+        is_short = held_out and self.name == LEARNED and self.design is not Design.INDEPENDENT
+        turns = range(TURNS) if is_short else [None]
         for block in with_progress(blocks, "Attacking"):
             slopes, intercept = self._models[self._fold[block[0]]]
-            features = self._features(block, held_out)
+            each = [self._features(block, held_out, turn) for turn in turns]
+            features = np.mean(each, axis=0) if is_short else each[0]
             statistic[:, block] = features[..., 0]
             # Not a matrix product, whose rounding would split ties.
             odds[:, block] = (self._compressed(features) * slopes).sum(-1) + intercept
+        if self.name == RMIA:
+            statistic = rankdata(statistic, "max", axis=1) / statistic.shape[1]
         return statistic, odds
 
 

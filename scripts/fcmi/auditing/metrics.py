@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import expit, log_expit, logit, ndtri
+from scipy.stats import binom
 
 from fcmi.estimation.intervals import rate_interval
+from fcmi.estimation.proportions import Rate, clopper_pearson
 from fcmi.results import WIDE_SUFFIXES
 
 FEWEST_FALSE_POSITIVES = 3
 """A true-positive rate is given only if so many held-out scores lie beyond its threshold."""
 MOST_POINTS = 2000
 FAR_ABOVE = 0.05
-
-Rate = tuple[float, float, float]
-"""A value, and the ends of its 95% interval."""
 
 
 @dataclass(frozen=True)
@@ -102,9 +101,26 @@ class Roc:
         if at * self._sizes[0] < FEWEST_FALSE_POSITIVES or not self._sizes[1]:
             return np.nan, np.nan, np.nan
         fpr, tpr = self._curve
+        if self.is_of_target:
+            return self._rate_of_one_model(at)
         called = np.where(fpr[1:] <= at, 1, ((at - fpr[:-1]) / (np.diff(fpr) + 1e-300)).clip(0))
         slope = np.diff(np.interp([at / 2, 2 * at], fpr, tpr)).item() / (1.5 * at)
         return self._rate(called[self._rank], -slope * called[self._rank])
+
+    def _rate_of_one_model(self, at: float) -> Rate:
+        """Its threshold rests on a handful of non-members, where the delta method fails.
+
+        With 95% confidence the true threshold lies between two of their order statistics. The
+        interval's ends are the binomial limits of the members above each of those.
+        """
+        (fpr, tpr), roles = self._curve, (self.weights[~self.members], self.weights[self.members])
+        others, members = (w.sum(dtype=float) ** 2 / (w @ w) for w in roles)  # Effective sizes.
+        after = fpr.searchsorted(at, "right")
+        value = float(np.interp(at, fpr[after - 1 : after + 1], tpr[after - 1 : after + 1]))
+        places = binom.ppf([0.025, 0.975], round(others), at) + np.array([-0.5, 0.5])
+        fewest, most = members * np.interp(places / others, fpr, tpr, left=0)
+        low, high = clopper_pearson(fewest, members)[1], clopper_pearson(most, members)[2]
+        return value, min(low, value), max(high, value)
 
     def _rate(self, of_members: np.ndarray, of_others: np.ndarray) -> Rate:
         """The members' mean of `of_members`. Its error includes the others' mean of `of_others`."""
@@ -136,12 +152,17 @@ def rates_of(roc: Roc) -> dict[str, float]:
     return {name + end: rate[k] for name, rate in rates.items() for k, end in enumerate(ends)}
 
 
+def bonferroni_widening(count: int) -> float:
+    """The factor on a 95% margin under which all of so many intervals hold together."""
+    return float(ndtri(0.025 / count) / ndtri(0.025))
+
+
 def most_exposed(whole: Mapping[str, Any], subgroups: pd.DataFrame) -> Any:
     """The index of the subgroup that is furthest above the whole in one of `rates_of`, or None.
 
     It must be above it by 0.05, and clearly so: its margin gets a Bonferroni correction.
     """
-    widening = ndtri(0.025 / len(subgroups)) / ndtri(0.025)
+    widening = bonferroni_widening(len(subgroups))
     for name in ("tpr_1", "auc"):
         value, low = (logit(subgroups[name + end].clip(1e-9, 1 - 1e-9)) for end in ("", "_low"))
         least = expit(value - widening * (value - low)).where(

@@ -186,10 +186,16 @@ class FixedReferences:
 
     members: np.ndarray
     """(reference, example): the members of the references alone."""
+    left_out: int | None = None
+    """Which reference of each side is not used, counted round from 0."""
 
     @cached_property
     def _sides(self) -> np.ndarray:
-        return np.stack([~self.members, self.members])
+        sides = np.stack([~self.members, self.members])
+        if self.left_out is None:
+            return sides
+        place = sides.cumsum(1)
+        return sides & (place != 1 + self.left_out % np.maximum(place[:, -1:], 1))
 
     @property
     def counts(self) -> np.ndarray:

@@ -43,6 +43,8 @@ class ScoredRuns:
     has_own_masks: bool = False
     """Whether fcmi drew the masks, which then cannot depend on the examples."""
     notes: list[str] = field(default_factory=list)
+    are_folds: bool = False
+    """Whether the runs are k-fold splits that were made to resemble one given model."""
 
     @cached_property
     def example(self) -> np.ndarray:
@@ -61,10 +63,13 @@ class ScoredRuns:
 
         Leaving out columns that are constant by chance would make the coins dependent.
         """
-        return np.flatnonzero(~self.is_constant | (design_of(self.members) is Design.INDEPENDENT))
+        keeps_all = self.are_folds or design_of(self.members) is Design.INDEPENDENT
+        return np.flatnonzero(~self.is_constant | keeps_all)
 
     @cached_property
     def design(self) -> Design:
+        if self.are_folds:
+            return Design.DEPENDENT
         members, scores = self.members[:, self.audited], self.scores[:, self.audited]
         design = design_of(members)
         is_in_doubt = design is Design.INDEPENDENT and not self.has_own_masks

@@ -1,29 +1,23 @@
 """One given model: its arguments, checked against a store, and its score for each example."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
+from scipy.special import log_expit
 from scipy.stats import rankdata
 
 from fcmi.arrays import aligned, as_numpy, refuse_other_order
-from fcmi.auditing.models import (
-    GIVE_A_FUNCTION,
-    Outputs,
-    Rows,
-    is_model,
-    of_probabilities,
-    outputs_of,
-)
+from fcmi.auditing.models import GivenModel, Outputs, Rows, is_model
+from fcmi.auditing.quality import Predictions
 from fcmi.auditing.references import DEVIATIONS
 from fcmi.auditing.scores import ScoredRuns, as_scores, is_unwritten
 from fcmi.data.inputs import as_numbers, inputs_and_labels
 from fcmi.data.pool import Pool, checksum_of, pool_from_arrays
-from fcmi.errors import FcmiError, about
-from fcmi.estimation.stores import class_names, loss_settings
+from fcmi.errors import FcmiError
+from fcmi.estimation.stores import class_names, loss_settings, settings_of
 
 NOT_THE_STORES = "not the data that this store came from. Give the same rows, in the same order"
 
@@ -32,39 +26,82 @@ NOT_THE_STORES = "not the data that this store came from. Give the same rows, in
 class Target:
     """The arguments of `fcmi.audit` that describe one given model."""
 
-    model: Any
+    model: GivenModel
     members: Any
     x: Any = None
     y: Any = None
     groups: Any = None
-    signal: str = "logit"
     members_score_lower: bool = False
+    other_learner: bool = False
 
     @classmethod
     def of(
-        cls, model: Any, members: Any, x: Any, y: Any, groups: Any, *rest: Any
+        cls, model: GivenModel, members: Any, x: Any, y: Any, groups: Any, **flags: bool
     ) -> "Target | None":
         """None if no model is given. The inputs are matched by their labels."""
-        if model is None:
-            if any(given is not None for given in (members, x, y, groups)):
-                raise FcmiError("with a store, `members`, `x`, `y` and `groups` need a `target`")
+        if model.model is None:
+            given = {"members": members, "x": x, "y": y, "groups": groups}
+            given |= {"returns": model.returns, "classes": model.classes}
+            if names := [name for name, value in given.items() if value is not None]:
+                raise FcmiError(f"with a store, `{names[0]}` needs a `target`")
             return None
         if members is None:
             raise FcmiError(
                 "members: give a Boolean for each row: whether the target trained on it"
             )
-        if is_model(model) and x is None:
+        if is_model(model.model) and x is None:
             raise FcmiError("x: give the store's rows, for the target to predict on")
         x, y = (None, y) if x is None else inputs_and_labels(x, y)
-        return cls(model, members, x, y, groups, *rest)
+        return cls(model, members, x, y, groups, **flags)
 
 
-def outputs_by_example(
-    target: Target, store: xr.Dataset, references: ScoredRuns
-) -> tuple[Outputs, np.ndarray]:
-    """The target's outputs and members for each example of the pool, which may be a group."""
+@dataclass(frozen=True)
+class ScoredModel:
+    """A given model's outputs on the rows of a pool, with its scores on the references' scale."""
+
+    target: Target
+    pool: Pool
+    rows: Rows
+    outputs: Outputs
+    members: np.ndarray
+    """(row,)."""
+    scores: np.ndarray
+    """(row,)."""
+    notes: list[str]
+    name: str
+    """The argument that errors name."""
+
+    @classmethod
+    def of(
+        cls, target: Target, pool: Pool, rows: Rows, members: np.ndarray, name: str
+    ) -> "ScoredModel":
+        """Let the model predict."""
+        outputs = target.model.outputs(rows, name)
+        if outputs.values.shape != members.shape or is_unwritten(outputs.values * 1.0).any():
+            raise FcmiError(
+                f"{name}: it must give a number for each of {len(members):,} rows, with none "
+                "missing"
+            )
+        scores, notes = as_scores(outputs.values, outputs.signal or "logit", rows.are_logits)
+        return cls(target, pool, rows, outputs, members, scores, notes, name)
+
+    def by_example(self, values: np.ndarray) -> np.ndarray:
+        """The means over the rows of each group, as a store takes them."""
+        return np.bincount(self.pool.example_of_row, values) / self.pool.sizes
+
+    def predictions(self, examples: np.ndarray) -> Predictions:
+        """Those on the rows of some examples."""
+        rows, example = self.rows, self.pool.example_of_row
+        loss = -log_expit(self.scores) if rows.are_logits else -self.scores
+        given = rows.y, self.outputs.predicted, loss, self.scores, len(rows.classes)
+        return Predictions(example, self.members, *given, np.isin(example, examples))
+
+
+def scored_on_store(target: Target, store: xr.Dataset, references: ScoredRuns) -> ScoredModel:
+    """Check that the target's data is the store's pool, and let the target predict on it."""
+    model = target.model
     given = {k: getattr(target, k) for k in ("x", "y", "groups", "members")}
-    given["target"] = None if is_model(target.model) else target.model
+    given["target"] = None if is_model(model.model) else model.model
     (x, y, groups, members, values), index = aligned(given)
     refuse_other_order(store.attrs, index, "members")
     members = as_numpy(members)
@@ -73,8 +110,8 @@ def outputs_by_example(
             "members: give a Boolean for each row of the pool. From row numbers, make them with "
             "numpy.isin(numpy.arange(len(x)), numbers)"
         )
-    is_real = not references.are_logits
-    needs_y = loss_settings(store).get("name") != "returned"
+    is_real, loss = not references.are_logits, loss_settings(store).get("name")
+    needs_y = loss != "returned"
     pool = pool_from_arrays(members if x is None else x, y if needs_y else None, is_real, groups)
     size = store.attrs.get("pool_size", max(len(pool.sizes), references.example.max() + 1))
     if len(members) != len(pool.y) or len(pool.sizes) != size:
@@ -84,34 +121,14 @@ def outputs_by_example(
         )
     if x is not None:
         _check_inputs(pool, store)
-    rows = Rows(x, y, *_labels(pool, store, references.are_logits))
-    if values is None:
-        outputs = outputs_of(target.model, rows, store, target.signal)
-    else:
-        with about("target"):
-            outputs = _of_array(as_numpy(values), rows, target.signal)
-    if outputs.values.shape != members.shape or is_unwritten(outputs.values * 1.0).any():
-        raise FcmiError(
-            f"target: it must give a number for each of {len(members):,} rows, with none missing"
-        )
-    if outputs.signal and rows.y is not None and is_real and rows.y.ndim == 1:
-        _refuse_predictions(outputs.values, rows.y, pool, references)
-    return _of_groups(outputs, members.astype(bool), pool, store, references.are_logits)
-
-
-def _of_array(values: np.ndarray, rows: Rows, signal: str) -> Outputs:
-    if values.dtype.kind not in "iuf" or values.ndim not in (1, 2):
-        raise FcmiError(
-            "give a fitted estimator, a torch module, a function, or a score for each row"
-        )
-    if (
-        values.ndim == 2
-        and values.shape[1] > 1
-        and rows.y is not None
-        and len(values) == len(rows.y)
-    ):
-        return of_probabilities(values, rows)
-    return Outputs(values.ravel(), signal)
+    if pool.groups is not None:
+        _check_groups(pool, store, members)
+    labels, classes = _labels(pool, store, references.are_logits)
+    form = json.loads(store.attrs.get("form", "{}")).get("inputs")
+    learner = settings_of(store).get("learner", {})
+    rows = Rows(x, y, labels, classes, references.are_logits, loss, learner, form)
+    target = target if values is None else replace(target, model=replace(model, model=values))
+    return ScoredModel.of(target, pool, rows, members.astype(bool), "target")
 
 
 def _check_inputs(pool: Pool, store: xr.Dataset) -> None:
@@ -153,50 +170,46 @@ def _labels(
     return y, names
 
 
-def _of_groups(
-    outputs: Outputs, members: np.ndarray, pool: Pool, store: xr.Dataset, are_logits: bool
-) -> tuple[Outputs, np.ndarray]:
-    """The means over the rows of each group, as a store takes them."""
-    if pool.groups is None:
-        return outputs, members
+def _check_groups(pool: Pool, store: xr.Dataset, members: np.ndarray) -> None:
+    assert pool.groups is not None
     own = pool.groups[pool.first_rows(store["example"].to_numpy().ravel())]
     if (
         "group" not in store
         or (own.astype(str) != store["group"].to_numpy().ravel().astype(str)).any()
     ):
         raise FcmiError(f"groups: they are {NOT_THE_STORES}")
-
-    def means(values: np.ndarray) -> np.ndarray:
-        return np.bincount(pool.example_of_row, values) / pool.sizes
-
-    if not np.isin(shares := means(members), (0, 1)).all():
+    if not np.isin(np.bincount(pool.example_of_row, members) / pool.sizes, (0, 1)).all():
         raise FcmiError("members: a group is one example, so all its rows must be members, or none")
-    scores = means(as_scores(outputs.values, outputs.signal or "logit", are_logits)[0])
-    is_wrong = None if outputs.is_wrong is None else means(outputs.is_wrong)
-    return Outputs(scores, None, is_wrong), shares == 1
 
 
-def comparable_scores(
-    outputs: Outputs, drawn: np.ndarray, typical: np.ndarray, references: ScoredRuns, target: Target
-) -> tuple[np.ndarray, list[str]]:
-    """The target's scores on the scale of the references, whose mean score is `typical`."""
-    values, clear = outputs.values[drawn], DEVIATIONS / np.sqrt(len(drawn))
-    is_in_doubt = outputs.signal and references.are_logits and target.signal == "logit"
-    if is_in_doubt and values.min() >= 0 and values.max() <= 1:
-        labels = references.about_examples.drop_duplicates("example").set_index("example")
-        known = [typical, *([pd.factorize(labels["label"][drawn])[0]] if "label" in labels else [])]
-        if any(abs(rank_correlation(values, each)) > clear for each in known):
-            raise FcmiError(
-                'target: its numbers all lie from 0 to 1. Give signal="probability" if they are of '
-                'the true class, signal="loss" for cross-entropy, or all classes\' probabilities'
-            )
-    scores, notes = as_scores(values, outputs.signal or "logit", references.are_logits)
-    if not target.members_score_lower and rank_correlation(scores, typical) < -max(clear, 0.3):
+def refuse_other_signal(model: ScoredModel, drawn: np.ndarray, typical: np.ndarray) -> None:
+    """Refuse one number a row that is clearly not of the kind that it is taken for.
+
+    `typical` is the references' mean score on each of the examples `drawn`.
+    """
+    given, y, clear = model.target.model, model.rows.y, DEVIATIONS / np.sqrt(len(drawn))
+    values, scores = (model.by_example(a)[drawn] for a in (model.outputs.values, model.scores))
+    y = model.by_example(y)[drawn] if y is not None and y.ndim == 1 else np.zeros(len(drawn))
+    follows_y, follows_references = (abs(rank_correlation(values, a)) for a in (y, typical))
+    is_unstated = model.outputs.signal and given.signal == "logit" and not given.returns
+    if is_unstated and not model.rows.are_logits and follows_y > max(follows_references, 0.5):
         raise FcmiError(
-            "target: its scores fall where the references' rise. If they are losses, give "
+            f'{model.name}: its numbers follow y, as predictions do. Set returns="predictions" if '
+            'they are, and returns="losses" if not'
+        )
+    is_in_doubt = is_unstated and model.rows.are_logits and 0 <= values.min() <= values.max() <= 1
+    if is_in_doubt and max(follows_y, follows_references) > clear:
+        raise FcmiError(
+            f'{model.name}: its numbers all lie from 0 to 1. Set returns="probabilities" if they '
+            'are of the second of two classes, or returns="losses" for cross-entropy. For those of '
+            'the true class, give fcmi.audit signal="probability"'
+        )
+    is_reversed = rank_correlation(scores, typical) < -max(clear, 0.3)
+    if model.outputs.signal and is_reversed and not model.target.members_score_lower:
+        raise FcmiError(
+            f"{model.name}: its scores fall where the references' rise. If they are losses, give "
             'signal="loss". If this is as it should be, set members_score_lower'
         )
-    return scores, notes
 
 
 def rank_correlation(first: np.ndarray, second: np.ndarray) -> float:
@@ -204,27 +217,3 @@ def rank_correlation(first: np.ndarray, second: np.ndarray) -> float:
     if not (np.ptp(first) and np.ptp(second)):
         return 0.0
     return float(np.corrcoef(rankdata(first), rankdata(second))[0, 1])
-
-
-def _refuse_predictions(
-    values: np.ndarray, y: np.ndarray, pool: Pool, references: ScoredRuns
-) -> None:
-    """Refuse numbers that follow a regression's targets more than the references' losses."""
-    rows = pool.first_rows(references.example)
-    with_losses = abs(rank_correlation(values[rows], references.scores.mean(0)))
-    if rank_correlation(values[rows], y[rows]) > max(with_losses, 0.5):
-        raise FcmiError("target: its numbers follow y, as predictions do. Give each row's loss")
-
-
-def refuse_untrained(error: float, labels: np.ndarray, references: ScoredRuns) -> None:
-    """A module has no mark of being fitted, so it is judged by its error on its own members."""
-    if references.losses is None:
-        return
-    guessing = 1 - np.bincount(labels).max() / len(labels)
-    learnt = references.losses[~references.members].mean()
-    if learnt < guessing / 2 and error > (guessing + learnt) / 2:
-        raise FcmiError(
-            f"target: it errs on {error:.0%} of its own members, and the references on "
-            f"{learnt:.0%} of new rows, so it was never fitted or takes other inputs. "
-            f"{GIVE_A_FUNCTION}"
-        )

@@ -93,6 +93,39 @@ def take(x: Inputs, rows: np.ndarray | None = None) -> Inputs:
     return x.take(rows) if hasattr(x, "take") and not isinstance(x, np.ndarray) else x[rows]
 
 
+def concatenated(first: Inputs, second: Inputs) -> Inputs:
+    """The rows of `first` and then those of `second`. Tables' columns are matched by name."""
+    names, others = column_names(first), column_names(second)
+    if container_of(first) != container_of(second) or is_pandas(first) != is_pandas(second):
+        raise FcmiError(f"one is a {type(first).__name__}, and the other a {type(second).__name__}")
+    if lacking := set(names) ^ set(others):
+        raise FcmiError(f"only one of them has the column {min(lacking, key=str)!r}")
+    if shape_of(first)[1:] != shape_of(second)[1:]:
+        raise FcmiError(f"their shapes are {shape_of(first)} and {shape_of(second)}")
+    if is_sparse(first):
+        return sys.modules["scipy.sparse"].vstack([first, second], format="csr")
+    if is_pandas(first):
+        return _concatenated_frames(first, second)
+    if is_frame(first):  # Of Polars or Arrow.
+        library = sys.modules[type(first).__module__.partition(".")[0]]
+        join = getattr(library, "concat_tables", None) or library.concat
+        return join([first, second.select(names)])
+    if isinstance(first, list) or isinstance(second, list):
+        return [*first, *second]
+    return np.concatenate([first, second])
+
+
+def _concatenated_frames(first: Any, second: Any) -> Any:
+    """A categorical column stays one, with the codes that it has in `first`."""
+    import pandas as pd
+
+    both = pd.concat([first, second], ignore_index=bool(first.index.isin(second.index).any()))
+    for name in first.select_dtypes("category") if is_frame(first) else ():
+        new = pd.Index(second[name].dropna().unique()).difference(first[name].cat.categories)
+        both[name] = both[name].astype(first[name].cat.add_categories(new).dtype)
+    return both
+
+
 def as_inputs(inputs: Any) -> Inputs:
     """Check a user's inputs. Plain numbers become an array (row, ...), and others are kept."""
     if is_sparse(inputs):

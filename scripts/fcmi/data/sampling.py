@@ -15,6 +15,7 @@ class Purpose(IntEnum):
     MASK = 1
     LEARNER = 2
     LABEL_NOISE = 3
+    FOLDS = 4
 
 
 def uniform(size: int, seed: int, purpose: Purpose, *position: int) -> np.ndarray:
@@ -40,3 +41,19 @@ def draw_masks(n: int, seed: int, supersample: int, runs: Iterable[int]) -> np.n
     """Fair coins, shaped (run, pair): the side of each pair that each run trains on."""
     coins = [uniform(n, seed, Purpose.MASK, n, supersample, run) < 0.5 for run in runs]
     return np.array(coins, dtype=np.int8)
+
+
+def draw_folds(classes: np.ndarray, held_out: np.ndarray, seed: int, runs: int) -> np.ndarray:
+    """Repeated stratified k-fold splits, shaped (run, example), with 1 for a training example.
+
+    Each run holds out `held_out[c]` examples of class c: at random, among those that were held out
+    least often so far. So k need not be a whole number, and all runs train on as many examples.
+    """
+    masks, times = np.ones((runs, len(classes)), np.int8), np.zeros(len(classes))
+    ordered = np.sort(classes)
+    is_chosen = np.arange(len(ordered)) - ordered.searchsorted(ordered) < held_out[ordered]
+    for run, mask in enumerate(masks):
+        tickets = uniform(len(classes), seed, Purpose.FOLDS, run)
+        mask[np.lexsort([tickets, times, classes])[is_chosen]] = 0
+        times += 1 - mask
+    return masks

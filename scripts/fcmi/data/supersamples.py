@@ -32,7 +32,9 @@ WITHOUT_INPUTS = (
 class Supersamples:
     """The rows of one or more supersamples, in the order of supersample, pair and side.
 
-    An example is one row or, with groups, all the rows of a group, which then lie together.
+    An example is one row or, with groups, all the rows of a group, which then lie together. The
+    references of `fcmi.audit_model` are unpaired: a "pair" then has one side, and a mask says
+    whether that example is trained on.
     """
 
     x: Inputs
@@ -86,7 +88,7 @@ class Supersamples:
         """
         runs, epochs, rows, *rest = values.shape
         if not self.is_grouped:
-            return values.reshape(runs, epochs, -1, 2, *rest)
+            return values.reshape(runs, epochs, *self.sizes.shape[1:], *rest)
         padded = np.zeros((runs, epochs, self.most_rows or rows, *rest), values.dtype)
         padded[:, :, :rows] = values
         return padded
@@ -102,11 +104,13 @@ class Supersamples:
         if self.is_grouped:
             sizes = self.sizes.ravel()
             values = np.add.reduceat(values, sizes.cumsum() - sizes, axis=-1) / sizes
-        return values.reshape(len(values), -1, 2)
+        return values.reshape(len(values), *self.sizes.shape[1:])
 
     def training_rows(self, mask: np.ndarray) -> np.ndarray:
         """The rows of one supersample that a run trains on: the sides that `mask` picks."""
-        return segment_positions(self.sizes.ravel(), 2 * np.arange(self.n) + mask)
+        is_paired = self.sizes.shape[2] == 2
+        chosen = 2 * np.arange(self.n) + mask if is_paired else np.flatnonzero(mask)
+        return segment_positions(self.sizes.ravel(), chosen)
 
     def share_of_copies(self, masks: np.ndarray) -> float:
         """The share of one supersample's held-out rows with a copy in training, over `masks`."""
@@ -151,6 +155,11 @@ def from_pool(pool: Pool, n: int, seed: int, numbers: Sequence[int]) -> Supersam
     """Draw the supersamples with these numbers, each of 2n distinct examples of the pool."""
     check_size(n, len(pool.sizes), pool.groups is not None)
     example = np.stack([draw_examples(len(pool.sizes), n, seed, number) for number in numbers])
+    return of_examples(pool, example)
+
+
+def of_examples(pool: Pool, example: np.ndarray) -> Supersamples:
+    """The rows of the pool's examples that `example`, which is (supersample, pair, side), lists."""
     rows = pool.rows_of(example.ravel())
     x, y = take(pool.x, rows), pool.y[rows]
     return Supersamples(
@@ -163,7 +172,7 @@ def from_pool(pool: Pool, n: int, seed: int, numbers: Sequence[int]) -> Supersam
         checksum=pool.checksum(),
         group=None if pool.groups is None else pool.groups[pool.first_rows(example)],
         is_grouped=pool.is_grouped,
-        most_rows=int(np.sort(pool.sizes)[-2 * n :].sum()) if pool.is_grouped else None,
+        most_rows=int(np.sort(pool.sizes)[-example[0].size :].sum()) if pool.is_grouped else None,
         pool_rows=rows,
         rows_in_pool=len(pool.y),
         sample_weight=None if pool.sample_weight is None else pool.sample_weight[rows],

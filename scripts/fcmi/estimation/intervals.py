@@ -192,8 +192,8 @@ def rate_interval(
     doubled, as an example also shapes the attack on the others. That is exact for a degenerate
     U-statistic of order two, which a cross-fitted attack is where nothing leaks.
 
-    For one model that had no part in the attack's fit, the values are independent. `fewest` is then
-    the number of its members or of its other examples, whichever is less.
+    For one model that had no part in the attack's fit, the examples are independent. `fewest` is
+    then the number of its members or of its other examples, whichever is less.
     """
     independent = np.square(influence).sum()
     by_example = np.bincount(np.unique(example, return_inverse=True)[1], influence.sum(0))
@@ -203,7 +203,7 @@ def rate_interval(
     of_examples = 2 * max(by_example @ by_example + within_pairs, independent)
     of_runs = max(np.square(by_run).sum() - independent, 0)
     parts = [(of_examples, max(len(by_example) - 1, 1)), (of_runs, max(by_run.size - 1, 1))]
-    parts = [(independent, max(fewest - 1, 1))] if fewest else parts
+    parts = [(by_example @ by_example, max(fewest - 1, 1))] if fewest else parts
     unseen = _unseen_share(fewest or len(by_example))
     low, high = value * (1 - unseen), value + (1 - value) * unseen
     if 0 < value < 1:

@@ -41,6 +41,12 @@ def settings_of(store: xr.Dataset) -> Json:
     return settings if isinstance(settings, dict) else {}
 
 
+def learner_name(settings: Any) -> str | None:
+    """The bare name in a learner's settings. Its path and its params may be private."""
+    keys = ("estimator", "function", "module", "network") if isinstance(settings, dict) else ()
+    return next((re.split(r"[.:/\\]", str(settings[k]))[-1] for k in keys if k in settings), None)
+
+
 def loss_settings(store: xr.Dataset) -> Json:
     loss = settings_of(store).get("loss")
     return loss if isinstance(loss, dict) else {}

@@ -264,14 +264,20 @@ def _inputs(model: Any, task: Task, form: Form) -> Inputs:
     if task.pool_rows is not None and input_tags(model).pairwise:
         columns = task.pool_rows[task.rows[0]]
         x = x.iloc[:, columns] if is_pandas(x) else x[:, columns]
-    if form.inputs == "texts":
-        return np.asarray(x, object).reshape(task.size).tolist()
-    if form.inputs in ("array", "flat"):
+    return inputs_for(model, x, form.inputs)
+
+
+def inputs_for(model: Any, x: Inputs, form: str | None) -> Inputs:
+    """A copy of the inputs in a form, or in the one that the rule gives for this estimator."""
+    form = form or _form_of_inputs(first_step(model), x)
+    if form == "texts":
+        return np.asarray(x, object).reshape(shape_of(x)[0]).tolist()
+    if form in ("array", "flat"):
         if (numbers := as_numbers(x)) is None:
             raise FcmiError(
-                f"has `inputs: {form.inputs}`, but some inputs are not numbers. Set `inputs: given`"
+                f"has `inputs: {form}`, but some inputs are not numbers. Set `inputs: given`"
             )
-        return take(numbers).reshape(task.size, -1)
+        return take(numbers).reshape(len(numbers), -1)
     x = take(x)
     if is_frame(x) and is_pandas(x):  # Settings may spell a column in another Unicode form.
         texts = (part for part in parts_of(model) if isinstance(part, str))

@@ -86,7 +86,7 @@ class Runner:
 
     def _form_for(self, data: Supersamples) -> Form:
         if self._form is None:
-            any_task = self._task(data, np.zeros((1, data.n), int), 0, [0])
+            any_task = self._task(data, np.ones((1, data.n), int), 0, [0])
             with about(f"experiment {self.experiment!r}"), named_failures():
                 self._form = self.learner.form(any_task)
         return self._form

@@ -14,6 +14,7 @@ from sklearn.linear_model import Ridge
 
 import fcmi
 from fcmi import cli
+from given_models import KINDS, audited
 
 X, CULTIVAR = load_wine(return_X_y=True)
 NAMES = ["<b>&", "</table><img src=//localhost/a>", "{{ 7 }}$x$"]
@@ -46,8 +47,20 @@ def opened(file, width):
         page, asked = browser.new_page(viewport={"width": width, "height": 800}), []
         page.on("request", lambda request: asked.append(request.url))
         page.route("http*://**", lambda route: route.abort())
-        page.goto(file.as_uri())
+        if file:
+            page.goto(file.as_uri())
         yield page, asked
+
+
+def assert_shows(page, expected):
+    """Each named number on the page is as expected, to its digits. It returns their names."""
+    shown = page.eval_on_selector_all(
+        "[data-name]", "all => all.map(e => [e.dataset.name, e.innerText])"
+    )
+    for name, number in shown:
+        digits, scale = len(number.rstrip("%").partition(".")[2]), 100 if "%" in number else 1
+        assert abs(float(number.rstrip("%")) - scale * expected[name]) < 10**-digits, name
+    return {name for name, _ in shown}
 
 
 @pytest.mark.slow
@@ -58,13 +71,8 @@ def test_a_browser_shows_the_numbers_of_summary_and_audit_and_asks_for_nothing(t
     expected |= fcmi.study([leaky().drop_vars("score")]).iloc[0].to_dict()
     expected["baseline"] = 1 - 71 / 178
     with opened(file, 375) as (page, asked):
-        shown = {
-            e.get_attribute("data-name"): e.inner_text() for e in page.locator("[data-name]").all()
-        }
-        assert {"test_error", "guarantee", "gap_low", "bound", "auc", "tpr_1", "mu"} <= shown.keys()
-        for name, number in shown.items():
-            digits, scale = len(number.rstrip("%").split(".")[1]), 100 if "%" in number else 1
-            assert abs(float(number.rstrip("%")) - scale * expected[name]) < 10**-digits, name
+        shown = assert_shows(page, expected)
+        assert {"test_error", "guarantee", "gap_low", "bound", "auc", "tpr_1", "mu"} <= shown
         assert page.locator("#subgroups tbody th").all_inner_texts() == sorted(NAMES)
         assert page.locator("h1").inner_text() == "<i>Wine" and not page.locator("script").count()
         assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True]
@@ -104,6 +112,55 @@ def test_it_names_no_group_or_path_unless_asked(text, tmp_path):
     assert text(store, exposed=3).count("patient") == 3
 
 
+def test_it_names_no_class_of_four(text):
+    x = np.random.default_rng(0).normal(size=(600, 5))
+    y = np.where(np.arange(600) < 4, "rare", np.where(x[:, 0] > 0, "well", "ill"))
+    store = fcmi.measure(ExtraTreesClassifier(10), x, y, scores=True, **SIZES | {"n": 300})
+    page = text(store, exposed=600)
+    assert "rare" not in page and "fast_rate" not in page and "balanced error" in page
+
+
+def test_a_page_is_html(tmp_path):
+    with pytest.raises(fcmi.FcmiError, match=r"page.pdf must end in .html"):
+        fcmi.report(leaky(), tmp_path / "page.pdf")
+
+
+@pytest.mark.slow
+def test_a_browser_shows_the_numbers_of_each_kind_of_given_model(tmp_path):
+    with opened(None, 375) as (page, _):
+        for kind in KINDS:
+            found = audited(kind)
+            fcmi.report(found, file := tmp_path / "page.html")
+            expected = found.as_columns() | {
+                f"model_{measure}_{column}".removesuffix("_value"): value
+                for (measure, column), value in found.quality.stack().items()
+            }
+            page.goto(file.as_uri())
+            shown = assert_shows(page, expected)
+            assert {"auc", "auc_low", f"model_{found.quality.index[0]}_high"} <= shown, kind
+            assert page.evaluate("document.documentElement.scrollWidth") <= 375
+            before, _, after = page.inner_text("body").partition("What was run")
+            assert "reference model" in after and "reference" not in before
+            assert ("confidence in" in after) == (kind not in ("regression", "no labels"))
+
+
+def test_a_models_page_has_its_error_in_each_subgroup(text):
+    found = audited("forest")
+    page = text(found)
+    for error in found.subgroups["error"]:
+        assert f"<td><span>{error:.1%}</span>" in page
+    with pytest.raises(fcmi.FcmiError, match=r"to fcmi\.audit_model"):
+        text(found, by="label")
+
+
+def test_a_target_predicts_once_and_its_undrawn_rows_are_named(text):
+    model, calls = ExtraTreesClassifier(10, random_state=0).fit(X[MEMBERS], Y[MEMBERS]), []
+    store = fcmi.measure(ExtraTreesClassifier(10), X, Y, scores=True, **SIZES | {"n": 70})
+    target = lambda x: calls.append(1) or model.predict_proba(x)  # noqa: E731
+    page = text(store, target=target, members=MEMBERS, x=X, y=Y, by=X[:, 0] > 13)
+    assert calls == [1] and "that were audited and that it never saw" in page
+
+
 def test_it_replaces_only_a_report(text, tmp_path):
     (tmp_path / "page.html").write_text("mine")
     with pytest.raises(fcmi.FcmiError, match="did not make it"):
@@ -124,8 +181,9 @@ def test_the_commands_take_a_target_as_files(tmp_path, monkeypatch, capsys, text
         cli.main()
         return capsys.readouterr().out
 
-    given = {"target": model, "members": MEMBERS, "x": X, "y": Y}
+    given = {"target": model.predict_proba(X), "members": MEMBERS}
     found = fcmi.audit(leaky(), **given)
+    assert found.auc == fcmi.audit(leaky(), target=model, members=MEMBERS, x=X, y=Y).auc
     for _ in range(2):
         assert command("audit s.nc --examples e.csv") == f"{found}\n"
     assert "auc" in command("subgroups s.nc") and command("report s.nc a.html")

@@ -125,7 +125,7 @@ def with_nan():
         ({"members": None}, "both `scores` and `members`"),
         ({"signal": "probability"}, r"outside \[0, 1\]"),
         ({"losses": SCORES}, r"losses holds .* outside \[0, 1\]"),
-        ({"attack": "rmia"}, "one of learned, threshold"),
+        ({"attack": "best"}, "one of learned, threshold"),
     ],
 )
 def test_bad_arrays(changes, cause):

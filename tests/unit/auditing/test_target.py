@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import torch
 from scipy.special import expit
+from scipy.stats import norm
 from sklearn.datasets import load_diabetes, load_digits
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.metrics import roc_auc_score
@@ -18,6 +19,7 @@ from sklearn.preprocessing import StandardScaler
 import fcmi
 from fcmi import FcmiError
 from fcmi.auditing.attacks import PUBLISHED
+from fcmi.auditing.metrics import Roc
 from fcmi.store import new_store
 
 RNG = np.random.default_rng
@@ -62,7 +64,7 @@ def test_the_figures_are_of_the_target_alone():
 
 
 def test_the_targets_members_play_no_part_in_the_fit():
-    other = audit(members=RNG(1).random(400) < 0.5)
+    other = audit(members=MEMBERS & (RNG(1).random(400) < 0.9))
     np.testing.assert_array_equal(other.evidence, audit().evidence)
 
 
@@ -97,8 +99,10 @@ def test_a_module_is_called_in_evaluation_mode_and_left_as_it_was(ending):
     means = np.stack([X[MEMBERS & (digit == DIGIT)].mean(0) for digit in range(10)])
     layer.weight[:], layer.bias[:] = torch.tensor(means / 99), torch.tensor(means**2).sum(1) / -198
     module = torch.nn.Sequential(torch.nn.Dropout(), layer, ending)
-    expected = audit(layer(torch.tensor(X).float()).double().softmax(1).numpy()).auc
-    assert audit(module).auc == pytest.approx(expected, abs=0.005) and module[0].training
+    logits = layer(torch.tensor(X).float()).numpy()
+    expected = audit(logits, returns="logits", other_learner=True).auc
+    assert audit(module, other_learner=True).auc == pytest.approx(expected, abs=0.005)
+    assert module[0].training
 
 
 def test_a_regression():
@@ -156,6 +160,10 @@ def test_rows_that_the_store_never_drew_are_counted_and_left_out():
         ({"target": lambda x: true_probability()}, 'signal="probability"'),
         ({"target": np.full(400, np.nan)}, "none missing"),
         ({"target": "model.pkl"}, "give a fitted estimator"),
+        ({"target": lambda x: model().predict_proba(x[:, ::-1])}, "columns in another order"),
+        ({"target": lambda x: model().predict_proba(x)[:, ::-1]}, "classes in another order"),
+        ({"target": lambda x: model().predict_proba(x[::-1][DIGIT[::-1].argsort()])}, "unlike"),
+        ({"target": trees().fit(X, Y)}, "on its held-out rows"),
     ],
 )
 def test_refusals(changes, cause):
@@ -182,6 +190,28 @@ def test_a_target_that_ignores_its_training_set_is_seldom_accused():
     assert np.mean(held) >= 0.88
 
 
+@pytest.mark.parametrize(("at", "others"), [(0.01, 360), (0.01, 1000), (0.001, 4000)])
+def test_the_interval_of_one_models_rate_holds_the_truth(at, others):
+    rng, members, missed = RNG(0), np.arange(others + 2500) >= others, []
+    ids, ones = np.arange(len(members)), np.ones((1, len(members)))
+    for shift in [0, 1] * 150:
+        evidence = rng.normal(size=(1, len(members))) + shift * members
+        _, low, high = Roc(
+            evidence, members[None], ids, 0 * ids, ones, ids, True
+        ).true_positive_rate(at)
+        truth = norm.sf(norm.isf(at) - shift)
+        missed.append([low > truth, high < truth])
+    assert (np.mean(missed, 0) <= 0.025).all()
+
+
+def test_rmia_is_the_share_of_rows_with_a_lower_ratio():
+    store = references()
+    order = store["example"].to_numpy().ravel().argsort()
+    ratio = true_probability() / expit(store["score"].to_numpy().reshape(12, -1)[:, order]).mean(0)
+    expected = (ratio[:, None] >= ratio).mean(1)
+    np.testing.assert_allclose(audit(attack="rmia").evidence, expected, atol=0.01)
+
+
 def test_hard_examples_among_the_members_are_no_leak():
     rng, hardness = RNG(0), 2 * RNG(1).normal(size=2000)
     members, target = rng.random(2000) < expit(hardness / 2), hardness + rng.normal(size=2000)
@@ -193,7 +223,7 @@ def test_hard_examples_among_the_members_are_no_leak():
 
 @pytest.mark.parametrize("learner", [GaussianNB(), lambda a, b, x, seed: np.full((400, 10), 0.1)])
 def test_a_target_that_leaks_is_found_though_its_references_do_not(learner):
-    found = audit(store=fcmi.measure(learner, X, Y, n=200, **SIZES))
+    found = audit(store=fcmi.measure(learner, X, Y, n=200, **SIZES), other_learner=True)
     assert found.attack == "base" and found.auc_low > 0.6
 
 
@@ -201,7 +231,7 @@ def test_measure_says_once_that_a_fitted_model_is_trained_anew():
     with warnings.catch_warnings(record=True, action="always") as said:
         for learner in (trees(), make_pipeline(StandardScaler(), GaussianNB()), model()):
             fcmi.measure(learner, X, Y, n=50, supersamples=2, masks=2, progress=False)
-    assert ["target=model" in str(warning.message) for warning in said] == [True]
+    assert ["audit_model" in str(warning.message) for warning in said] == [True]
 
 
 def test_subgroups_have_an_attack_each_and_the_most_exposed_class_is_named():

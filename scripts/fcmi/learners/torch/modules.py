@@ -177,25 +177,39 @@ class Logits(nn.Module):
 
 
 @torch.no_grad()
-def evaluated(module: nn.Module, x: np.ndarray, form: str | None) -> np.ndarray:
+def evaluated(module: Any, x: np.ndarray, form: str | None) -> np.ndarray:
     """A trained module's outputs (row, number) in evaluation mode, which is then undone.
 
     `form` says how integers are fed. If it is none of the trainer's, the usual rule picks one.
     """
+    module = module.module() if isinstance(module, torch.export.ExportedProgram) else module
     modes = [(layer, layer.training) for layer in module.modules()]
     weight = next((p for p in module.parameters() if p.is_floating_point()), torch.zeros(0))
+    example = _exported_input(module)
     try:
         if x.dtype.kind in "iu" and form not in ("pixels", "integers", "floats"):
-            form = form_of_integers(module, x)
+            takes_integers = example is not None and not example.is_floating_point()
+            form = "integers" if takes_integers else form_of_integers(module, x)
         outputs, dtype = [], torch.long if form == "integers" else weight.dtype
-        for start in range(0, len(x), ROWS_AT_ONCE):
-            batch = torch.tensor(x[start : start + ROWS_AT_ONCE], device=weight.device).to(dtype)
-            output = _tensor_in(module.eval()(batch / 255 if form == "pixels" else batch))
-            outputs.append(output.reshape(len(batch), -1).double().cpu().numpy())
-        return np.concatenate(outputs)
+        # An exported module has one mode and, unless it was made dynamic, one size of batch.
+        module = module.eval() if example is None else module
+        size = example.shape[0] if example is not None else None
+        size = size if isinstance(size, int) else min(ROWS_AT_ONCE, len(x))
+        for start in range(0, len(x), size):
+            rows = np.arange(start, start + size) % len(x)
+            batch = torch.tensor(x[rows], device=weight.device).to(dtype)
+            output = _tensor_in(module(batch / 255 if form == "pixels" else batch))
+            outputs.append(output.reshape(size, -1).double().cpu().numpy())
+        return np.concatenate(outputs)[: len(x)]
     finally:
         for layer, mode in modes:
             layer.training = mode
+
+
+def _exported_input(module: nn.Module) -> Tensor | None:
+    """What `torch.export` recorded of a module's input, if the module came from there."""
+    nodes = module.graph.nodes if isinstance(module, torch.fx.GraphModule) else ()
+    return next((node.meta.get("val") for node in nodes if node.op == "placeholder"), None)
 
 
 def _tensor_in(output: Any) -> Tensor:

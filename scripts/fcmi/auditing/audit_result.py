@@ -1,0 +1,191 @@
+"""What an audit returns, and how it prints."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fcmi.auditing.metrics import Roc, most_exposed, rates_of, revealed_information
+from fcmi.auditing.privacy import (
+    gaussian_epsilon,
+)
+from fcmi.auditing.scores import (
+    ScoredRuns,
+)
+from fcmi.estimation.caveats import FEWEST_NAMED
+from fcmi.estimation.summary import Summary, with_interval
+from fcmi.results import WIDE_SUFFIXES, Result, to_wide_row
+
+FALSE_POSITIVE_RATES = {"tpr_1": 0.01, "tpr_01": 0.001}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Audit:
+    """What `fcmi.audit` returns. It prints as a few lines. Intervals are 95%, for new examples."""
+
+    attack: str
+    sizes: str
+    auc: float
+    auc_low: float
+    auc_high: float
+    tpr_1: float
+    """The share of members found at 1% false positives. NaN if there are too few scores."""
+    tpr_1_low: float
+    tpr_1_high: float
+    tpr_01: float
+    """The share of members found at 0.1% false positives."""
+    tpr_01_low: float
+    tpr_01_high: float
+    nats: float
+    """An estimate from below of what the scores reveal of a coin, which holds ln 2."""
+    epsilon: float | None
+    """A 95% lower bound on the epsilon of differential privacy. None where it does not hold."""
+    delta: float
+    epsilon_note: str
+    """Which data sets count as neighbours, or why there is no epsilon."""
+    mu: float | None
+    """An approximate 95% lower limit on the mu of Gaussian differential privacy, or None."""
+    epsilon_gaussian: float | None
+    """The epsilon that `mu` implies if the trade-off curve is Gaussian. It needs a `delta`."""
+    roc: pd.DataFrame
+    """The ROC curve, as the columns fpr and tpr."""
+    examples: pd.DataFrame
+    """A row for each example, the most exposed first."""
+    summary: Summary | None
+    """For arrays with losses: their gap and the bound to quote."""
+    notes: tuple[str, ...]
+    results: list[Result]
+    """The metrics above, as rows of the table of results."""
+    find_evidence: Callable[[], Any] = field(repr=False)
+    curve: Roc = field(repr=False)
+    """The evidence and the members behind `roc`, from which a subgroup's figures are taken."""
+    train_error: float | None = None
+    test_error: float | None = None
+    """For a target whose classes are known: its errors on its members, and on the other rows."""
+
+    @cached_property
+    def evidence(self) -> Any:
+        """The log-odds of membership, or a published attack's statistic, shaped as the scores."""
+        return self.find_evidence()
+
+    @property
+    def caveats(self) -> list[str]:
+        """The notes, and why any figure is missing: what a table of the metrics must carry."""
+        lacking = [at for name, at in FALSE_POSITIVE_RATES.items() if np.isnan(getattr(self, name))]
+        return [
+            *self.notes,
+            *(f"No figure at {100 * at:g}% false positives: too few scores." for at in lacking[:1]),
+            *([f"No epsilon: {self.epsilon_note}."] if self.epsilon is None else []),
+        ]
+
+    @property
+    def beats_guessing(self) -> bool:
+        """Whether the AUC is clearly above a half, or the rate at 1% clearly above twice that."""
+        return bool(self.auc_low > 0.5 or self.tpr_1_low > 0.02)
+
+    def as_columns(self) -> dict[str, float]:
+        """The metrics as a wide row, such as `fcmi.study` has."""
+        return to_wide_row(self.results)
+
+    def __repr__(self) -> str:
+        auc = with_interval(self.auc, self.auc_low, self.auc_high)
+        lines = [
+            ("AUC", f"{auc}: {self.attack} attack"),
+            *self._rates(),
+            ("Reveals", f"{self.nats:.4f} nats of a coin's 0.6931, estimated from below"),
+            ("Epsilon", self._epsilon()),
+        ]
+        if self.mu is not None:
+            lines.append(("Mu", self._mu(self.mu)))
+        if found := self.summary:
+            bound = with_interval(found.value, found.low, found.high)
+            lines += [
+                ("Gap", with_interval(found.gap, found.gap_low, found.gap_high)),
+                ("Bound", f"{bound}: {found.bound}, conditional, corrected"),
+                ("Verdict", found.verdict),
+            ]
+        lines += self._notes([*(found.notes if found else ()), *self.notes])
+        return "\n".join([self.sizes, *(f"{title:9}{text}" for title, text in lines)])
+
+    def _rates(self) -> list[tuple[str, str]]:
+        return [("Finds", self._finds(name, at)) for name, at in FALSE_POSITIVE_RATES.items()]
+
+    def _notes(self, notes: list[str]) -> list[tuple[str, str]]:
+        last = "Another attack may find more: a weak result proves no privacy."
+        return [("Note", note) for note in (*notes, last)]
+
+    def _finds(self, name: str, at: float) -> str:
+        value, low, high = (getattr(self, name + end) for end in WIDE_SUFFIXES.values())
+        where = f"at {100 * at:g}% false positives"
+        if np.isnan(value):
+            return f"No figure {where}: too few held-out scores"
+        return f"{value:.2%} of members {where} (95%: {low:.2%} to {high:.2%})"
+
+    def _epsilon(self) -> str:
+        if self.epsilon is None:
+            return f"None: {self.epsilon_note}"
+        return (
+            f"At least {at_least(self.epsilon)} (95%, delta = {self.delta:g}), {self.epsilon_note}"
+        )
+
+    def _mu(self, mu: float) -> str:
+        text = f"At least {at_least(mu)} (approximate, 95%) in Gaussian differential privacy"
+        text += ", on the same terms"
+        if self.epsilon_gaussian is None:
+            return text
+        implied = at_least(self.epsilon_gaussian)
+        return f"{text}. If the trade-off curve is Gaussian, epsilon is at least {implied}"
+
+
+def at_least(limit: float) -> str:
+    """A lower limit to two places, rounded down."""
+    return f"{np.floor(100 * limit) / 100:.2f}"
+
+
+def metrics_of(
+    roc: Roc, odds: np.ndarray, epsilon: float | None, mu: float | None, delta: float
+) -> dict[str, Any]:
+    """The fields of `Audit` that are numbers, and its curve."""
+    rates = {key: roc.true_positive_rate(at) for key, at in FALSE_POSITIVE_RATES.items()}
+    limits = {
+        "nats": revealed_information(odds, roc.members, roc.weights),
+        "epsilon": epsilon,
+        "mu": mu,
+        "epsilon_gaussian": gaussian_epsilon(mu, delta) if delta and mu is not None else None,
+    }
+    results = [
+        Result(quantity, "", "attack", value=value, low=low, high=high)
+        for quantity, (value, low, high) in ({"auc": roc.auc} | rates).items()
+    ]
+    results += [
+        Result(k, "", "attack", value=np.nan if v is None else v) for k, v in limits.items()
+    ]
+    return (
+        to_wide_row(results)
+        | limits
+        | {"results": results, "roc": roc.points, "curve": roc, "delta": delta}
+    )
+
+
+def exposed_class_note(roc: Roc, scored: ScoredRuns) -> list[str]:
+    if "label" not in scored.about_examples:
+        return []
+    codes, names = pd.factorize(scored.about_examples["label"])
+    classes = pd.DataFrame([rates_of(roc.within(codes == code)) for code in range(len(names))])
+    sizes = pd.Series(roc.example).groupby(codes[roc.columns]).nunique()
+    classes = classes.loc[sizes.index[sizes >= FEWEST_NAMED]]
+    if classes.empty or (code := most_exposed(rates_of(roc), classes)) is None:
+        return []
+    auc, found = classes.loc[code, ["auc", "tpr_1"]]
+    finds = (
+        ""
+        if np.isnan(found)
+        else f", and {found:.0%} of its members are found at 1% false positives"
+    )
+    return [
+        f"Class {names[code]} is clearly more exposed than the whole: its attack AUC is "
+        f"{auc:.2f}{finds}."
+    ]

@@ -1,0 +1,161 @@
+"""Train the runs of one call from Python: in this process or in several, with a progress bar."""
+
+import inspect
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+from tqdm.auto import tqdm
+
+from fcmi.data.settings import Location
+from fcmi.data.supersamples import Supersamples
+from fcmi.errors import PACKAGE, described
+from fcmi.learners.usercode import pinned
+from fcmi.preparation import Prepared
+from fcmi.pretrained.weights import prepare_weights
+from fcmi.runs.files import BlockRuns
+from fcmi.runs.keys import Training
+from fcmi.runs.objects import LiveCode, pickled, unpickled
+from fcmi.runs.replay import replay
+from fcmi.runs.scoring import Scorer
+from fcmi.runs.train import Block, Job, Observer, ensure_runs, riskiest_run
+
+MASKS_PER_TASK = 10
+"""With several processes, each is given at most so many runs at a time."""
+
+
+def train(
+    prepared: Prepared, key: str, samples: list[Supersamples], masks: list[np.ndarray]
+) -> tuple[Training, list[np.ndarray]]:
+    """What was trained, and a record for each run. `masks` has (run, pair) for each of `samples`.
+
+    `key` must tell the data and the masks from all others that the same seed gives.
+    """
+    settings, job = prepared.settings, prepared.job(key)
+    with tqdm(total=sum(map(len, masks)), unit="run", disable=not settings.progress) as bar:
+        observer = _Observer(bar, Scorer(prepared.loss, prepared.labels), samples)
+        blocks = _runs(job, prepared, samples, masks, observer)
+    return job.training, [record for block in blocks for record in block.runs.values()]
+
+
+def warn_the_caller(text: str) -> None:
+    """Warn at the user's line that called fcmi."""
+    level, frame = 1, inspect.currentframe()
+    while frame and (
+        Path(frame.f_code.co_filename).is_relative_to(PACKAGE)
+        or frame.f_globals.get("__name__") == "contextlib"
+    ):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(f"fcmi: {text}", stacklevel=level)
+
+
+@dataclass
+class _Observer(Observer):
+    bar: "tqdm[Any]"
+    scorer: Scorer
+    samples: list[Supersamples]
+
+    def found(self, count: int, left: int) -> None:
+        self.bar.update(count)
+
+    def trained(self, records: np.ndarray) -> None:
+        loss = self.scorer.loss
+        if loss.function or not loss.returns.needs_label:
+            self.scorer.scored(records, self.samples)  # A fault should not wait for the last run.
+        self.bar.update(len(records))
+
+    def warn(self, text: str) -> None:
+        warn_the_caller(text)
+
+
+def _runs(
+    job: Job,
+    prepared: Prepared,
+    samples: list[Supersamples],
+    masks: list[np.ndarray],
+    observer: Observer,
+) -> list[BlockRuns]:
+    """All the runs of a call. With a cache, their key also covers the learner's live objects."""
+    settings, live = prepared.settings, LiveCode(prepared.objects, job.code) if job.root else None
+    if live and live.objects:
+        training = replace(job.training, code=f"{job.training.code} {live.identity}")
+        job = replace(job, training=training)
+    with _with_weights(job) as job:
+        if settings.verify and job.root and job.code.references:
+            replays = (replay(job, sample, range(k, k + 1)) for k, sample in enumerate(samples))
+            if (found := next(filter(None, replays), None)) and (message := found.settle(job)):
+                observer.warn(f"cache: {message}")
+        payload = None if settings.jobs in (1, None) else _payload(job, live, observer)
+        if payload:
+            share = -(-len(samples) * settings.masks // effective_n_jobs(settings.jobs))
+            blocks = _blocks(samples, masks, min(share, MASKS_PER_TASK))
+            done = _in_processes(job, payload, blocks, settings.jobs, observer)
+        else:
+            done = ensure_runs(job, _blocks(samples, masks, settings.masks), observer)
+    if live and live.has_changed():
+        observer.warn(
+            "cache: this call changed its own learner (a list, a counter or another value that it "
+            "reads), so its runs will not be found again until that is as it was"
+        )
+    return done
+
+
+def _blocks(samples: list[Supersamples], masks: list[np.ndarray], size: int) -> list[Block]:
+    """The runs of each supersample, in blocks of at most `size`."""
+    spans = [range(len(masks[0]))[start:][:size] for start in range(0, len(masks[0]), size)]
+    return [
+        Block(sample, range(k, k + 1), runs, masks[k][None, runs])
+        for k, sample in enumerate(samples)
+        for runs in spans
+    ]
+
+
+@contextmanager
+def _with_weights(job: Job) -> Iterator[Job]:
+    """The job with a file of its pretrained weights. Downloads go where torch keeps its own."""
+    if not (weights := job.learner.pretrained()):
+        yield job
+        return
+    from torch.hub import get_dir
+
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "weights.safetensors")
+        prepare_weights(weights, Location(data_dir=f"{get_dir()}/checkpoints"), file)
+        yield replace(job, weights=file)
+
+
+def _payload(job: Job, live: LiveCode | None, observer: Observer) -> bytes | None:
+    try:
+        return pickled(job, live.modules if live else ())
+    except Exception as error:
+        cause = f"sending the learner on {described(error)}"
+        observer.warn(f"all runs are trained in this process, as {cause}")
+        return None
+
+
+def _in_processes(
+    job: Job, payload: bytes, blocks: list[Block], processes: int | None, observer: Observer
+) -> list[BlockRuns]:
+    """The block with the riskiest run goes first, so that a failure for rare classes comes soon."""
+    every = [(i, (b.supersamples[0], run)) for i, b in enumerate(blocks) for run in b.runs]
+    with pinned(job.code.texts):
+        if riskiest := riskiest_run(job.runner(), blocks, every):
+            blocks.insert(0, blocks.pop(riskiest[0]))
+    tasks = (delayed(_in_a_worker)(payload, block) for block in blocks)
+    done = []
+    for block in Parallel(processes, return_as="generator_unordered")(tasks):
+        for record in block.runs.values():
+            observer.trained(record)
+        done.append(block)
+    return done
+
+
+def _in_a_worker(payload: bytes, block: Block) -> BlockRuns:
+    with unpickled(payload) as job:
+        return ensure_runs(job, [block], Observer())[0]
