@@ -1,13 +1,14 @@
 """Train the runs of one call from Python: in this process or in several, with a progress bar."""
 
 import inspect
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
@@ -26,6 +27,7 @@ from fcmi.runs.replay import replay
 from fcmi.runs.scoring import Scorer
 from fcmi.runs.train import Block, Job, Observer, ensure_runs, riskiest_run
 
+BAR = "{l_bar}{bar}| {n:.1f}/{total} runs [{elapsed}<{remaining}]"
 MASKS_PER_TASK = 10
 """With several processes, each is given at most so many runs at a time."""
 
@@ -38,7 +40,9 @@ def train(
     `key` must tell the data and the masks from all others that the same seed gives.
     """
     settings, job = prepared.settings, prepared.job(key)
-    with tqdm(total=sum(map(len, masks)), unit="run", disable=not settings.progress) as bar:
+    with tqdm(
+        total=sum(map(len, masks)), unit="run", bar_format=BAR, disable=not settings.progress
+    ) as bar:
         observer = _Observer(bar, Scorer(prepared.loss, prepared.labels), samples)
         blocks = _runs(job, prepared, samples, masks, observer)
     return job.training, [record for block in blocks for record in block.runs.values()]
@@ -64,11 +68,13 @@ class _Observer(Observer):
     def found(self, count: int, left: int) -> None:
         self.bar.update(count)
 
+    def progress(self, runs: float) -> None:
+        self.bar.update(min(runs, self.bar.total - self.bar.n))
+
     def trained(self, records: np.ndarray) -> None:
         loss = self.scorer.loss
         if loss.function or not loss.returns.needs_label:
             self.scorer.scored(records, self.samples)  # A fault should not wait for the last run.
-        self.bar.update(len(records))
 
     def warn(self, text: str) -> None:
         warn_the_caller(text)
@@ -88,8 +94,13 @@ def _runs(
         job = replace(job, training=training)
     with _with_weights(job) as job:
         if settings.verify and job.root and job.code.references:
-            replays = (replay(job, sample, range(k, k + 1)) for k, sample in enumerate(samples))
-            if (found := next(filter(None, replays), None)) and (message := found.settle(job)):
+            with TemporaryDirectory() as scratch:
+                replays = (
+                    replay(job, sample, range(k, k + 1), Path(scratch), Observer())
+                    for k, sample in enumerate(samples)
+                )
+                found = next(filter(None, replays), None)
+            if found and (message := found.settle(job)):
                 observer.warn(f"cache: {message}")
         payload = None if settings.jobs in (1, None) else _payload(job, live, observer)
         if payload:
@@ -147,15 +158,48 @@ def _in_processes(
     with pinned(job.code.texts):
         if riskiest := riskiest_run(job.runner(), blocks, every):
             blocks.insert(0, blocks.pop(riskiest[0]))
-    tasks = (delayed(_in_a_worker)(payload, block) for block in blocks)
     done = []
-    for block in Parallel(processes, return_as="generator_unordered")(tasks):
-        for record in block.runs.values():
-            observer.trained(record)
-        done.append(block)
+    with _relayed(observer) as log:
+        tasks = (delayed(_in_a_worker)(payload, block, log) for block in blocks)
+        for block in Parallel(processes, return_as="generator_unordered")(tasks):
+            for record in block.runs.values():
+                observer.trained(record)
+            done.append(block)
     return done
 
 
-def _in_a_worker(payload: bytes, block: Block) -> BlockRuns:
-    with unpickled(payload) as job:
-        return ensure_runs(job, [block], Observer())[0]
+@contextmanager
+def _relayed(observer: Observer) -> Iterator[Path]:
+    """A file to which other processes add their progress. A thread passes that on."""
+    is_over = threading.Event()
+    with TemporaryDirectory() as folder, Path(folder, "progress").open("a+b") as stream:
+
+        def relay() -> None:
+            while True:
+                is_last = is_over.wait(0.5)
+                observer.progress(float(np.frombuffer(stream.read()).sum()))
+                if is_last:
+                    return
+
+        (thread := threading.Thread(target=relay, daemon=True)).start()
+        try:
+            yield Path(stream.name)
+        finally:
+            is_over.set()
+            thread.join()
+
+
+@dataclass
+class _Worker(Observer):
+    log: BinaryIO
+
+    def found(self, count: int, left: int) -> None:
+        self.progress(count)
+
+    def progress(self, runs: float) -> None:
+        self.log.write(np.float64(runs).tobytes())
+
+
+def _in_a_worker(payload: bytes, block: Block, log: Path) -> BlockRuns:
+    with unpickled(payload) as job, log.open("ab", buffering=0) as stream:
+        return ensure_runs(job, [block], _Worker(stream))[0]

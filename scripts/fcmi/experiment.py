@@ -30,13 +30,13 @@ from fcmi.data.settings import Embedding
 from fcmi.data.supersamples import from_pool
 from fcmi.errors import FcmiError, about, naming_missing_packages
 from fcmi.execution import train, warn_the_caller
+from fcmi.learners.devices import placed
 from fcmi.learners.reproducibility import Seeding
 from fcmi.learners.sklearn_api import is_fitted
 from fcmi.preparation import Sample, index_attribute, prepare
 from fcmi.pretrained.embedding import check_embeddable, features_of
 from fcmi.pretrained.models import fetch_model
 from fcmi.records import Json
-from fcmi.runs.devices import placed
 from fcmi.runs.merge import build_store
 from fcmi.runs.settings import Placement, check_store_size
 from fcmi.store import new_store

@@ -10,6 +10,7 @@ import numpy as np
 from fcmi.data.inputs import Container, Inputs, missing_values_message, shape_of
 from fcmi.data.pool import Label
 from fcmi.errors import FcmiError
+from fcmi.learners.checkpoints import Checkpoint
 from fcmi.outputs import LABELS, OUTPUTS, PROBABILITIES, VALUES, Output, OutputName
 from fcmi.pretrained.weights import Weights
 from fcmi.records import Record, Texts
@@ -69,6 +70,8 @@ class Task:
     rows_in_pool: int | None = None
     form: Form | None = None
     """The result of `Learner.form`, if the caller has it already."""
+    checkpoint: Checkpoint | None = None
+    """Where a learner may save its state, to go on from there in another process."""
 
     @property
     def size(self) -> int:
@@ -88,7 +91,8 @@ class Task:
         """The task of just these runs."""
         names = ("rows", "y", "seeds", "runs", "sample_weight")
         given = {name: getattr(self, name) for name in names}
-        return replace(self, **{k: v[runs] for k, v in given.items() if v is not None})
+        part = replace(self, **{k: v[runs] for k, v in given.items() if v is not None})
+        return replace(part, checkpoint=self.checkpoint and self.checkpoint.of(part.runs))
 
 
 @dataclass(frozen=True)
@@ -182,6 +186,7 @@ class LearnerSettings(Record):
     has_logits: ClassVar[bool] = False
     """Whether its probabilities come from logits, which give scores that do not saturate."""
     takes_weights: ClassVar[bool] = False
+    saves_checkpoints: ClassVar[bool] = False
     uses_gpu: ClassVar[bool] = False
     needs_numbers: ClassVar[bool] = True
     """Whether the learner takes only a dense array of numbers, with none missing."""

@@ -12,6 +12,7 @@ from fcmi.data.supersamples import Supersamples
 from fcmi.errors import FcmiError, about, described, named_failures, with_users_frames
 from fcmi.files import as_records
 from fcmi.learners.base import Form, Learner, Outcome, Task
+from fcmi.learners.checkpoints import Checkpoint
 from fcmi.learners.reproducibility import Seeding
 from fcmi.outputs import LABELS, OutputName, UnknownLabel, true_class_logit
 
@@ -62,6 +63,7 @@ class Runner:
         supersample: int,
         runs: Sequence[int],
         progress: Callable[[float], object] = lambda runs: None,
+        checkpoint: Checkpoint | None = None,
     ) -> Iterator[np.ndarray]:
         """Yield records, one a run, as the learner finishes them.
 
@@ -72,16 +74,19 @@ class Runner:
         for start in range(0, len(runs), together):
             part = slice(start, start + together)
             task = self._task(data, masks[part], supersample, runs[part])
+            saved = checkpoint and checkpoint.of(task.runs)
+            task = replace(task, form=form, progress=progress, checkpoint=saved)
             started = time.perf_counter()
             try:
-                outcome = _checked(self.learner(replace(task, form=form, progress=progress)), task)
+                outcome = _checked(self.learner(task), task)
             except Exception as error:
                 where = f"experiment {self.experiment!r}, n = {data.n}, supersample {supersample}"
                 where += f", run {', '.join(map(str, task.runs))}"
                 failure = f"{where}: the learner {described(error)}".rstrip(".")
                 hints = [*self._hints_on_data(task, data), *_hints_on_form(form, error)]
                 raise FcmiError(". ".join([failure, *hints])) from with_users_frames(error)
-            seconds = (time.perf_counter() - started) / len(task.runs)
+            seconds = time.perf_counter() - started + (saved.earlier_seconds if saved else 0)
+            seconds /= len(task.runs)
             yield _records(task, outcome, data, masks[part], supersample, seconds)
 
     def _form_for(self, data: Supersamples) -> Form:

@@ -20,9 +20,10 @@ import numpy as np
 
 from fcmi.errors import FcmiError
 from fcmi.files import as_records, digest, read_arrays, write_arrays
+from fcmi.learners.checkpoints import remove_checkpoints
+from fcmi.learners.devices import processor
 from fcmi.records import Json
 from fcmi.runs.dependencies import Dependencies, changed, combined
-from fcmi.runs.devices import processor
 
 SAVE_EVERY_SECONDS = 1.0
 LIBRARIES = ("numpy", "torch", "torchvision", "sklearn", "xgboost", "lightgbm", "catboost")
@@ -178,7 +179,8 @@ class BlockRuns:
 
     def _write(self, path: Path, parts: list[np.ndarray], compress: bool) -> None:
         dependencies = json.dumps(self.dependencies).encode()
-        write_arrays(path, compress, runs=joined(parts), dependencies=dependencies)
+        write_arrays(path, compress, runs=(runs := joined(parts)), dependencies=dependencies)
+        remove_checkpoints(path.parent, runs[["supersample", "run"]].tolist())
 
 
 def by_position(records: np.ndarray) -> Runs:

@@ -92,6 +92,10 @@ class Recorder:
                     raise edited(name)
         return dict(self._found)
 
+    def assume(self, earlier: Dependencies) -> None:
+        """Add what the run that goes on here has read in another process."""
+        self._found = earlier | self._found
+
     def _note(self, name: str, state: str | None, stamp: Any = None) -> None:
         """A forked process, such as a DataLoader's worker, tells the one that trains."""
         if os.getpid() != self._process:

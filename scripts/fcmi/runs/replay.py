@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -54,8 +53,13 @@ class Replay:
         return "" if self.verdict is Verdict.SAME else unproven
 
 
-def replay(job: Job, data: Supersamples, supersamples: range) -> Replay | None:
-    """Replay the first stored run on these supersamples, if there is one. It changes no file."""
+def replay(
+    job: Job, data: Supersamples, supersamples: range, scratch: Path, observer: Observer
+) -> Replay | None:
+    """Replay the first stored run on these supersamples, if there is one.
+
+    It writes only to `scratch`, a folder of its own, from which it goes on if it was interrupted.
+    """
     block = Block(data, supersamples, range(MOST_MASKS), np.empty(0))
     if not (files := [*current_files(job, data.n, supersamples)]):
         return None
@@ -68,17 +72,18 @@ def replay(job: Job, data: Supersamples, supersamples: range) -> Replay | None:
         block.sample(number), range(number, number + 1), range(run, run + 1), stored["mask"][None]
     )
 
-    def again() -> BlockRuns:
-        with TemporaryDirectory() as folder:
-            return ensure_runs(replace(job, root=Path(folder)), [alone], Observer())[0]
+    def again(turn: str) -> BlockRuns:
+        return ensure_runs(replace(job, root=scratch / turn), [alone], observer)[0]
 
-    first = again()
+    first = again("first")
     if _are_alike(stored, new := first.runs[number, run]):
         verdict = Verdict.SAME
     elif not _can_be_compared(stored, new, job):
         verdict = Verdict.ELSEWHERE
     else:
-        verdict = Verdict.STALE if _are_alike(new, again().runs[number, run]) else Verdict.VARIES
+        verdict = (
+            Verdict.STALE if _are_alike(new, again("second").runs[number, run]) else Verdict.VARIES
+        )
     return Replay(verdict, data.n, (number, run), first.dependencies)
 
 

@@ -20,6 +20,8 @@ from fcmi.data.supersamples import Supersamples
 from fcmi.errors import FcmiError, named_failures
 from fcmi.files import as_records, write_text
 from fcmi.learners.base import LearnerSettings, Machine
+from fcmi.learners.checkpoints import Checkpoint, deferring_sigterm
+from fcmi.learners.devices import placed
 from fcmi.learners.reproducibility import Seeding
 from fcmi.learners.runner import Runner
 from fcmi.learners.usercode import pinned
@@ -28,7 +30,6 @@ from fcmi.pretrained.weights import fetched_commit
 from fcmi.records import Json
 from fcmi.redaction import redacted
 from fcmi.runs.dependencies import changed
-from fcmi.runs.devices import placed
 from fcmi.runs.files import (
     BlockRuns,
     Position,
@@ -110,6 +111,10 @@ class Observer:
     def trained(self, records: np.ndarray) -> None:
         """One run has finished, or several that were trained together."""
 
+    def must_stop(self) -> bool:
+        """Whether to save and raise `Interrupted`. A trainer asks after each step."""
+        return False
+
     def warn(self, text: str) -> None:
         warnings.warn(text, stacklevel=1)
 
@@ -130,7 +135,11 @@ def ensure_runs(job: Job, blocks: Sequence[Block], observer: Observer) -> list[B
             missing.insert(0, missing.pop(missing.index(riskiest)))
         if missing:
             _prepare_folder(job)
-            with _placed_runner(job, runner, form, observer) as train, _saving(done):
+            with (
+                deferring_sigterm(bool(job.root) and job.learner.saves_checkpoints) as is_ended,
+                _placed_runner(job, runner, form, observer, recorder, is_ended) as train,
+                _saving(done),
+            ):
                 for (index, number), part in groupby(missing, _supersample_of):
                     runs = [run for _, (_, run) in part]
                     for records in _recorded(train(blocks[index], number, runs), recorder):
@@ -225,7 +234,12 @@ def _prepare_folder(job: Job) -> None:
 
 @contextmanager
 def _placed_runner(
-    job: Job, on_cpu: Runner, form: Json, observer: Observer
+    job: Job,
+    on_cpu: Runner,
+    form: Json,
+    observer: Observer,
+    recorder: Recorder | None,
+    is_ended: Callable[[], bool],
 ) -> Iterator[Callable[[Block, int, list[int]], Iterator[np.ndarray]]]:
     """Claim a device, and yield a function that trains runs of one supersample on it."""
     choice = job.placement.device if job.learner.uses_gpu else "cpu"
@@ -238,13 +252,32 @@ def _placed_runner(
 
         def train(block: Block, number: int, runs: list[int]) -> Iterator[np.ndarray]:
             masks = np.array([block.mask(number, run) for run in runs])
-            for records in runner.train(
-                block.sample(number), masks, number, runs, observer.progress
-            ):
+            checkpoint = None
+            if job.learner.saves_checkpoints and (folder := job.folder(job.training, block.data.n)):
+                origin = details | {"device": place.device.partition(":")[0]}
+                checkpoint = _checkpoint(folder, number, origin, recorder)
+                checkpoint.must_stop = lambda: is_ended() or observer.must_stop()
+            sample, progress = block.sample(number), observer.progress
+            for records in runner.train(sample, masks, number, runs, progress, checkpoint):
                 numerics = place.numerics.observed() if place.numerics else {}
                 yield with_environment(records, place.model, details | numerics)
 
         yield train
+
+
+def _checkpoint(folder: Path, number: int, origin: Json, recorder: Recorder | None) -> Checkpoint:
+    """It is used only on the same kind of device, and while what its run read is unchanged."""
+
+    def accepts(saved: Json) -> bool:
+        is_current = saved | origin == saved and not changed(saved["read"])
+        if is_current and recorder:
+            recorder.assume(saved["read"])
+        return is_current
+
+    def present() -> Json:
+        return origin | {"read": recorder.dependencies() if recorder else {}}
+
+    return Checkpoint(folder, number, origin=present, accepts=accepts)
 
 
 @contextmanager

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import torch
 
+from fcmi.learners.devices import claim_device
 from fcmi.learners.numerics import gpu_numerics
 from fcmi.learners.torch.modules import Plain
 from fcmi.learners.torch.networks import Stacked
-from fcmi.runs.devices import claim_device
 from stock import ADAM, assert_follows_stock, image_task, make_learner
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

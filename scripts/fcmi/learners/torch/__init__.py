@@ -33,7 +33,7 @@ PREDICTION = 1 / 3
 
 
 class TorchSettings(TrainerOptions, CodeSettings):
-    uses_gpu = takes_weights = predicts_likeliest = has_logits = True
+    uses_gpu = saves_checkpoints = takes_weights = predicts_likeliest = has_logits = True
     code_fields: ClassVar[tuple[str, ...]] = ("transform",)
 
     def build(self, machine: Machine) -> Learner:

@@ -4,6 +4,7 @@ import gc
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -16,8 +17,9 @@ from torch.nn import functional
 
 from fcmi.errors import FcmiError
 from fcmi.learners.base import Form, Learner, Machine, Outcome, Task
+from fcmi.learners.checkpoints import Arrays
 from fcmi.learners.reproducibility import batch_order, probe_order, seeded
-from fcmi.learners.torch.graphs import Graphed, Step
+from fcmi.learners.torch.graphs import Graphed
 from fcmi.learners.torch.modules import (
     Inputs,
     Logits,
@@ -29,7 +31,9 @@ from fcmi.learners.torch.modules import (
 )
 from fcmi.learners.torch.networks import FastCnn, Stacked, copies_that_fit
 from fcmi.learners.torch.options import SgldSettings, TrainerOptions
+from fcmi.learners.torch.state import RunState, Snapshots
 from fcmi.learners.usercode import load_object
+from fcmi.records import Json
 
 Model = Plain | FastCnn | Stacked
 GRADIENT_NUMBERS_AT_ONCE = {"cpu": 2**23, "cuda": 2**28}
@@ -97,21 +101,19 @@ class Trainer(Learner):
         return Outcome(**joined)
 
     def _outcome(self, task: Task) -> Outcome:
-        epochs = self.settings.epochs
-        wanted = self.settings.predicted_epochs() or [epochs]
-        outputs, scored, sums = [], [], []
+        wanted = self.settings.predicted_epochs() or [self.settings.epochs]
+        state = _new_state(task)
         with _one_thread(), seeded(task.seeds[0], self.device), self.model(task) as model:
-            for epoch, sgld_sum in enumerate(self.fit(model, task), start=1):
-                if epoch in wanted:
+            for sgld_sum in self.fit(model, task, state):
+                if state.steps // self._steps_an_epoch(task) in wanted:
                     logits = self._checked_logits(model, task)
-                    outputs.append(_as_output(logits, task))
-                    scored += [logits.numpy()] if task.scores else []
-                    sums.append(sgld_sum)
-                task.progress(len(task.seeds) / epochs)
+                    state.outputs.append(_as_output(logits, task))
+                    state.logits += [logits.numpy()] if task.scores else []
+                    state.sums.append(sgld_sum)
         return Outcome(
-            np.stack(outputs, axis=1),
-            np.tile(sums, (len(task.seeds), 1)),
-            logits=np.stack(scored, axis=1) if scored else None,
+            np.stack(state.outputs, axis=1),
+            np.tile(state.sums, (len(task.seeds), 1)),
+            logits=np.stack(state.logits, axis=1) if task.scores else None,
         )
 
     @contextmanager
@@ -138,32 +140,56 @@ class Trainer(Learner):
                 frozen = freeze(networks[0], s.freeze or ())
                 yield Plain(Logits(networks[0], task.classes, s.returns), inputs, frozen)
 
-    def fit(self, model: Model, task: Task) -> Iterator[float]:
-        """Train. After each epoch, yield the SGLD bound's sum so far: NaN if it is not tracked."""
-        settings, sgld = self.settings, self.settings.sgld
+    def fit(self, model: Model, task: Task, state: RunState | None = None) -> Iterator[float]:
+        """Train. After each epoch, yield the SGLD bound's sum so far: NaN if it is not tracked.
+
+        It goes on from the task's checkpoint, if there is one.
+        """
+        settings, sgld, state = self.settings, self.settings.sgld, state or _new_state(task)
         rows = torch.as_tensor(task.rows, device=self.device)
         y = torch.as_tensor(
             task.y.astype(float) if task.returns.is_real else task.y, device=self.device
         )
         tracked = sgld if sgld and task.runs[0] < sgld.track_runs else None
-        steps_an_epoch = len(_batch_starts(rows.shape[1], settings.batch_size))
-        step = self._step(model, settings.epochs * steps_an_epoch, self._weights_by_row(task))
+        an_epoch, optimizer = self._steps_an_epoch(task), self._optimizer(model)
+        step = self._step(model, optimizer, settings.epochs * an_epoch, self._weights_by_row(task))
         copies = torch.arange(len(rows), device=self.device)[:, None]
-        orders, probes = [batch_order(seed) for seed in task.seeds], probe_order(task.seeds[0])
-        steps, variance, sgld_sum = 0, 0.0, 0.0 if tracked else np.nan
-        for _ in range(settings.epochs):
+        snapshots = Snapshots(state, model, optimizer, self.device)
+        if task.checkpoint and (saved := task.checkpoint.load()):
+            snapshots.restore(*saved)
+
+        def snapshot() -> tuple[Json, Arrays]:
+            plain, arrays = snapshots.taken()
+            done = len(rows) * state.steps / (settings.epochs * an_epoch)
+            return plain | {"runs_done": done}, arrays
+
+        # A checkpoint at the end of an epoch comes before that epoch's predictions.
+        first = max(state.steps - 1, 0) // an_epoch
+        task.progress(len(rows) * first / settings.epochs)
+        for epoch in range(first, settings.epochs):
             model.train()
-            for batch in batches(orders, rows.shape[1], settings.batch_size, self.device):
+            orders = [*map(_copy_of, state.orders)] if task.checkpoint else state.orders
+            every = batches(orders, rows.shape[1], settings.batch_size, self.device)
+            for batch in every[state.steps - epoch * an_epoch :]:
                 if tracked:
-                    if steps % tracked.track_every == 0:
-                        probe = probes.permutation(rows.shape[1])[: tracked.track_examples]
+                    if state.steps % tracked.track_every == 0:
+                        probe = state.probes.permutation(rows.shape[1])[: tracked.track_examples]
                         x = model.inputs.batch(rows[0, probe])
-                        variance = gradient_variance(model.network, x, y[0, probe], self._loss)
-                    rate = tracked.rate(settings.lr, steps)
-                    sgld_sum += rate * tracked.beta(steps) * variance / 4
-                step(rows.gather(1, batch), y[copies, batch])
-                steps += 1
-            yield sgld_sum
+                        state.variance = gradient_variance(
+                            model.network, x, y[0, probe], self._loss
+                        )
+                    rate = tracked.rate(settings.lr, state.steps)
+                    state.sgld_sum += rate * tracked.beta(state.steps) * state.variance / 4
+                step(rows.gather(1, batch), y[copies, batch], state.steps)
+                state.steps += 1
+                if task.checkpoint:
+                    task.checkpoint.after_step(state.steps % an_epoch == 0, snapshot)
+            state.orders = orders
+            yield state.sgld_sum if tracked else np.nan
+            task.progress(len(rows) / settings.epochs)
+
+    def _steps_an_epoch(self, task: Task) -> int:
+        return len(_batch_starts(task.rows.shape[1], self.settings.batch_size))
 
     @torch.no_grad()
     def logits(self, model: Model, task: Task) -> Tensor:
@@ -199,19 +225,22 @@ class Trainer(Learner):
         np.put_along_axis(weights, task.rows, task.sample_weight, axis=1)
         return torch.as_tensor(weights, device=self.device)
 
-    def _step(self, model: Model, steps: int, weights: Tensor | None) -> Step:
+    def _optimizer(self, model: Model) -> "Sgld | torch.optim.Optimizer":
+        s = self.settings
+        options: dict[str, Any] = {"lr": s.lr, "weight_decay": s.weight_decay, "fused": True}
+        if s.sgld:
+            return Sgld(model.parameters(), s.lr, s.sgld)
+        if s.optimizer in ("adam", "adamw"):
+            kind = torch.optim.AdamW if s.optimizer == "adamw" else torch.optim.Adam
+            return kind(model.parameters(), **options)
+        return torch.optim.SGD(model.parameters(), momentum=s.momentum, **options)
+
+    def _step(
+        self, model: Model, optimizer: Any, steps: int, weights: Tensor | None
+    ) -> Callable[[Tensor, Tensor, int], None]:
+        """A function that takes one step, given its rows, their labels and its number."""
         s = self.settings
         is_scheduled = s.schedule != "constant" or bool(s.warmup)
-        rates = (s.rate(index, steps) for index in range(steps))
-        options: dict[str, Any] = {"lr": s.lr, "weight_decay": s.weight_decay, "fused": True}
-        optimizer: Sgld | torch.optim.Optimizer
-        if s.sgld:
-            optimizer = Sgld(model.parameters(), s.lr, s.sgld)
-        elif s.optimizer in ("adam", "adamw"):
-            kind = torch.optim.AdamW if s.optimizer == "adamw" else torch.optim.Adam
-            optimizer = kind(model.parameters(), **options)
-        else:
-            optimizer = torch.optim.SGD(model.parameters(), momentum=s.momentum, **options)
 
         def backward(rows: Tensor, y: Tensor) -> None:
             with self._autocast():
@@ -225,9 +254,11 @@ class Trainer(Learner):
         is_graphed = self.machine.cuda_graphs and self.device != "cpu" and is_ours
         passes = Graphed(backward, model.parameters()) if is_graphed else backward
 
-        def step(rows: Tensor, y: Tensor) -> None:
-            if is_scheduled and not isinstance(optimizer, Sgld):
-                optimizer.param_groups[0]["lr"] = next(rates)
+        def step(rows: Tensor, y: Tensor, index: int) -> None:
+            if isinstance(optimizer, Sgld):
+                optimizer.steps = index
+            elif is_scheduled:
+                optimizer.param_groups[0]["lr"] = s.rate(index, steps)
             optimizer.zero_grad()
             passes(rows, y)
             optimizer.step()
@@ -237,6 +268,14 @@ class Trainer(Learner):
     def _autocast(self) -> AbstractContextManager[object]:
         kind, enabled = torch.device(self.device).type, self.settings.precision == "bfloat16"
         return torch.autocast(kind, torch.bfloat16, enabled=enabled, cache_enabled=False)
+
+
+def _new_state(task: Task) -> RunState:
+    return RunState([*map(batch_order, task.seeds)], probe_order(task.seeds[0]))
+
+
+def _copy_of(generator: np.random.Generator) -> np.random.Generator:
+    return np.random.Generator(copy(generator.bit_generator))
 
 
 def _outputs_per_row(task: Task) -> int:

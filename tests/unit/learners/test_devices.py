@@ -10,9 +10,9 @@ import torch
 
 from fcmi.errors import FcmiError
 from fcmi.learners.base import Machine
+from fcmi.learners.devices import claim_device, claim_slot, prove
 from fcmi.learners.numerics import gpu_numerics
 from fcmi.learners.torch.networks import Stacked
-from fcmi.runs.devices import claim_device, claim_slot, prove
 from loops import measure
 from project import STORE, job_counts, toy_data
 from stock import ADAM, image_task, make_learner
@@ -94,7 +94,7 @@ def test_snakemake_starts_no_more_gpu_jobs_than_have_a_place(driver, project, mo
 def as_on_a_gpu(monkeypatch):
     """Runs are trained on the CPU, under the settings that a GPU would get."""
     monkeypatch.setattr(
-        "fcmi.runs.devices.claim_device", lambda *_: nullcontext(("cuda:0", "A100"))
+        "fcmi.learners.devices.claim_device", lambda *_: nullcontext(("cuda:0", "A100"))
     )
     monkeypatch.setattr("fcmi.runs.train.Machine", lambda *_: Machine("cpu"))
 
@@ -207,8 +207,8 @@ def test_a_full_or_busy_gpu_is_not_blamed_on_torch(monkeypatch, code):
 def test_cublas_is_configured_before_its_first_call(monkeypatch):
     seen, name = [], "CUBLAS_WORKSPACE_CONFIG"
     monkeypatch.setattr(os, "environ", {k: v for k, v in os.environ.items() if k != name})
-    monkeypatch.setattr("fcmi.runs.devices._torchs_gpus", lambda: ["stand-in"])
-    monkeypatch.setattr("fcmi.runs.devices.prove", lambda *_: seen.append(os.environ.get(name)))
+    monkeypatch.setattr("fcmi.learners.devices._torchs_gpus", lambda: ["stand-in"])
+    monkeypatch.setattr("fcmi.learners.devices.prove", lambda *_: seen.append(os.environ.get(name)))
     with mock.patch("torch.cuda"), claim_device("cuda", 1):
         assert seen == [":4096:8"]
 
