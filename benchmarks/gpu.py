@@ -19,8 +19,8 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(ROOT / "scripts"), str(ROOT / "tests")]
 
 from fcmi.learners.base import Task  # noqa: E402
+from fcmi.learners.devices import claim_device  # noqa: E402
 from fcmi.learners.numerics import gpu_numerics  # noqa: E402
-from fcmi.runs.devices import claim_device  # noqa: E402
 from stock import image_task, make_learner  # noqa: E402
 
 PAPER_EPOCHS, PAPER_RUNS, MASKS_PER_JOB = 200, 150, 15

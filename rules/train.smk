@@ -27,6 +27,7 @@ rule train:
         has_own_loss=lambda w: get_trained(w).variant.run_key not in PLAN.keys_with_built_in_loss,
         run=runner(
             "train",
+            is_torch=lambda w: get_trained(w).variant.settings.learner.uses_gpu,
             planned=lambda w: lookups.planned_training(get_trained(w).variant),
             placement=CONFIG.placement,
             may_requeue=CLUSTER.may_requeue,
@@ -59,8 +60,10 @@ checkpoint replay:
         settle=lambda w: w.purpose == "join",
         run=runner(
             "replay",
+            is_torch=lambda w: get_trained(w).variant.settings.learner.uses_gpu,
             planned=lambda w: lookups.planned_training(get_trained(w).variant),
             placement=CONFIG.placement,
+            may_requeue=CLUSTER.may_requeue,
         ),
     shell:
         "{params.run:q} jobs/training.py:replay_one --supersamples {input.supersamples}"

@@ -1,30 +1,36 @@
-"""The time limit of the SLURM job that this process is, and how to carry on past it."""
+"""SLURM's time limits and job states, and how to carry on past a limit or a preemption."""
 
+import math
 import os
 import re
 import subprocess
 import sys
 import time
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from fcmi.errors import FcmiError
 
 SPARE_SECONDS = 15
 """The time that a job needs to save its runs and to end."""
 SLOWDOWN = 1.25
-"""How much longer than the slowest so far the next run is allowed to take."""
+"""How much longer than the slowest so far the next run or step is allowed to take."""
 SECONDS_TO_BE_ENDED = 300
+SECONDS_UNLISTED = 120
+
+
+def _asked_of_squeue(job: str, field: str) -> str:
+    command = ["squeue", "--noheader", "--states=all", "--jobs", job, "--format", field]
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip()
 
 
 class TimeLimit:
     def __init__(self) -> None:
-        command = ["squeue", "-h", "-j", os.environ["SLURM_JOB_ID"], "-o", "%L"]
-        left = seconds_in(subprocess.run(command, capture_output=True, text=True).stdout)
+        left = seconds_in(_asked_of_squeue(os.environ["SLURM_JOB_ID"], "%L"))
         self.last = time.monotonic()
         self.ends, self.slowest = self.last + left, 0.0
 
     def allows_another(self) -> bool:
-        """Whether there is time for one more run. Call it after each."""
+        """Whether there is time for one more run, or step of a run. Call it after each."""
         now = time.monotonic()
         self.slowest, self.last = max(self.slowest, now - self.last), now
         return now + SLOWDOWN * self.slowest + SPARE_SECONDS < self.ends
@@ -39,16 +45,60 @@ def requeue() -> NoReturn:
         time.sleep(SECONDS_TO_BE_ENDED)
     raise FcmiError(
         f"the time limit is near, and SLURM did not requeue the job ({answer.stderr.strip()}). "
-        "Its finished runs are kept. Run the same command again, or lower masks_per_job"
+        "Its work is saved. Run the same command again, or lower masks_per_job"
     )
 
 
 def seconds_in(duration: str) -> float:
-    """Read a duration of SLURM's: [days-][hours:]minutes:seconds, or a word for no limit."""
-    match = re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)", duration.strip())
-    if not match:
+    """Read a duration as SLURM writes it. Anything else, such as a word, is no limit.
+
+    >>> [seconds_in(text) / 60 for text in ("90", "1:30", "1:00:00", "1-2", "1-2:30", "1-0:0:30")]
+    [90.0, 1.5, 60.0, 1560.0, 1590.0, 1440.5]
+    """
+    if not (match := re.fullmatch(r"(?:(\d+)-)?(\d+(?::\d+){0,2})", duration.strip())):
         return float("inf")
-    return sum(
-        int(part or 0) * unit
-        for part, unit in zip(match.groups(), (86400, 3600, 60, 1), strict=True)
-    )
+    days, parts = match[1], [*map(int, match[2].split(":"))]
+    units = (3600, 60, 1) if days or len(parts) == 3 else (60, 1)
+    return 86400 * int(days or 0) + sum(map(int.__mul__, parts, units))
+
+
+def minutes_in(given: Any) -> Any:
+    """A time limit in SLURM's spelling or in Snakemake's, such as 4h, as whole minutes."""
+    if not isinstance(given, str):
+        return given
+    from humanfriendly import InvalidTimespan, parse_timespan
+
+    if math.isinf(seconds := seconds_in(given)):
+        try:
+            seconds = parse_timespan(given) if given.strip()[-1:].isalpha() else math.nan
+        except InvalidTimespan:
+            seconds = math.nan
+    if not seconds >= 60:
+        raise ValueError(
+            f"{given!r:.40} is no time of a minute or more, as 240, 4h and 4:00:00 are"
+        )
+    return int(seconds // 60)
+
+
+class JobStates:
+    """Corrects the states that Snakemake's plugin is told, so that it never waits in vain.
+
+    The plugin leaves a preempted job to SLURM, which under PreemptMode=CANCEL does nothing, and it
+    waits for a job that SLURM has purged.
+    """
+
+    def __init__(self) -> None:
+        self._last_listed: dict[str, float] = {}
+
+    def corrected(self, states: dict[str, str]) -> dict[str, str]:
+        """`states` is SLURM's answer for the jobs of this workflow, by their ids."""
+        now, states = time.monotonic(), dict(states)
+        for job in (job for job, state in states.items() if state == "PREEMPTED"):
+            # SLURM may have requeued it since, and accounting lags.
+            if _asked_of_squeue(job, "%T") in ("PREEMPTED", ""):
+                answer = subprocess.run(["scontrol", "requeue", job], capture_output=True)
+                states[job] = "CANCELLED" if answer.returncode else "PENDING"
+        self._last_listed |= dict.fromkeys(states, now)
+        # For this state, Snakemake looks for the job's outputs, and retries if they are missing.
+        purged = (job for job, at in self._last_listed.items() if now - at > SECONDS_UNLISTED)
+        return states | dict.fromkeys(purged, "UNKNOWN")

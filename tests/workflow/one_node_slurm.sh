@@ -41,10 +41,15 @@ SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 ReturnToService=2
 GresTypes=gpu
-NodeName=$host NodeAddr=127.0.0.1 CPUs=8 RealMemory=64000 Gres=gpu:fake:4
-PartitionName=main Nodes=ALL Default=YES MaxTime=INFINITE State=UP
-PartitionName=gpus Nodes=ALL MaxTime=1 State=UP
-PartitionName=cpus Nodes=ALL MaxTime=1 State=UP
+PreemptType=preempt/partition_prio
+PreemptMode=REQUEUE
+NodeName=$host NodeAddr=127.0.0.1 Features=fast CPUs=8 RealMemory=64000 Gres=gpu:fake:4
+PartitionName=main Nodes=ALL Default=YES MaxTime=INFINITE PreemptMode=OFF
+PartitionName=gpus Nodes=ALL MaxTime=1 PreemptMode=OFF
+PartitionName=cpus Nodes=ALL MaxTime=1 PreemptMode=OFF
+PartitionName=requeue Nodes=ALL PreemptMode=REQUEUE
+PartitionName=cancel Nodes=ALL PreemptMode=CANCEL
+PartitionName=urgent Nodes=ALL PriorityTier=2 PreemptMode=OFF
 END
 # The plugin drops SLURM_CONF before srun, so the files must appear in the default folder.
 mount -t overlay overlay -o "lowerdir=$dir/etc:/etc" /etc

@@ -2,16 +2,20 @@
 
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 import xarray as xr
 
 import forked
-from fcmi.slurm import seconds_in
-from project import ROOT, TOY, Project, run
+from fcmi import FcmiError
+from fcmi.slurm import JobStates, seconds_in
+from project import ROOT, TOY, Project, run, undisturbed
 
 pytestmark = pytest.mark.xdist_group("slurm")
 NAMESPACES = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
@@ -34,6 +38,31 @@ fcmi run $(cat targets) "$@" --delete-all-output --configfile config.json || exi
 find results/stores -name '*.nc' > left.txt
 fcmi run results/stores/slow/n8.nc "$@" --forceall --configfile config.json || exit
 """
+# Once both projects are in the middle of a run, an urgent job takes the whole node from them.
+PREEMPTION = """
+for folder in requeue cancel; do
+    (cd $folder && fcmi run figures/net.pdf "$@" --configfile config.json) & snakemakes+=($!)
+done
+for folder in requeue cancel; do
+    until [ "$(cat $folder/steps.txt 2> /dev/null | wc -l)" -ge 3 ]; do
+        kill -0 $! && sleep 0.2 || exit
+    done
+done
+sbatch --wait --partition urgent --cpus-per-task 8 --output /dev/null --wrap "rm */slow"
+for snakemake in "${snakemakes[@]}"; do wait $snakemake || exit; done
+scontrol --oneliner show jobs > jobs.txt
+"""
+SLOW_STEPS = """
+import os, time
+
+def logged(x):
+    with open("steps.txt", "a") as log:
+        time.sleep(0.9 * (log.tell() < 2 * 70 and os.path.exists("slow")))
+        print(1, file=log)
+    return x
+"""
+LINEAR = {"module": "torch.nn.Linear", "params": {"in_features": 3, "out_features": 2}}
+LINEAR |= {"epochs": 35, "batch_size": 4}
 STORES = [f"results/stores/{name}/n8.nc" for name in ("slow", "net")]
 SLOW_ESTIMATOR = """
 import time
@@ -49,20 +78,41 @@ class Slow(GaussianNB):
 """
 
 
+def with_slow_steps(project, is_slow):
+    """An experiment of two runs of 70 steps. If it is slow, the first takes over a minute."""
+    (project / "steps.py").write_text(SLOW_STEPS)
+    if is_slow:
+        (project / "slow").touch()
+    return TOY | {"masks": 2, "scores": True, "learner": LINEAR | {"transform": "steps.py:logged"}}
+
+
+def assert_no_step_was_lost(project, repeated=0):
+    assert 0 <= len((project / "steps.txt").read_text().split()) - 2 * 70 <= repeated
+    expected = undisturbed(LINEAR, masks=2, scores=True)
+    xr.testing.assert_equal(project.store("results/stores/net/n8.nc"), expected)
+    assert not list(project.folder.rglob("*.checkpoint"))
+
+
+def to_be_preempted(folder):
+    project = Project(folder)
+    queues = {"gpu": {"partition": folder.name}, "cpu": {"partition": "main"}}
+    project.config = {"slurm": queues, "experiments": {"net": with_slow_steps(project, True)}}
+    return project
+
+
 def with_two_partitions(folder, gpu, seconds):
     project = Project(folder)
     (project / "learner.py").write_text(SLOW_ESTIMATOR.replace("SECONDS", str(seconds)))
     toy = TOY | {"masks": 6, "masks_per_job": 6}
-    linear = {"module": "torch.nn.Linear", "params": {"in_features": 3, "out_features": 2}}
     project.config = {
         "slurm": {
             "gpu": {"partition": "gpus"} | gpu,
-            "cpu": {"partition": "cpus"},
-            "max_runtime": 1,
+            "cpu": {"partition": "cpus", "constraint": "fast"},
+            "max_runtime": "0:01:00",
         },
         "experiments": {
             "slow": toy | {"learner": {"estimator": "learner.py:Slow"}},
-            "net": toy | {"learner": linear | {"epochs": 1}},
+            "net": with_slow_steps(project, bool(seconds)),
         },
     }
     (project / "targets").write_text(" ".join(STORES))
@@ -77,16 +127,16 @@ def with_a_figure(folder):
     return project
 
 
-def jobs_on_slurm(folder):
-    """What SLURM says of each job after the session."""
+def jobs_on_slurm(folder, session):
+    """What SLURM says of each job after the session. A forked Python would get no SIGTERM."""
     slurm = ["bash", Path(__file__).with_name("one_node_slurm.sh"), folder / "slurm"]
-    if forked.VARIABLE in os.environ:
+    if forked.VARIABLE in os.environ and session != PREEMPTION:
         slurm += [sys.executable, forked.__file__, "beside", folder]
     flags = ["--profile", ROOT / "profiles/slurm"]
     flags += ["--slurm-init-seconds-before-status-checks=2", "--seconds-between-status-checks=2"]
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     changed = {"PATH": path, "PYTHONPATH": str(ROOT / "scripts"), "CUDA_VISIBLE_DEVICES": ""}
-    command = [*NAMESPACES, *slurm, "bash", "-c", SESSION, "session", *flags]
+    command = [*NAMESPACES, *slurm, "bash", "-c", session, "session", *flags]
     run(command, folder, env=os.environ | changed)
     lines = (folder / "jobs.txt").read_text().splitlines()
     return [dict(field.split("=", 1) for field in line.split() if "=" in field) for line in lines]
@@ -94,7 +144,7 @@ def jobs_on_slurm(folder):
 
 @pytest.fixture(scope="module")
 def finished():
-    """Each project with its jobs. They share one SLURM, as they mostly wait."""
+    """Each project with its jobs. They share two SLURMs, which mostly wait."""
     if os.geteuid() != 0:
         pytest.skip("starting a SLURM needs root")
     if not (os.environ.get("FCMI_TEST_SLURM_ROOT") or shutil.which("slurmctld")):
@@ -103,14 +153,18 @@ def finished():
         pytest.skip("Snakemake cannot submit jobs from a Python whose path has a space")
     with tempfile.TemporaryDirectory() as name:  # pytest's folders are too long for a socket.
         folder = Path(name)
+        (folder / "p").mkdir()
         projects = [
             with_two_partitions(folder / "model", {"model": "fake"}, seconds=20),
             with_two_partitions(folder / "generic", {"gres": "gpu:1"}, seconds=0),
             with_a_figure(folder / "figure"),
+            *(to_be_preempted(folder / "p" / mode) for mode in ("requeue", "cancel")),
         ]
         for project in projects:
             project.arguments()  # Writes its config.
-        jobs = jobs_on_slurm(folder)
+        with ThreadPoolExecutor() as threads:
+            both = threads.map(jobs_on_slurm, [folder, folder / "p"], [SESSION, PREEMPTION])
+            jobs = [job for each in both for job in each]
         yield {
             project.folder.name: (project, [j for j in jobs if j["WorkDir"] == str(project.folder)])
             for project in projects
@@ -132,10 +186,63 @@ def test_gpu_and_cpu_jobs_have_their_own_partitions(finished, name, field, asked
     assert "rule_train" in on_gpu["Comment"] and on_gpu[field] == asked
     others = [job for job in jobs if job is not on_gpu]
     assert len(others) == 4 and all(
-        job["Partition"] == "cpus" and "gres" not in str(job) for job in others
+        (job["Partition"], job["Features"]) == ("cpus", "fast") and "gres" not in str(job)
+        for job in others
     )
     assert any(job["Restarts"] != "0" for job in others) == is_requeued
     assert project.trained() == project.store(STORES[0]).sizes["run"] == 6
+
+
+def test_a_run_that_is_longer_than_the_time_limit_goes_on_in_the_same_job(finished):
+    project, jobs = finished["model"]
+    assert [job["Restarts"] != "0" for job in jobs if job["Partition"] == "gpus"] == [True]
+    assert_no_step_was_lost(project)
+
+
+@pytest.mark.parametrize("mode", ["requeue", "cancel"])
+def test_a_preempted_job_comes_back_and_the_figure_is_built(finished, mode):
+    project, jobs = finished[mode]
+    (job,) = (job for job in jobs if job["Partition"] == mode)
+    assert (job["JobState"], job["Restarts"]) == ("COMPLETED", "1")
+    assert (project / "figures/net.pdf").exists()
+    assert_no_step_was_lost(project, repeated=2)
+
+
+def test_a_job_that_will_not_come_back_is_not_waited_for(monkeypatch):
+    states, refusal = JobStates(), subprocess.CompletedProcess([], 1, "")
+    monkeypatch.setattr("subprocess.run", lambda *given, **named: refusal)
+    assert states.corrected({"1": "PREEMPTED", "2": "RUNNING"}) == {
+        "1": "CANCELLED",
+        "2": "RUNNING",
+    }
+    assert states.corrected({}) == {}
+    monkeypatch.setattr("time.monotonic", lambda: 1e12)
+    assert states.corrected({"2": "RUNNING"}) == {"1": "UNKNOWN", "2": "RUNNING"}
+
+
+def test_a_time_limit_follows_the_measured_runs_and_a_queue_has_its_qos(project, trained):
+    file = project.run_files()[0]
+    arrays = dict(np.load(file))
+    arrays["runs"]["seconds"] = 3600
+    np.savez(file, **arrays)
+    target = "results/stores/toy/n16.nc"
+    output = project.run("-n", target, n=[16], masks=3)
+    assert f"runtime={10 + 3 * 3 * 2 * 60}," in output + ","
+    (project / "cap.yaml").write_text("slurm: {max_runtime: 1:00:00, cpu: {qos: low}}")
+    files = "--configfile", project / "config.json", project / "cap.yaml"
+    output = project.run(target, "-n", *files, n=[16], masks=3)
+    assert "runtime=60," in output and "qos=low" in output
+
+
+@pytest.mark.parametrize("text", ["240", "4h", "240m", "4:00:00", "0-4", "240:30"])
+def test_each_spelling_of_a_time_limit(plan, text):
+    assert plan(slurm={"max_runtime": text}).config.slurm.max_runtime == 240
+
+
+@pytest.mark.parametrize("text", ["soon", "30s", "1.5", "1:2:3:4"])
+def test_a_time_limit_that_is_none_is_refused(plan, text):
+    with pytest.raises(FcmiError, match=r"max_runtime: .* is no time of a minute or more"):
+        plan(slurm={"max_runtime": text})
 
 
 def test_deleting_and_forcing_every_job_trains_nothing_again(finished):

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from math import prod
 from typing import Any
 
-from fcmi.runs.devices import drivers_gpus
+from fcmi.learners.devices import drivers_gpus
 from fcmi.workflow.config import Config
+from fcmi.workflow.costs import measured_seconds
 from fcmi.workflow.engine import Engine, Wildcards, signed
 from fcmi.workflow.paths import span
 from fcmi.workflow.points import TrainedPoint
@@ -55,8 +56,10 @@ class Cluster:
 
         def minutes(wildcards: Wildcards) -> int:
             runs = len(span(wildcards.supersamples)) * len(span(wildcards.get("runs", "0-1")))
-            seconds = runs * point_of(wildcards).cost(gpu := on_gpu(wildcards)).seconds
-            return START_MINUTES + int(SAFETY_FACTOR * seconds * (SLOWER_GPU if gpu else 1) / 60)
+            point, gpu = point_of(wildcards), on_gpu(wildcards)
+            guessed = point.cost(gpu).seconds * (SLOWER_GPU if gpu else 1)
+            seconds = measured_seconds(point, gpu) or guessed
+            return START_MINUTES + int(SAFETY_FACTOR * runs * seconds / 60)
 
         def megabytes(wildcards: Wildcards, attempt: int) -> int:
             """For the libraries, a few float copies of the supersample, and the learner."""
@@ -106,10 +109,10 @@ class Cluster:
         return resources
 
     def _queue(self, wants_gpu: Callable[[Any], bool]) -> dict[str, Any]:
-        """The partition and the account, from the config or else Snakemake's default resources."""
+        """The settings of a job's queue, from the config or else Snakemake's default resources."""
         resources = {}
-        for key in ("partition", "account"):
-            name = f"slurm_{key}"
+        for key in ("partition", "account", "qos", "constraint"):
+            name = f"slurm_{key}" if key in ("partition", "account") else key
             values = [getattr(queue, key) for queue in (self.slurm.gpu, self.slurm.cpu)]
             if any(values):
                 default = self.engine.default_resource(name)

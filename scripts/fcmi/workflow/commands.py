@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -13,6 +14,14 @@ from fcmi.files import atomic, digest
 from fcmi.records import Json, as_plain
 from fcmi.workflow import paths
 from fcmi.workflow.engine import Wildcards, signed
+
+ALLOCATOR = {
+    "MALLOC_MMAP_THRESHOLD_": 10**9,
+    "MALLOC_TRIM_THRESHOLD_": 2 * 10**9,
+    "MALLOC_TOP_PAD_": 10**8,
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+}
+"""glibc then keeps a network's freed activations, and need not fault them in at each step."""
 
 
 class DeclaredRule:
@@ -80,12 +89,15 @@ class Commands:
     script: Path
     uses_conda: bool
 
-    def runner(self, rule: str, in_own_env: bool = True, **private: Any) -> Callable[..., Program]:
+    def runner(
+        self, rule: str, in_own_env: bool = True, is_torch: Any = None, **private: Any
+    ) -> Callable[..., Program]:
         """A rule's param `run`: Python, scripts/run_job.py and the file with the job's settings.
 
         That file holds the rule's params and `private`, whose values may be functions of the
         wildcards too. Those are never shown or compared, so they must decide no result, or be
-        covered by a key or a param.
+        covered by a key or a param. Where `is_torch` of the wildcards is true, the job is started
+        with the options of `ALLOCATOR`.
         """
         python = "python" if self.uses_conda and in_own_env else _short(Path(sys.executable))
         start = python, _short(self.script), "--settings"
@@ -100,10 +112,17 @@ class Commands:
                 "outputs": [] if not output or paths.is_marker(output[0]) else [*output][1:],
             }
             if call != last[0]:  # The many blocks of one point have the same settings.
-                last[:] = call, Program([*start, _saved(json.dumps(as_plain(call), indent=1))])
+                settings = _saved(json.dumps(as_plain(call), indent=1))
+                prefix = _allocator() if is_torch and is_torch(wildcards) else ()
+                last[:] = call, Program([*prefix, *start, settings])
             return last[1]
 
         return signed(run)
+
+
+def _allocator() -> list[str]:
+    """The start of a command that sets those of the options that the user has not."""
+    return ["env", *(f"{k}={value}" for k, value in ALLOCATOR.items() if k not in os.environ)]
 
 
 def _short(path: Path) -> str:

@@ -28,6 +28,7 @@ from fcmi.records import (
     distinct,
 )
 from fcmi.runs.settings import Device, Masks, Placement, Protocol, Seed, SupersampleCount
+from fcmi.slurm import minutes_in
 from fcmi.sweeps import Sweeps, with_swept_parts
 from fcmi.validation import json_schema
 
@@ -126,6 +127,8 @@ class Figure(Record):
 class Queue(Record):
     partition: str | None = None
     account: str | None = None
+    qos: str | None = None
+    constraint: str | None = None
 
 
 class GpuQueue(Queue):
@@ -140,8 +143,8 @@ class GpuQueue(Queue):
 class Slurm(Record):
     gpu: GpuQueue = GpuQueue()
     cpu: Queue = Queue()
-    max_runtime: Count | None = None
-    """In minutes."""
+    max_runtime: Annotated[Count, Before(minutes_in)] | None = None
+    """In minutes, or as SLURM or Snakemake spells a time."""
 
 
 class Config(Record):

@@ -1,7 +1,7 @@
 """All that fcmi asks of a running Snakemake beyond its documented directives.
 
-It only reads, apart from the limit on GPU jobs, the progress bar and one repair. None of it is a
-promise of Snakemake's, so tests/workflow/test_engine.py names each part.
+It only reads, apart from the limit on GPU jobs, the progress bar and two repairs. None of it is
+a promise of Snakemake's, so tests/workflow/test_engine.py names each part.
 """
 
 import inspect
@@ -17,11 +17,24 @@ from snakemake.resources import Resources
 from snakemake.settings.enums import RerunTrigger
 
 from fcmi.progress import JobsBar
+from fcmi.slurm import JobStates
 
 Wildcards = Any
 
 # Snakemake 9.27's `--list-changes params` lists each file that it compared, changed or not.
 ParamsChange.__iter__ = lambda change: iter(change.files if change else ())
+
+
+def correct_slurms_states() -> None:
+    """Put `JobStates` between SLURM and its plugin, which has no setting for what that does."""
+    if plugin := sys.modules.get("snakemake_executor_plugin_slurm"):
+        query, states = plugin.query_job_status, JobStates()
+
+        async def corrected(*arguments: Any) -> tuple[Any, Any]:
+            found, seconds = await query(*arguments)
+            return None if found is None else states.corrected(found), seconds
+
+        vars(plugin)["query_job_status"] = corrected
 
 
 def signed(function: Any) -> Any:

@@ -18,7 +18,7 @@ from fcmi.workflow import paths
 from fcmi.workflow.cache import Findings
 from fcmi.workflow.cluster import Cluster
 from fcmi.workflow.commands import Commands, DeclaredRule
-from fcmi.workflow.engine import Engine, Wildcards, signed
+from fcmi.workflow.engine import Engine, Wildcards, correct_slurms_states, signed
 from fcmi.workflow.loading import as_written, read_yaml
 from fcmi.workflow.plan import Plan
 from fcmi.workflow.points import TrainedPoint, trained
@@ -58,6 +58,7 @@ class Invocation:
             if self.plan.config.progress_bar:
                 engine.show_progress_bar()
             self.cluster.limit_local_gpus()
+            correct_slurms_states()
         gc.freeze()  # So that each collection need not visit all the libraries again.
 
     def changes(self, name: str) -> Callable[[Wildcards], list[str]]:

@@ -74,6 +74,8 @@ def _typed(value: Any, sources: list[Any], is_untyped: bool) -> Any:
     source = sources[-1]
     if isinstance(value, list) and isinstance(source, list) and len(value) == len(source):
         return [_typed(item, [own], is_untyped) for item, own in zip(value, source, strict=True)]
+    if type(value) is int and isinstance(source, str) and ":" in source:
+        return str(source)  # Snakemake's reader takes 1:00:00 for a number in base 60.
     is_quoted = isinstance(source, ScalarString | TaggedScalar)
     if not (is_untyped and isinstance(value, str)) or (
         is_quoted and not isinstance(source, PlainScalarString)

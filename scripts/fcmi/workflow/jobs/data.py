@@ -7,10 +7,10 @@ from fcmi.data.settings import Embedding, Location, OwnData, PoolSettings
 from fcmi.data.sources import load_pool
 from fcmi.errors import FcmiError
 from fcmi.learners import AnyLearner
+from fcmi.learners.devices import placed
 from fcmi.pretrained.embedding import write_features
 from fcmi.pretrained.models import copy_model
 from fcmi.pretrained.weights import prepare_weights
-from fcmi.runs.devices import placed
 from fcmi.runs.keys import weights_key
 from fcmi.runs.settings import Placement
 

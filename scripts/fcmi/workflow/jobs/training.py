@@ -3,8 +3,11 @@
 import csv
 import json
 import os
+import shutil
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +18,7 @@ from fcmi.data.pool import Label
 from fcmi.data.supersamples import Supersamples
 from fcmi.errors import FcmiError
 from fcmi.files import atomic, read_cache, write_text
+from fcmi.learners.checkpoints import Interrupted
 from fcmi.records import Json, Record
 from fcmi.runs.keys import Training
 from fcmi.runs.replay import Verdict, replay
@@ -77,12 +81,8 @@ def train(
     draw, data = read_cache(masks), Supersamples.of_files([read_cache(supersamples)])
     numbers = range(draw["supersample"][0], draw["supersample"][-1] + 1)
     block = Block(data, numbers, span(runs), draw["mask"][:, np.isin(draw["run"], span(runs))])
-    limit = TimeLimit() if may_requeue and "SLURM_JOB_ID" in os.environ else None
-    log = _Log(f"{job.name} n={data.n} {output.stem}", limit)
-    try:
+    with _logged(f"{job.name} n={data.n} {output.stem}", may_requeue) as log:
         (done,) = ensure_runs(job, [block], log)
-    except _OutOfTimeError:
-        requeue()
     file = done.save_whole()
     assert file
     Receipt(
@@ -101,14 +101,15 @@ def replay_one(
     planned: PlannedTraining,
     placement: Placement,
     settle: bool,
+    may_requeue: bool,
     output: Path,
 ) -> None:
     """Replay a stored run. With `settle`, stale runs are set aside, and their markers removed."""
-    job, data = (
-        _job(planned, True, placement, weights),
-        Supersamples.of_files([read_cache(supersamples)]),
-    )
-    found = replay(job, data, span(numbers))
+    job, scratch = _job(planned, True, placement, weights), output.with_suffix(".runs")
+    data = Supersamples.of_files([read_cache(supersamples)])
+    with _logged(f"{job.name} n={data.n} replay", may_requeue) as log:
+        found = replay(job, data, span(numbers), scratch, log)
+    shutil.rmtree(scratch, ignore_errors=True)
     if found and settle and (message := found.settle(job)):
         print(f"warning: {job.name}, n = {data.n}: {message}")
         for marker in Path("results/trained").glob(f"*/n{data.n}/*.done"):
@@ -135,8 +136,13 @@ def verify(replays: list[Path], table: Path) -> None:
         )
 
 
-class _OutOfTimeError(Exception):
-    """Another run would not finish within the job's time limit."""
+@contextmanager
+def _logged(title: str, may_requeue: bool) -> Iterator[Observer]:
+    """An observer for the block, which ends it before a SLURM job's time is up, to go on later."""
+    try:
+        yield _Log(title, TimeLimit() if may_requeue and "SLURM_JOB_ID" in os.environ else None)
+    except Interrupted:
+        requeue()
 
 
 class _Log(Observer):
@@ -169,8 +175,11 @@ class _Log(Observer):
         self.left -= len(records)
         if not self.left:
             self.bar.close()
-        elif self.limit and not self.limit.allows_another():
-            raise _OutOfTimeError
+        elif self.must_stop():
+            raise Interrupted
+
+    def must_stop(self) -> bool:
+        return bool(self.limit and not self.limit.allows_another())
 
     def warn(self, text: str) -> None:
         print(f"warning: {text}")
