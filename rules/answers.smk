@@ -46,7 +46,7 @@ rule trade_off:
         "../envs/analysis.yaml"
     params:
         *code("jobs/tables.py"),
-        labels=lambda w: get_figure(w).arrangement.labels,
+        labels=lambda w: get_figure(w).facets.labels,
         columns=lambda w: get_figure(w).trade_off,
         run=runner("trade_off"),
     shell:

@@ -23,13 +23,13 @@ from fcmi.redaction import inert, redacted
 from fcmi.workflow import lookups, paths
 from fcmi.workflow.costs import print_plan
 from fcmi.workflow.engine import Engine
-from fcmi.workflow.invocation import Invocation
+from fcmi.workflow.workflow_run import WorkflowRun
 from fcmi.workflow.paths import one_of
 from fcmi.workflow.variants import fingerprints
 
-FCMI = Invocation(ROOT, config, rules, Engine(workflow, logger))
+FCMI = WorkflowRun(ROOT, config, rules, Engine(workflow, logger))
 PLAN, CONFIG, CLUSTER = FCMI.plan, FCMI.plan.config, FCMI.cluster
-code, runner, changes, section = PLAN.findings.code, FCMI.runner, FCMI.changes, FCMI.section
+code, runner, changes, section = PLAN.plan_cache.code, FCMI.runner, FCMI.changes, FCMI.section
 
 CONSTRAINTS = {
     "key": "[0-9a-f]{16}",

@@ -19,7 +19,7 @@ rule series:
         "../envs/analysis.yaml"
     params:
         *code("jobs/tables.py"),
-        labels=lambda w: get_figure(w).arrangement.labels,
+        labels=lambda w: get_figure(w).facets.labels,
         selection=lambda w: get_figure(w).selection.plain(),
         run=runner("series"),
     shell:
@@ -92,7 +92,7 @@ rule compared_series:
         "../envs/analysis.yaml"
     params:
         *code("jobs/tables.py", ROOT / "config/published.csv"),
-        labels=lambda w: get_figure(w).arrangement.labels,
+        labels=lambda w: get_figure(w).facets.labels,
         selection=lambda w: get_figure(w).selection.plain(),
         run=runner("compared_series", published=str(ROOT / "config/published.csv")),
     shell:

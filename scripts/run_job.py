@@ -34,7 +34,7 @@ def main(arguments: list[str]) -> None:
     if given.get("keep") or (paths.is_keyed(output) and not is_draw and is_usable(Path(output))):
         return
     if not is_draw:
-        _clear_the_way(output, settings["outputs"])
+        _set_aside_foreign_outputs(output, settings["outputs"])
     dependencies = _call(flags.pop("function"), given, flags) or {}
     if files := settings["files"]:
         checksums = checksums_of(files)
@@ -43,7 +43,7 @@ def main(arguments: list[str]) -> None:
         )
 
 
-def _clear_the_way(first: str, others: list[str]) -> None:
+def _set_aside_foreign_outputs(first: str, others: list[str]) -> None:
     """Set aside the outputs that exist, unless a receipt says that a job has made them."""
     if first and not Receipt.path(first).exists():
         found = [Path(file) for file in (first, *others) if Path(file).exists()]

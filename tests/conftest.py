@@ -74,8 +74,8 @@ def plan(project, monkeypatch):
     """Plans a config in the project's folder."""
     monkeypatch.chdir(project.folder)
 
-    def make(findings=None, **given):
-        return Plan(ROOT / "config", DEFAULTS | given, findings)
+    def make(plan_cache=None, **given):
+        return Plan(ROOT / "config", DEFAULTS | given, plan_cache)
 
     return make
 

@@ -20,7 +20,7 @@ SNAKEMAKE = """
     snakemake_executor_plugin_slurm_jobstep argparse_dataclass platformdirs
     pydantic.type_adapter ruamel.yaml tabulate tqdm.auto filelock numpy.random scipy.special
     graphlib packaging.version safetensors netCDF4
-    fcmi.workflow.invocation fcmi.workflow.lookups fcmi.workflow.costs fcmi.cli
+    fcmi.workflow.workflow_run fcmi.workflow.lookups fcmi.workflow.costs fcmi.cli
 """
 ANALYSIS = """
     pydantic.type_adapter tabulate tqdm.auto filelock xarray netCDF4 pyarrow.parquet pyarrow.compute
@@ -122,7 +122,7 @@ def prepare(name):
     if name == "snakemake":  # These fill caches.
         from snakemake.cli import get_argument_parser
 
-        from fcmi.workflow.cache import Findings
+        from fcmi.workflow.cache import PlanCache
         from fcmi.workflow.loading import read_yaml
         from fcmi.workflow.plan import Plan
 
@@ -130,7 +130,7 @@ def prepare(name):
         config = Path(SCRIPTS).with_name("config")
         Plan(config, read_yaml(config / "config.yaml"))
         for job in ("store", "estimates", "tables", "figures", "report", "tracing"):
-            Findings().code(f"jobs/{job}.py")
+            PlanCache().code(f"jobs/{job}.py")
     sys.path.remove(SCRIPTS)
     gc.freeze()  # A collection would touch, and so copy, every inherited page.
 

@@ -26,7 +26,7 @@ assert megabytes < MOST_MEGABYTES
 with tempfile.TemporaryDirectory() as folder:
     os.chdir(folder)
     example = {}
-    exec(re.search(r"```python\n(.*?)```", README, re.S)[1], example)
+    exec("".join(re.findall(r"```python\n(.*?)```", README, re.S)), example)
     x, y, store = example["x"], example["y"], example["store"]
     fcmi.plot(fcmi.bounds(store))
     plt.savefig("bounds.png")

@@ -61,10 +61,10 @@ class Project:
         np.savez(self / "toy.npz", x=x, y=y)
         (self / "learner.py").write_text(LEARNER)
         if SHARED in os.environ:  # They lie under keys, and most are fingerprints of fcmi's code.
-            findings = (self / paths.FINDING).parent
-            findings.parent.mkdir(parents=True, exist_ok=True)
-            (shared := Path(os.environ[SHARED], "findings")).mkdir(exist_ok=True)
-            findings.symlink_to(shared)
+            plan_cache = (self / paths.PLAN_CACHE).parent
+            plan_cache.parent.mkdir(parents=True, exist_ok=True)
+            (shared := Path(os.environ[SHARED], "plan_cache")).mkdir(exist_ok=True)
+            plan_cache.symlink_to(shared)
 
     def __truediv__(self, name):
         return self.folder / name

@@ -8,6 +8,8 @@
 >>> table = fcmi.bounds(store).set_index(["bound", "scope"]).value
 >>> bool(table["gap", "conditional"] < table["fcmi", "conditional"] < 1)
 True
+
+The examples of the other functions go on from that of `measure`, with its `x`, `y` and `store`.
 """
 
 import os

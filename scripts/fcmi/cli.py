@@ -35,7 +35,7 @@ def main() -> None:
             _check_before_snakemake(flags)
             _plan(flags)
         else:
-            arguments = _parser().parse_args()
+            arguments = parser().parse_args()
             arguments.action(arguments)
 
 
@@ -102,20 +102,27 @@ def snakemake_command(arguments: list[str]) -> list[str]:
     return command
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
         prog="fcmi", description="Generalization bounds and membership audits from predictions."
     )
-    parser.add_argument("--version", action="version", version=f"fcmi {fcmi.__version__}")
-    commands = parser.add_subparsers(title="commands", required=True)
-    commands.add_parser("run", help="run the workflow in this folder; arguments go to Snakemake")
+    top.add_argument("--version", action="version", version=f"fcmi {fcmi.__version__}")
+    commands = top.add_subparsers(title="commands", required=True)
+    commands.add_parser(
+        "run",
+        help="run the workflow in this folder. Its arguments are Snakemake's, with the targets "
+        "first. A bare --cores means all, and --profile slurm is the packaged profile",
+    )
     commands.add_parser(
         "plan",
-        help="print the runs done and left for some targets, with GPU and CPU hours",
+        help="print the runs done and left for some targets, with the GPU and CPU hours left. "
+        "On a login node with no GPU, add --config device=cuda",
         usage="fcmi plan [TARGET ...] [--configfile FILE] [--config KEY=VALUE ...]",
     )
 
-    summary = commands.add_parser("summary", help="print the gap and the bound to quote")
+    summary = commands.add_parser(
+        "summary", help="print the errors, the guarantee, the gap and the bound to quote"
+    )
     summary.add_argument("store", type=Path, metavar="STORE.nc")
     summary.set_defaults(action=_summary)
 
@@ -142,11 +149,24 @@ def _parser() -> argparse.ArgumentParser:
         "study", type=Path, metavar="STUDY", help="a store, or another tool's folder"
     )
     _add_attack_flags(audit)
-    audit.add_argument("--members-score-lower", action="store_true", help="accept that they do")
-    audit.add_argument("--delta", type=float, default=0.0, help="of epsilon; default: 0")
-    audit.add_argument("--epoch", type=int, help="default: the last")
-    audit.add_argument("--examples", type=Path, metavar="FILE.csv", help="save each one's risk")
-    audit.add_argument("--figure", type=Path, metavar="FILE.pdf", help="save the ROC curve")
+    audit.add_argument(
+        "--members-score-lower",
+        action="store_true",
+        help="accept a study whose members score lower than the other examples",
+    )
+    audit.add_argument(
+        "--delta", type=float, default=0.0, help="the delta of the bound on epsilon; default: 0"
+    )
+    audit.add_argument("--epoch", type=int, help="the epoch to audit; default: the last")
+    audit.add_argument(
+        "--examples",
+        type=Path,
+        metavar="FILE.csv",
+        help="save each example's risk and memorisation",
+    )
+    audit.add_argument(
+        "--figure", type=Path, metavar="FILE.pdf", help="save the ROC curve; also as .png or .svg"
+    )
     audit.set_defaults(action=_audit)
 
     report = commands.add_parser("report", help="write one HTML page to hand over")
@@ -155,19 +175,42 @@ def _parser() -> argparse.ArgumentParser:
     _add_subgroup_flags(report)
     _add_attack_flags(report)
     report.add_argument("--title", default="Model report", help="the page's heading")
-    report.add_argument("--exposed", type=int, default=0, help="list so many examples; default: 0")
-    report.add_argument("--delta", type=float, default=0.0, help="of epsilon; default: 0")
+    report.add_argument(
+        "--exposed",
+        type=int,
+        default=0,
+        help="list so many of the most exposed examples; default: 0",
+    )
+    report.add_argument(
+        "--delta", type=float, default=0.0, help="the delta of the bound on epsilon; default: 0"
+    )
     report.set_defaults(action=_report)
 
     bounds = commands.add_parser("bounds", help="print the bounds table of a store")
     bounds.add_argument("store", type=Path, metavar="STORE.nc")
     form = bounds.add_mutually_exclusive_group()
-    form.add_argument("--csv", action="store_true", help="CSV; the notes go to standard error")
-    form.add_argument("--latex", nargs="*", metavar="CURVE", help="a LaTeX table of these curves")
-    bounds.add_argument("--corrected", action="store_true", help="without the bias of few masks")
-    bounds.add_argument("--own", nargs="+", default=[], metavar="FILE.py:NAME", help="your bounds")
+    form.add_argument(
+        "--csv", action="store_true", help="print CSV; the notes go to standard error"
+    )
+    form.add_argument(
+        "--latex",
+        nargs="*",
+        metavar="CURVE",
+        help="print a LaTeX table of these curves, such as gap fast_rate:pooled",
+    )
+    bounds.add_argument(
+        "--corrected", action="store_true", help="remove most of the bias of few masks"
+    )
+    bounds.add_argument(
+        "--own", nargs="+", default=[], metavar="FILE.py:NAME", help="add your own bounds"
+    )
     bounds.add_argument("--only", nargs="+", metavar="BOUND", help="only these rows")
-    bounds.add_argument("--gamma", type=float, default=1.0, help="of variance and sharpness")
+    bounds.add_argument(
+        "--gamma",
+        type=float,
+        default=1.0,
+        help="the constant of the bounds variance and sharpness, in (0, 1]",
+    )
     bounds.set_defaults(action=_bounds)
 
     draw = commands.add_parser("draw", help="write supersamples and masks, to train elsewhere")
@@ -179,32 +222,59 @@ def _parser() -> argparse.ArgumentParser:
     draw.add_argument("--group", help="the column or array that names each row's group")
     draw.add_argument("--header", metavar="LINE", help="the line of a table's header, or false")
     draw.add_argument("--n", type=int, required=True, help="the size of a training set")
-    for flag, default in (("--supersamples", 5), ("--masks", 30), ("--seed", 0)):
-        draw.add_argument(flag, type=int, default=default, help=f"default: {default}")
+    draw.add_argument("--supersamples", type=int, default=5, help="how many to draw; default: 5")
+    draw.add_argument("--masks", type=int, default=30, help="how many for each; default: 30")
+    draw.add_argument("--seed", type=int, default=0, help="decides the draws; default: 0")
     draw.set_defaults(action=_draw)
-    return parser
+    return top
 
 
 def _add_subgroup_flags(command: argparse.ArgumentParser) -> None:
-    command.add_argument("--by", metavar="NAME", help="default: label")
-    command.add_argument("--data", help="the table or NPZ file that holds --by")
+    command.add_argument(
+        "--by",
+        metavar="NAME",
+        help="a variable of the store, or a column or array of --data; default: label",
+    )
+    command.add_argument(
+        "--data",
+        help="the table or NPZ file that the store came from, with the same rows in the same order",
+    )
     command.add_argument("--group", help="its column that names each row's group")
     command.add_argument("--header", metavar="LINE", help="its header's line, or false")
 
 
 def _add_attack_flags(command: argparse.ArgumentParser) -> None:
-    command.add_argument("--attack", default="learned", help="or threshold, lira, base, ...")
-    command.add_argument("--target", type=Path, metavar="FILE.npy", help="one model's scores")
-    command.add_argument("--members", type=Path, metavar="FILE.npy", help="what it trained on")
+    command.add_argument(
+        "--attack",
+        default="learned",
+        help="learned, the default, or threshold, lira, lira_fixed, base, base_tempered or rmia",
+    )
+    command.add_argument(
+        "--target",
+        type=Path,
+        metavar="FILE.npy",
+        help="audit one model: its score or its probabilities for each row",
+    )
+    command.add_argument(
+        "--members", type=Path, metavar="FILE.npy", help="whether that model trained on each row"
+    )
     command.add_argument(
         "--signal",
         choices=["logit", "probability", "loss"],
         default="logit",
-        help="what --target holds",
+        help="what one number a row in --target is. With no target, loss attacks the losses",
     )
-    command.add_argument("--returns", choices=["logits", "probabilities"], help="in its columns")
-    command.add_argument("--classes", nargs="+", metavar="LABEL", help="their order")
-    command.add_argument("--other-learner", action="store_true", help="the store is of one")
+    command.add_argument(
+        "--returns", choices=["logits", "probabilities"], help="what the columns of --target are"
+    )
+    command.add_argument(
+        "--classes", nargs="+", metavar="LABEL", help="the labels of those columns, in their order"
+    )
+    command.add_argument(
+        "--other-learner",
+        action="store_true",
+        help="accept a target that is unlike the store's runs",
+    )
 
 
 def _summary(arguments: argparse.Namespace) -> None:

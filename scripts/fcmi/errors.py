@@ -22,7 +22,13 @@ INSTALLED_BY = {
 
 
 class FcmiError(ValueError):
-    """A fault in a user's data, settings or learner. The message names it and its cause."""
+    """A fault in a user's data, settings or learner. The message names it and its cause.
+
+    Example:
+        >>> fcmi.draw(y, n=100)
+        Traceback (most recent call last):
+        fcmi.errors.FcmiError: n = 100 needs 200 examples, but the pool has 178
+    """
 
     def __init__(self, message: str = "") -> None:
         super().__init__(" ".join(line.strip() for line in str(message).splitlines()))

@@ -18,11 +18,11 @@ from fcmi.data.settings import Location
 from fcmi.data.supersamples import Supersamples
 from fcmi.errors import PACKAGE, described
 from fcmi.learners.usercode import pinned
-from fcmi.preparation import Prepared
+from fcmi.preparation import CheckedCall
 from fcmi.pretrained.weights import prepare_weights
 from fcmi.runs.files import BlockRuns
 from fcmi.runs.keys import Training
-from fcmi.runs.objects import LiveCode, pickled, unpickled
+from fcmi.runs.objects import InMemoryCode, pickled, unpickled
 from fcmi.runs.replay import replay
 from fcmi.runs.scoring import Scorer
 from fcmi.runs.train import Block, Job, Observer, ensure_runs, riskiest_run
@@ -33,7 +33,7 @@ MASKS_PER_TASK = 10
 
 
 def train(
-    prepared: Prepared, key: str, samples: list[Supersamples], masks: list[np.ndarray]
+    prepared: CheckedCall, key: str, samples: list[Supersamples], masks: list[np.ndarray]
 ) -> tuple[Training, list[np.ndarray]]:
     """What was trained, and a record for each run. `masks` has (run, pair) for each of `samples`.
 
@@ -82,13 +82,16 @@ class _Observer(Observer):
 
 def _runs(
     job: Job,
-    prepared: Prepared,
+    prepared: CheckedCall,
     samples: list[Supersamples],
     masks: list[np.ndarray],
     observer: Observer,
 ) -> list[BlockRuns]:
     """All the runs of a call. With a cache, their key also covers the learner's live objects."""
-    settings, live = prepared.settings, LiveCode(prepared.objects, job.code) if job.root else None
+    settings, live = (
+        prepared.settings,
+        InMemoryCode(prepared.objects, job.code) if job.root else None,
+    )
     if live and live.objects:
         training = replace(job.training, code=f"{job.training.code} {live.identity}")
         job = replace(job, training=training)
@@ -141,7 +144,7 @@ def _with_weights(job: Job) -> Iterator[Job]:
         yield replace(job, weights=file)
 
 
-def _payload(job: Job, live: LiveCode | None, observer: Observer) -> bytes | None:
+def _payload(job: Job, live: InMemoryCode | None, observer: Observer) -> bytes | None:
     try:
         return pickled(job, live.modules if live else ())
     except Exception as error:

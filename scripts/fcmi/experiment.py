@@ -101,6 +101,18 @@ def measure(
         progress: Whether to show a progress bar.
         allow_copies: Accept continuous data in which most rows have an exact copy.
         verify: Before cached runs are reused, train one of them again and compare its outputs.
+
+    Returns:
+        The store: an xarray Dataset with each run's mask and predictions.
+
+    Example:
+        >>> import fcmi
+        >>> from sklearn.datasets import load_wine
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> x, y = load_wine(return_X_y=True)
+        >>> store = fcmi.measure(DecisionTreeClassifier(), x, y, n=80, masks=16, scores=True)
+        >>> dict(store["prediction"].sizes)
+        {'supersample': 5, 'run': 16, 'pair': 80, 'side': 2}
     """
     given: Json = {"n": n, "supersamples": supersamples, "masks": masks, "seed": seed}
     given |= {"seeding": seeding, "device": device, "jobs": jobs, "as_frame": as_frame}
@@ -138,10 +150,24 @@ def measure(
 def draw(
     y: Any, *, n: int, supersamples: int = 5, masks: int = 30, seed: int = 0, groups: Any = None
 ) -> xr.Dataset:
-    """Supersamples and masks for training elsewhere: a store that lacks only `prediction`.
+    """Draw supersamples and masks, for runs that you train yourself.
 
-    `y` holds the pool's labels. Given just the pool's size, the store has no `label`. With `groups`
-    it has `group` in its place, and lacks `loss`: the mean over each group's rows.
+    Args:
+        y: The labels of the pool. Or its size, and you then add `label` or `loss` to the store.
+        n: The size of a training set.
+        supersamples: How many times to draw n pairs.
+        masks: How many runs each supersample will have.
+        seed: Decides the supersamples, the masks and the seed that is suggested for each run.
+        groups: The group of each row. You then add `loss`: the mean over each group's rows.
+
+    Returns:
+        A store that lacks only `prediction`. `example` has the two rows of each pair, and `mask`
+        the side that each run trains on.
+
+    Example:
+        >>> draws = fcmi.draw(y, n=40, supersamples=1, masks=8)
+        >>> draws["example"].shape, draws["mask"].shape
+        ((1, 40, 2), (1, 8, 40))
     """
     sizes = validated(Sample, {"n": n, "supersamples": supersamples, "masks": masks, "seed": seed})
     check_store_size(sizes.supersamples, sizes.masks, sizes.n, None)
@@ -177,7 +203,7 @@ def embed(
     device: str = "auto",
     progress: bool = True,
 ) -> np.ndarray:
-    """The features (row, feature) of images or text, for any learner to train on.
+    """Turn images or text into features with a frozen model, for any learner to train on.
 
     Args:
         x: Strings, or images (row, channel, height, width) as bytes or as floats from 0 to 1.
@@ -188,6 +214,15 @@ def embed(
         prompt: What is put before each text, in place of the model's default prompt.
         device: "auto", "cpu" or "cuda".
         progress: Whether to show a progress bar.
+
+    Returns:
+        An array (row, feature).
+
+    Example:
+        >>> model = "hf:sentence-transformers/all-MiniLM-L6-v2"
+        >>> features = fcmi.embed(["A dry wine", "A sweet one"], model)
+        >>> features.shape
+        (2, 384)
     """
     given = {"model": os.fspath(model), "size": size, "pooling": pooling, "prompt": prompt}
     embedding = validated(Embedding, given)

@@ -9,6 +9,7 @@ import numpy as np
 
 from fcmi.outputs import LABELS, OUTPUTS, PROBABILITIES, ROW_LOSSES, VALUES, Output
 from fcmi.records import Before, Limits, Params, Positive, Record, Reference
+from fcmi.redaction import bare_name
 
 METRICS = re.compile(
     r"sklearn\.metrics\..*|(f1|fbeta|(roc_|pr_)?auc|auroc|(average_)?precision|recall|r2|rmse|jaccard"
@@ -62,13 +63,20 @@ class LossSettings(Record):
     """A loss by `name`, or the user's own `function(predictions, y, **params)`."""
 
     name: Literal[*LOSSES] | None = None  # type: ignore[valid-type]
+    """A built-in loss."""
     scale: Positive | None = None
+    """The loss that counts as 1. Larger ones are cut off."""
     range: Annotated[tuple[float, ...], Limits(min_length=2, max_length=2)] | None = None
-    """The returned losses that count as 0 and as 1."""
+    """For `returned`: the losses that count as 0 and as 1."""
     function: Reference | None = None
+    """Your own `f(predictions, y, **params)`, which returns each row's loss: from 0 to 1, unless it
+    has a `scale`."""
     output: Literal["labels", "probabilities", "values"] | None = None
-    """What the user's function takes as predictions."""
+    """What your function gets. By default `labels`: your own, as predictions and as y. Or
+    `probabilities` (row, class), with class indices as y. Or real `values`, shaped as y, which may
+    have several columns."""
     params: Params | None = None
+    """Further arguments of your function."""
 
     def __post_init__(self) -> None:
         if self.range and (self.name != "returned" or self.scale):
@@ -110,9 +118,7 @@ def loss_label(settings: Any, is_stored: bool = True) -> str:
     'absolute loss / 150'
     """
     settings = settings if isinstance(settings, dict) else {}
-    name = (
-        settings.get("name") or str(settings.get("function", "")).replace(":", ".").split(".")[-1]
-    )
+    name = settings.get("name") or bare_name(settings.get("function", ""))
     if name == "zero_one" or not is_stored:
         return "0-1 loss"
     name = {"brier": "Brier", "cross_entropy": "cross-entropy", "<lambda>": "own"}.get(name, name)

@@ -21,7 +21,7 @@ from fcmi.errors import FcmiError, about
 from fcmi.estimation.caveats import copies_note
 from fcmi.execution import train
 from fcmi.learners.sklearn_api import comes_from, is_estimator, is_frozen, is_regressor, parts_of
-from fcmi.preparation import Prepared, prepare
+from fcmi.preparation import CheckedCall, prepare
 from fcmi.records import Json
 from fcmi.runs.scoring import Scorer
 from fcmi.validation import type_checked
@@ -87,18 +87,16 @@ def audit_model(
         seed, cache, jobs, device, progress, allow_copies, verify: As for `measure`.
 
     Returns:
-        The audit. It prints as a few lines, and `fcmi.report` makes a page of it.
+        A `ModelAudit`. It prints as a few lines, and `fcmi.report` makes a page of it.
 
-    >>> import fcmi
-    >>> from sklearn.datasets import load_wine
-    >>> from sklearn.ensemble import ExtraTreesClassifier
-    >>> from sklearn.model_selection import train_test_split
-    >>> x, y = load_wine(return_X_y=True)
-    >>> x_train, x_test, y_train, y_test = train_test_split(x, y, random_state=0)
-    >>> model = ExtraTreesClassifier(10, random_state=0).fit(x_train, y_train)
-    >>> result = fcmi.audit_model(model, x_train, y_train, x_test, y_test)
-    >>> result.test_error < 0.1, result.beats_guessing
-    (True, True)
+    Example:
+        >>> from sklearn.ensemble import ExtraTreesClassifier
+        >>> from sklearn.model_selection import train_test_split
+        >>> x_train, x_test, y_train, y_test = train_test_split(x, y, random_state=0)
+        >>> model = ExtraTreesClassifier(10, random_state=0).fit(x_train, y_train)
+        >>> result = fcmi.audit_model(model, x_train, y_train, x_test, y_test)
+        >>> result.test_error < 0.1, result.beats_guessing
+        (True, True)
     """
     if not is_model(model):
         raise FcmiError(
@@ -231,7 +229,7 @@ def _subgroups(given: Any, values: np.ndarray, pool: Pool, order: np.ndarray) ->
     return replace(by_row, codes=codes[order])
 
 
-def _rows(prepared: Prepared, by_row: Json, sample: Supersamples) -> Rows:
+def _rows(prepared: CheckedCall, by_row: Json, sample: Supersamples) -> Rows:
     """The rows as they were given, and the form in which the references will get them."""
     pool, loss = prepared.pool, prepared.loss
     form = prepared.job("").runner().form(sample)["inputs"]
@@ -240,7 +238,7 @@ def _rows(prepared: Prepared, by_row: Json, sample: Supersamples) -> Rows:
     return Rows(by_row["x"], by_row["y"], y, classes, bool(classes), loss.name, learner, form)
 
 
-def _references(prepared: Prepared, sample: Supersamples, members: np.ndarray) -> ScoredRuns:
+def _references(prepared: CheckedCall, sample: Supersamples, members: np.ndarray) -> ScoredRuns:
     """Train them, each on as many examples as the model's `members` are.
 
     If membership clearly depends on the class, they match it class by class. If the model has

@@ -67,7 +67,7 @@ class Measurement(Sample):
 
 
 @dataclass(frozen=True)
-class Prepared:
+class CheckedCall:
     """A learner, a loss and a pool that fit each other."""
 
     settings: Measurement
@@ -103,7 +103,7 @@ class Prepared:
         )
 
 
-def prepare(learner: Any, loss: Any, by_row: Json, cache: Any, given: Json) -> Prepared:
+def prepare(learner: Any, loss: Any, by_row: Json, cache: Any, given: Json) -> CheckedCall:
     """`by_row` holds x, y, groups and sample_weight, and `given` the rest of a `Measurement`."""
     named, objects = split_learner(learner)
     x, y = inputs_and_labels(by_row["x"], by_row["y"])
@@ -131,7 +131,7 @@ def prepare(learner: Any, loss: Any, by_row: Json, cache: Any, given: Json) -> P
     }
     if not settings.allow_copies:
         refuse_copies(pool)
-    return Prepared(
+    return CheckedCall(
         settings=settings,
         learner=learner,
         loss=loss,

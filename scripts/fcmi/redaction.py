@@ -121,6 +121,11 @@ def inert(lookup: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return param
 
 
+def bare_name(reference: Any) -> str:
+    """The last part of a name of code, such as `net` of `models/mine.py:net`."""
+    return re.split(r"[.:/\\]", str(reference))[-1]
+
+
 def is_plain(text: str) -> bool:
     return len(text) <= MOST_CHARACTERS and len(text.split()) <= MOST_WORDS
 

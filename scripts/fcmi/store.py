@@ -56,7 +56,17 @@ def new_store(**variables: ArrayLike | None) -> xr.Dataset:
 
 
 def write_store(store: xr.Dataset, path: str | Path) -> None:
-    """Attributes that netCDF has no type for, such as True or a mapping, are written as JSON."""
+    """Write a store to a compressed netCDF file. The file appears only once it is whole.
+
+    Args:
+        store: The store. An attribute that netCDF has no type for, such as True, becomes JSON.
+        path: The file, which is replaced if it exists.
+
+    Example:
+        >>> fcmi.write_store(store.assign_attrs(author="Ada"), "wine.nc")
+        >>> fcmi.read_store("wine.nc").author
+        'Ada'
+    """
     _check_type(store)
     # An encoding that was read from a file would cut longer texts to that file's width.
     store, path = store.drop_encoding().copy(), _as_path(path)
@@ -102,7 +112,19 @@ def _check_type(store: Any) -> None:
 
 
 def read_store(path: str | Path) -> xr.Dataset:
-    """Load and check a store. The result is as `checked` returns it."""
+    """Read a store from a netCDF file, and check that it is valid.
+
+    Args:
+        path: The file.
+
+    Returns:
+        The store, with its dimensions in the standard order.
+
+    Example:
+        >>> fcmi.write_store(store, "wine.nc")
+        >>> fcmi.read_store("wine.nc").equals(store)
+        True
+    """
     path = _as_path(path)
     try:
         with xr.open_dataset(path, engine="netcdf4", decode_times=False) as opened:

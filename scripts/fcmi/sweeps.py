@@ -32,8 +32,12 @@ class Sweep(Record):
     """Several values for one setting. Several sweeps make a grid."""
 
     setting: Annotated[str, Limits(pattern=rf"^({'|'.join(WHOLE)})(\.\w+)*$")]
+    """A path of keys that starts with `data`, `learner` or `loss`, such as
+    `learner.params.max_depth`."""
     values: Annotated[tuple[Any, ...], *ONE_OR_MORE, Before(with_keys_restored), After(distinct)]
+    """Its values. For a whole `data`, `learner` or `loss`, they may be a mapping from names."""
     names: Texts | None = None
+    """A label for each value, in tables and figures."""
 
     def __post_init__(self) -> None:
         if self.names and len(self.names) != len(self.values):

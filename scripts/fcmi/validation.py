@@ -3,9 +3,11 @@
 Each error names the faulty key or argument.
 """
 
+import ast
 import inspect
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, wraps
+from itertools import pairwise
 from typing import Any, ParamSpec, TypeVar, get_args, get_origin
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -29,7 +31,19 @@ def validated(record: type[Checked], values: Any, *where: str) -> Checked:
 
 
 def json_schema(record: type[Record]) -> Json:
-    return _adapter(record).json_schema()
+    """The schema of a record, in which each key is described by the docstring under its field."""
+    schema, records = _adapter(record).json_schema(), [Record]
+    for each in records:
+        records += each.__subclasses__()
+    by_name = {each.__name__: each for each in records}
+    for part in (schema, *schema["$defs"].values()):
+        for kind in reversed(by_name[part["title"]].__mro__[:-2]):
+            body = ast.parse(inspect.getsource(kind)).body[0].body  # type: ignore[attr-defined]
+            for key, below in pairwise(body):
+                if isinstance(key, ast.AnnAssign) and isinstance(below, ast.Expr):
+                    text = " ".join(ast.literal_eval(below.value).split())
+                    part["properties"].get(ast.unparse(key.target), {})["description"] = text
+    return schema
 
 
 _adapter: Any = cache(TypeAdapter)  # A sweep checks an experiment once for each of its values.

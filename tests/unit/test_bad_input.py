@@ -19,7 +19,7 @@ from fcmi.errors import FcmiError
 from fcmi.learners.torch import ModuleSettings
 from fcmi.losses import LossSettings
 from fcmi.workflow import config
-from fcmi.workflow.cache import Findings
+from fcmi.workflow.cache import PlanCache
 from project import TOY, toy_data
 from samples import own_pool, random_store
 
@@ -199,9 +199,9 @@ MEANINGFUL_SETTINGS = {
 )
 def test_every_key_of_a_config(plan, folder, record, place):
     def planned(change):
-        return plan(findings=findings, **place(change)).offline_figures
+        return plan(plan_cache=plan_cache, **place(change)).offline_figures
 
-    findings, allowed, found = Findings(), {}, {}
+    plan_cache, allowed, found = PlanCache(), {}, {}
     planned({})
     for setting in fields(record):
         key = setting.name

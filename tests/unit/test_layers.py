@@ -44,7 +44,7 @@ LIBRARY = {
 }
 WORKFLOW = """
     paths engine cache receipts superseded jobs config loading variants points stored
-    arrangement figure_checks figures plan costs lookups cluster commands staleness invocation
+    facets figure_checks figures plan costs lookups cluster commands staleness workflow_run
 """.split()  # noqa: SIM905
 """Each part of the workflow may import the library, the command and the parts before it."""
 MAY_IMPORT = {**LIBRARY, "cli": set(LIBRARY)} | {
@@ -58,7 +58,7 @@ MAY_NOT_NAME = {
     "cli": set(),
     "workflow.engine": set(),
     "workflow.staleness": set(),
-    "workflow.invocation": set(),
+    "workflow.workflow_run": set(),
 }
 STORE = str(ROOT / "tests/data/format1.nc")
 

@@ -1,4 +1,4 @@
-"""Runs every block of docs/tutorial.md, and checks what the text promises."""
+"""Runs the tutorial and the guides that go on from it, and checks what their text promises."""
 
 import os
 import re
@@ -14,7 +14,13 @@ from project import ROOT, run
 from samples import values
 
 BLOCK = re.compile(r"(?:Save this as `(\S+)`:\n\n)?```(\w+)\n(.*?)```", re.S)
-PLAIN, PRETRAINED = (ROOT / "docs/tutorial.md").read_text().split("## Pretrained models")
+GUIDES = "audit-a-model new-bound compare-learners tables-text-groups train-elsewhere"
+PAGES = ["tutorial", *(f"guides/{name}" for name in GUIDES.split())]
+PLAIN = "".join((ROOT / f"docs/{page}.md").read_text() for page in PAGES)
+PLAIN = re.sub(
+    r"## Draw the figures in Python.*?```\n", "", PLAIN, flags=re.S
+)  # A unit test has it.
+PRETRAINED = (ROOT / "docs/guides/pretrained.md").read_text()
 STUDY_FILES = "results/studies/grid.csv", "figures/choice.csv"
 QUOTED = "corrected:fast_rate:conditional"
 SUFFIXES = {"bash": "sh", "python": "py"}
@@ -33,10 +39,11 @@ SMALLER = {
 }
 """With FCMI_TEST_WHOLE=1, as in .ci/run, the blocks run just as they are written."""
 RELEASED_BLOCKS = """
-    73222a64e6bab662 407a1b0a5c975cc1 4258c69724a47919 883583043a347832 1390b6a23d9dab60
-    149f11c6957f7bfb fe9aa836d30a4d19 ab5717118b7c9ac1 0da192d45e90d66d 6a01364e4a8da7bb
-    cb24d19ba18a4dc3 057a7672ca63ec34 735380e98555833c 7af868e779f987e9 871999b3cb9b6a2c
-    5f34daec7453358f 05d59f1fe4c174d8
+    73222a64e6bab662 407a1b0a5c975cc1 4258c69724a47919 883583043a347832 b07381f3345103bb
+    694d46ac78a98bde b6995c3be5d0da04 2d3887dd550e87a3 ccc87f6ebc99044d 1390b6a23d9dab60
+    149f11c6957f7bfb fe9aa836d30a4d19 270209c8e1e2691e 7b109ac09bc8e6de 481bae625a791de8
+    ab5717118b7c9ac1 0da192d45e90d66d 6a01364e4a8da7bb cb24d19ba18a4dc3 057a7672ca63ec34
+    735380e98555833c 7af868e779f987e9 871999b3cb9b6a2c 5f34daec7453358f 05d59f1fe4c174d8
 """
 
 
@@ -56,9 +63,14 @@ def run_blocks(blocks, folder):
 
 
 def test_every_block_of_the_released_tutorial_is_still_run_unchanged():
-    """So the other tests here show that it works as it did in fcmi 1.1."""
-    present = iter(digest(block) for block in BLOCK.findall(PLAIN + PRETRAINED))
+    """So the other tests here show that it works as it did in fcmi 2.0."""
+    present = {digest(block) for block in BLOCK.findall(PLAIN + PRETRAINED)}
     assert [block for block in RELEASED_BLOCKS.split() if block not in present] == []
+
+
+def test_no_guide_is_left_untested():
+    others = {"pretrained", "audit-training"}
+    assert {page.stem for page in ROOT.glob("docs/guides/*.md")} == {*GUIDES.split(), *others}
 
 
 def test_the_recipes_for_pretrained_models(hub, tmp_path):
@@ -88,7 +100,7 @@ def test_the_tutorial(tmp_path):
         new.index.tolist() == [75, 250, 1000, 4000]
         and (new["gap"] < new["pair_gaps:conditional"]).all()
     )
-    assert "About one given model" in (tmp_path / "report.html").read_text()
+    assert "About one trained model" in (tmp_path / "report.html").read_text()
     if shutil.which("pdflatex"):
         source = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{figures/new}"
         run(["pdflatex", "-halt-on-error", source + r"\end{document}"], tmp_path)

@@ -81,6 +81,9 @@ def report(
             By default the page names none.
         delta, attack, target, members, x, y, groups, signal, returns, classes, other_learner: With
             a store, as for `fcmi.audit`. With a `target`, the page is about that model.
+
+    Example:
+        >>> fcmi.report(store, "report.html", title="Trees on wines")
     """
     if (file := users_path(path)).suffix.lower() != ".html":
         raise FcmiError(f"path: a report is a web page, so {file.name} must end in .html")

@@ -41,6 +41,12 @@ def study(stores: Any, names: str | list[str] = "name", *, delta: float = 0.0) -
         tpr_01, nats, epsilon, mu and epsilon_gaussian; baseline, balanced_error and
         balanced_baseline; and note, with all that `summary` and `audit` note. Those that have a 95%
         interval are followed by its `_low` and `_high`.
+
+    Example:
+        >>> stumps = fcmi.measure(DecisionTreeClassifier(max_depth=1), x, y, n=80, masks=16)
+        >>> table = fcmi.study({"tree": store, "stump": stumps}, "learner")
+        >>> table.nsmallest(1, "test_error")["learner"].tolist()
+        ['tree']
     """
     if not 0 <= delta < 1:
         raise FcmiError(f"delta must be from 0 to below 1, not {delta}")

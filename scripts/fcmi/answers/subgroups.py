@@ -66,6 +66,11 @@ def subgroups(
         The subgroup's value, and the columns examples, train_error, test_error, gap and bound, the
         last four each with `_low` and `_high`, and then floor, note and bound_estimator. With
         scores, auc and tpr_1 follow, likewise. For a `target`, the only figures are those two.
+
+    Example:
+        >>> table = fcmi.subgroups(store, by=x[:, 0] > 13)
+        >>> table["subgroup"].tolist()
+        [False, True]
     """
     store = last_epoch(checked_for_bounds(dataset))
     divided, model = subgroups_of(store, by), GivenModel(target, returns, classes, signal)
@@ -101,7 +106,8 @@ def subgroup_table(
         table["note"] = [
             *map(joined_notes, table["note"], np.where(table["tpr_1"].isna(), NO_RATE, "").tolist())
         ]
-    table["note"] = [joined_notes(note, *data_notes(store)) for note in table["note"]]
+    caveats = data_notes(store)
+    table["note"] = [joined_notes(note, *caveats) for note in table["note"]]
     table.insert(0, "subgroup" if divided.name in table else divided.name, divided.values)
     return table.reset_index(drop=True)
 

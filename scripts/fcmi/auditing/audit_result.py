@@ -24,23 +24,32 @@ FALSE_POSITIVE_RATES = {"tpr_1": 0.01, "tpr_01": 0.001}
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Audit:
-    """What `fcmi.audit` returns. It prints as a few lines. Intervals are 95%, for new examples."""
+    """What `fcmi.audit` returns. It prints as a few lines. Intervals are 95%, for new examples.
+
+    Example:
+        >>> found = fcmi.audit(store, attack="threshold")
+        >>> found.auc_low < found.auc < found.auc_high
+        True
+    """
 
     attack: str
+    """The name of the attack that was used."""
     sizes: str
     auc: float
+    """The attack AUC: the chance that a member gets more evidence than a non-member."""
     auc_low: float
     auc_high: float
     tpr_1: float
-    """The share of members found at 1% false positives. NaN if there are too few scores."""
+    """The share of members found at 1% false positives. NaN with under 300 held-out scores."""
     tpr_1_low: float
     tpr_1_high: float
     tpr_01: float
-    """The share of members found at 0.1% false positives."""
+    """The share of members found at 0.1% false positives. It needs 3,000 held-out scores."""
     tpr_01_low: float
     tpr_01_high: float
     nats: float
-    """An estimate from below of what the scores reveal of a coin, which holds ln 2."""
+    """ln 2 less the attack's cross-entropy: an estimate from below of what the scores reveal of a
+    coin (Barber and Agakov 2003). It bounds no gap."""
     epsilon: float | None
     """A 95% lower bound on the epsilon of differential privacy. None where it does not hold."""
     delta: float
@@ -53,7 +62,10 @@ class Audit:
     roc: pd.DataFrame
     """The ROC curve, as the columns fpr and tpr."""
     examples: pd.DataFrame
-    """A row for each example, the most exposed first."""
+    """A row for each example, the most exposed first. `risk` is the attack's mean belief in its
+    membership when it was trained on, less that when it was not; for one model, just that belief.
+    `memorisation` is its error when held out less that when trained on (Feldman and Zhang 2020).
+    The top rows were picked for being high, so they would be less so in new runs."""
     summary: Summary | None
     """For arrays with losses: their gap and the bound to quote."""
     notes: tuple[str, ...]
@@ -93,9 +105,9 @@ class Audit:
     def __repr__(self) -> str:
         auc = with_interval(self.auc, self.auc_low, self.auc_high)
         lines = [
-            ("AUC", f"{auc}: {self.attack} attack"),
+            ("AUC", f"{auc}: the {self.attack} attack, where guessing gives 0.5"),
             *self._rates(),
-            ("Reveals", f"{self.nats:.4f} nats of a coin's 0.6931, estimated from below"),
+            ("Reveals", f"About {self.nats:.4f} nats or more of the 0.6931 in a membership bit"),
             ("Epsilon", self._epsilon()),
         ]
         if self.mu is not None:

@@ -83,6 +83,14 @@ def audit(
         y: Their labels or real targets.
         groups: For a store with groups, the group of each row.
         returns, classes, other_learner: Of a `target`, as for `fcmi.audit_model`.
+
+    Returns:
+        An `Audit` or, with a `target`, a `ModelAudit`.
+
+    Example:
+        >>> found = fcmi.audit(store)
+        >>> found.beats_guessing, list(found.examples.columns[:3])
+        (True, ['example', 'label', 'risk'])
     """
     if not 0 <= delta < 1:
         raise FcmiError(f"delta must be from 0 to below 1, not {delta}")

@@ -63,7 +63,14 @@ class TrainedReferences:
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class ModelAudit(Audit):
-    """What `fcmi.audit_model` returns. `auc` and the other figures of `Audit` are the attack's."""
+    """What `fcmi.audit_model` returns. `auc` and the other figures of `Audit` are the attack's.
+
+    Example:
+        >>> model = DecisionTreeClassifier(random_state=0).fit(x[::2], y[::2])
+        >>> result = fcmi.audit_model(model, x[::2], y[::2], x[1::2], y[1::2])
+        >>> result.quality.index.tolist(), len(result.classes)
+        (['error', 'balanced_error'], 3)
+    """
 
     quality: pd.DataFrame
     """The model's own figures on its held-out rows: a row for each measure, such as "error", with

@@ -3,7 +3,7 @@
 An example has one error rate p when it is trained on, and another, q, when it is held out. Its data
 are two binomial counts. The prior of (p, q) is fitted to all examples by maximum likelihood on a
 grid (Robbins 1950; Kiefer and Wolfowitz 1956). Each formula is then applied to the exact tables of
-pairs drawn from the posterior. docs/bounds.md says why the result still bounds the gap.
+pairs drawn from the posterior. docs/intervals.md says why it still bounds the gap.
 """
 
 from collections.abc import Iterable

@@ -59,6 +59,11 @@ def compare(
         The columns bound, scope, first, second, difference, low, high, paired, note and estimator.
         The note names any difference of loss, data or n. For one loss, it begins with "lower" or
         "higher" if the interval excludes 0.
+
+    Example:
+        >>> stumps = fcmi.measure(DecisionTreeClassifier(max_depth=1), x, y, n=80, masks=16)
+        >>> fcmi.compare(store, stumps, only=["train_error"])["note"].tolist()
+        ['higher']
     """
     request = Request.of(only, COMPARED, own, corrected=corrected)
     with about("first"):

@@ -2,7 +2,24 @@
 
 An interval is for new data, so it counts three sources of sampling variance: the rows of the pool,
 the draws of the supersamples, and the masks and seeds of the runs. Estimators supply an `Estimate`,
-and never an interval. docs/bounds.md gives the method and its measured coverage.
+and never an interval. docs/intervals.md gives the measured coverage. The steps are:
+
+1. Each pair gets an influence value, by the infinitesimal jackknife. The variance is cluster-robust
+   over pairs that share a row, so drawing the same rows again narrows nothing.
+2. A row also changes the other rows' losses, which its influence value misses, as the usual
+   interval of cross-validation does (Bates, Hastie and Tibshirani 2023). The runs measure that
+   effect, since masks choose training rows as chance chooses a pool.
+3. All but the pool's part is shrunk towards the spread over the S supersamples, with the weight (S
+   - 1) / (S + 7).
+4. The interval is a t interval, skewed as Wilson's is. For a 0-1 loss it allows that 3 / N of new
+   data is unlike any of the N rows drawn.
+5. It is widened for bias. A plug-in may be too high by its whole floor, and too low by the step
+   that half the masks suggest. A corrected value v with the floor f may be as low as sqrt(v^2 -
+   f^2), and a value at its floor may be 0. So `shuffles=0` can leave the lower end too high.
+6. A proven bound is at least the gap, so its ends are raised to the gap's, though not past its
+   value.
+
+Without `example`, a store's supersamples are taken to share no row.
 """
 
 from collections.abc import Sequence

@@ -36,11 +36,24 @@ class RawBound:
 
 
 def raw_bound(function: Callable[[xr.Dataset], Any]) -> RawBound:
-    """Declare a bound that is a function of one supersample's store, for `own=` or a config.
+    """Declare a bound of your own that reads the losses as they were measured.
 
-    It gets that store at one epoch, with `mask` (run, pair), `loss` (run, pair, side) as it was
-    measured, and any scores and variables of your own. It returns one number. It is averaged over
-    supersamples, and its floor is the same with the masks shuffled.
+    It is averaged over supersamples, and its floor is the same with the masks shuffled. It gets no
+    correction for the bias of few masks.
+
+    Args:
+        function: It takes one supersample's store at one epoch, with `mask` (run, pair), `loss`
+            (run, pair, side), and any scores and variables of yours. It returns one number.
+
+    Returns:
+        A bound for the argument `own` of `fcmi.bounds`, or for a config's `bounds`.
+
+    Example:
+        >>> @fcmi.raw_bound
+        ... def worst_run(one):
+        ...     return one["loss"].mean(["pair", "side"]).max()
+        >>> "worst_run" in fcmi.bounds(store, only=["gap"], own=worst_run)["bound"].tolist()
+        True
     """
     if not callable(function):
         raise FcmiError(f"raw_bound takes a function of a store, not {function!r:.60}")

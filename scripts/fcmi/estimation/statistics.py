@@ -38,6 +38,13 @@ class Statistics:
     **A loss between 0 and 1 has been replaced by a Bernoulli variable with that mean.** This keeps
     the errors and the gap, but not the information or the second moments: losses of 0.30 and 0.32
     have a `squared_difference` of 0.43, not 0.0004. For the losses themselves, use `raw_bound`.
+
+    Example:
+        >>> def root_of_mean(s):
+        ...     return (2 * s.loss_information.mean(axis=1)) ** 0.5
+        >>> table = fcmi.bounds(store, only=["gap"], own=root_of_mean)
+        >>> table.query("bound == 'root_of_mean'")["scope"].tolist()
+        ['conditional', 'unconditional', 'pooled']
     """
 
     counts: np.ndarray

@@ -13,6 +13,7 @@ import xarray as xr
 from fcmi.errors import FcmiError
 from fcmi.estimation.statistics import TRAINING_LOSS, Statistics
 from fcmi.records import Json
+from fcmi.redaction import bare_name
 
 
 def epochs_of(store: xr.Dataset) -> Iterator[tuple[Any, xr.Dataset]]:
@@ -44,7 +45,7 @@ def settings_of(store: xr.Dataset) -> Json:
 def learner_name(settings: Any) -> str | None:
     """The bare name in a learner's settings. Its path and its params may be private."""
     keys = ("estimator", "function", "module", "network") if isinstance(settings, dict) else ()
-    return next((re.split(r"[.:/\\]", str(settings[k]))[-1] for k in keys if k in settings), None)
+    return next((bare_name(settings[k]) for k in keys if k in settings), None)
 
 
 def loss_settings(store: xr.Dataset) -> Json:

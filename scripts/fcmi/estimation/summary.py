@@ -29,26 +29,38 @@ More = Literal["masks", "supersamples", "data"]
 
 @dataclass(frozen=True, repr=False)
 class Summary:
-    """What `fcmi.summary` returns. It prints as a few lines. Intervals are 95%, for new data."""
+    """What `fcmi.summary` returns. It prints as a few lines. Intervals are 95%, for new data.
+
+    Example:
+        >>> found = fcmi.summary(store)
+        >>> found.gap_low < found.gap < found.gap_high, found.bound
+        (True, 'fast_rate')
+    """
 
     n: int
     supersamples: int
     masks: int
     epoch: int | None
     train_error: float
+    """The mean loss of the runs on the examples that they trained on."""
     test_error: float
+    """Their mean loss on the held-out examples."""
     guarantee: float
     """With a probability of 95%, the trained models' mean error on new data is at most this."""
     gap: float
+    """The test error less the training error."""
     gap_low: float
     gap_high: float
     bound: str
     """The name of the bound that `value`, `low`, `high` and `floor` are of."""
     value: float
+    """The estimate of the bound on the gap."""
     low: float
     high: float
     floor: float
+    """The same estimate with shuffled masks, where there is nothing to reveal."""
     vacuous: bool
+    """Whether the bound allows a test error of 1."""
     noise: bool
     """Whether, from enough runs, neither the gap nor the bound can be told from 0."""
     more: More
@@ -119,7 +131,7 @@ class Summary:
             return "Vacuous: the bound allows a test error of 1."
         if self.noise:
             return f"Noise: the gap may be 0, and {shuffled}"
-        return f"Neither vacuous nor noise: {shuffled}"
+        return f"Informative: the bound is clearly above noise, as {shuffled}"
 
     @property
     def notes(self) -> list[str]:
@@ -135,10 +147,22 @@ class Summary:
 
 @type_checked
 def summary(dataset: xr.Dataset) -> Summary:
-    """The errors, a guarantee, the gap and the bound to quote, at the last epoch.
+    """Answer the main questions about a store: how large are the errors and the gap, and why?
 
-    The bound measures what the loss reveals of the masks. It says nothing of what an attacker can
+    The bound measures what the losses reveal of the masks. It says nothing of what an attacker can
     learn: for that, see `fcmi.audit`.
+
+    Args:
+        dataset: A store. If it has several epochs, the last is taken.
+
+    Returns:
+        A `Summary`: the errors, a guarantee on the error on new data, the gap and the bound to
+        quote.
+
+    Example:
+        >>> found = fcmi.summary(store)
+        >>> found.train_error < found.test_error < found.guarantee
+        True
     """
     store = last_epoch(checked_for_bounds(dataset))
     epoch = store["epoch"].item() if "epoch" in store.coords else None

@@ -72,6 +72,11 @@ def bounds(
         The columns bound, scope, epoch, value, std, low, high, floor, sampling_error, estimator
         and at_floor. `low` and `high` are a 95% interval for the true value, which allows for
         the estimator's bias. A bound whose conditions fail has no value.
+
+    Example:
+        >>> table = fcmi.bounds(store, only=["gap", "fcmi"]).set_index("bound")
+        >>> bool(table["value"]["gap"] < table["value"]["fcmi"])
+        True
     """
     if not 0 < gamma <= 1 or not 0 <= shuffles <= 10_000 or seed < 0:
         raise FcmiError("gamma must be in (0, 1], shuffles from 0 to 10,000, and seed 0 or more")
@@ -104,9 +109,23 @@ def convergence(
     shuffles: int = SHUFFLES,
     own: Any = None,
 ) -> pd.DataFrame:
-    """The bounds table at the last epoch from the first 2, 3, ... runs of each supersample.
+    """Estimate the bounds from more and more of the masks, to see whether more would change them.
 
-    A leading column `masks` says how many. The arguments are those of `fcmi.bounds`.
+    Args:
+        dataset: A store. If it has several epochs, the last is taken.
+        only: The names of the rows wanted, as for `fcmi.bounds`.
+        corrected: Whether to remove most of the bias of few masks.
+        shuffles: How many shuffles of the masks make each floor.
+        own: Your own bounds, as for `fcmi.bounds`.
+
+    Returns:
+        The table of `fcmi.bounds`, with a leading column `masks`: how many runs of each supersample
+        were used.
+
+    Example:
+        >>> table = fcmi.convergence(store, only=["fcmi"])
+        >>> int(table["masks"].min()), int(table["masks"].max())
+        (2, 16)
     """
     store = last_epoch(checked_for_bounds(dataset))
     counts = np.unique(np.geomspace(2, store.sizes["run"], 10).round().astype(int))
@@ -125,11 +144,22 @@ def pair_information(
     floor: bool = False,
     corrected: bool = False,
 ) -> xr.DataArray:
-    """I(statistic; mask bit) in nats, labelled (supersample, [epoch], pair).
+    """Estimate how much each pair reveals of its coin: the mutual information, in nats.
 
-    `statistic` is predictions, losses, loss_difference or single_loss, which adds a `side`
-    dimension. With `floor`, the mean of the same over shuffled masks. With `corrected`, its
-    posterior mean for a 0-1 loss, and otherwise its jackknife, which can be negative.
+    Args:
+        dataset: A store.
+        statistic: What is observed of a pair: "predictions", "losses", "loss_difference", or
+            "single_loss", which adds the dimension `side`.
+        floor: Give the mean over shuffled masks, which is what no information looks like.
+        corrected: Give the posterior mean for a 0-1 loss, and otherwise the jackknife estimate,
+            which can be negative.
+
+    Returns:
+        A DataArray (supersample, pair), with `epoch` between them if the store has epochs.
+
+    Example:
+        >>> fcmi.pair_information(store).dims
+        ('supersample', 'pair')
     """
     if statistic not in INFORMATION_IN:
         raise FcmiError(f"statistic must be one of {', '.join(INFORMATION_IN)}, not {statistic!r}")
@@ -154,14 +184,24 @@ def pair_information(
 
 @type_checked
 def leaks(dataset: xr.Dataset, *, corrected: bool = False) -> pd.DataFrame:
-    """One row for each example of each supersample at the last epoch, the most revealing first.
+    """Find the examples that cause the gap: those whose loss reveals whether they were trained on.
 
-    `information` is I(the example's loss; whether it was trained on), `floor` is the same with
-    shuffled masks, and the rows are ranked by `excess`, their difference. With `corrected`, both
-    are corrected, and the rows are ranked by `information`, which then needs no floor.
+    An example can rank low here and still be exposed to an attacker, who sees more than the loss.
+    For that, see `fcmi.audit(store).examples`.
 
-    This is about the mean loss, which makes the gap. An example can rank low here and still be
-    exposed to an attacker: see `fcmi.audit(store).examples`.
+    Args:
+        dataset: A store. If it has several epochs, the last is taken.
+        corrected: Correct the information for the bias of few masks, and rank the rows by it.
+
+    Returns:
+        A row for each example of each supersample, the most revealing first. `information` is that
+        between its loss and its being trained on, in nats, and `floor` the same with shuffled
+        masks. The rows are ranked by `excess`, their difference.
+
+    Example:
+        >>> first = fcmi.leaks(store).iloc[0]
+        >>> bool(first["loss_trained"] < first["loss_held_out"])
+        True
     """
     store = last_epoch(checked_for_bounds(dataset)).drop_vars("epoch", errors="ignore")
     information, floor = (

@@ -240,6 +240,8 @@ class CodeSettings(LearnerSettings):
     """The settings of a learner whose `code_fields` may name the user's code."""
 
     depends_on: Texts | None = None
+    """Files and folders that decide the results, and that fcmi would not see your code read. A
+    folder may hold 100,000 files."""
 
     def references(self) -> list[str]:
         plain = self.plain()

@@ -30,7 +30,7 @@ FULL_OR_BUSY = (2, 46)
 
 
 @dataclass(frozen=True)
-class Place:
+class ClaimedDevice:
     """A device that this process has claimed."""
 
     device: str
@@ -47,14 +47,14 @@ def placed(
     tf32: bool = False,
     deterministic: bool = False,
     warn: Callable[[str], object] = warnings.warn,
-) -> Iterator[Place]:
+) -> Iterator[ClaimedDevice]:
     """Claim a device that works and, if it is a GPU, set how it computes."""
     with claim_device(choice, jobs_per_gpu) as (device, model):
         if device == "cpu":
-            yield Place(device, model)
+            yield ClaimedDevice(device, model)
         else:
             with gpu_numerics(tf32, deterministic, warn) as numerics:
-                yield Place(device, model, numerics)
+                yield ClaimedDevice(device, model, numerics)
 
 
 @contextmanager

@@ -69,11 +69,18 @@ class EstimatorSettings(CodeSettings):
     code_fields = ("estimator",)
 
     estimator: Reference
+    """A class, or a function that returns an estimator."""
     params: Params = field(default_factory=dict)
+    """Its arguments. They may hold further estimators, and `{function: NAME}` for any other
+    object."""
     inputs: Literal["given", "flat", "array", "texts"] | None = None
+    """The form of its inputs, in place of the rule's: as `given`, a `flat` row each, an `array` of
+    numbers, or a list of `texts`."""
     labels: Literal["own", "indices"] | None = None
+    """Whether it is fitted on your `own` labels or on class `indices`, in place of the rule's
+    choice."""
     keep_seeds: bool = added(default=False)
-    """Leave the estimator's seeds as they are set."""
+    """Leave the estimator's seeds as they are set. Otherwise each run sets them from its own."""
 
     def build(self, machine: Machine) -> "Estimator":
         return Estimator(self)

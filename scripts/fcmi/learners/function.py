@@ -27,11 +27,16 @@ class FunctionSettings(CodeSettings):
     code_fields = ("function",)
 
     function: Reference
+    """Your `f(x_train, y_train, x, seed, **params)`, which returns its predictions on x."""
     params: Params = field(default_factory=dict)
+    """Its further arguments."""
     inputs: Literal["given", "array"] | None = None
+    """`array` converts the inputs to an array of numbers. By default they are as `given`."""
     labels: Literal["own", "indices"] | None = None
+    """Whether it gets and returns class `indices`, the default, or your `own` labels."""
     by_epoch: bool | None = None
-    """Whether the first axis of what it returns is one of epochs."""
+    """Whether the first axis of what it returns is the epoch. `false` says that a square tuple of
+    arrays holds rows."""
 
     def build(self, machine: Machine) -> "Function":
         return Function(self)

@@ -15,8 +15,11 @@ if TYPE_CHECKING:
 
 class Descent(Record):
     lr: Positive = 0.01
+    """The learning rate."""
     steps: Count = 500
+    """The most steps."""
     stop_at: Positive = 0.99
+    """The training accuracy that ends a run."""
 
 
 class LinearSettings(LearnerSettings):
@@ -25,6 +28,7 @@ class LinearSettings(LearnerSettings):
     predicts_likeliest = has_logits = True
 
     linear: Descent
+    """Softmax regression by full-batch gradient descent."""
 
     def build(self, machine: Machine) -> Learner:
         return LinearSoftmax(self.linear.lr, self.linear.steps, self.linear.stop_at)

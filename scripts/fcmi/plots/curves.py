@@ -81,6 +81,14 @@ def plot(
         hue: A column, such as the learner, each of whose values gets a colour.
         intervals: Whether bands and bars are 95% intervals, not one standard deviation.
         math: Whether `$...$` in names and labels is mathematics.
+
+    Returns:
+        The axis. Each point needs exactly one row of the table, and a warning names any that has no
+        value. A further call on the same axis takes new colours.
+
+    Example:
+        >>> ax = fcmi.plot(fcmi.convergence(store, only=["gap", "fcmi"]), curves=["gap", "fcmi"])
+        >>> ax.figure.savefig("masks.png")
     """
     label = error_label(table.attrs.get("loss", ""))
     spread = ["low", "high"] if intervals else ["std"]

@@ -139,7 +139,7 @@ def beats_baseline(table: pd.DataFrame, x: str) -> pd.Series:
     return ~(known.iloc[:, :2].max(axis=1) >= known[BASELINES[x]])
 
 
-def unbeaten(table: pd.DataFrame, y: str, x: str = ERROR) -> pd.Series:
+def pareto_front(table: pd.DataFrame, y: str, x: str = ERROR) -> pd.Series:
     """Whether each row is Pareto optimal for a low error and a low `y`, among the useful ones."""
     both = table[[x, y]].to_numpy(float, na_value=np.nan)
     both = np.where(beats_baseline(table, x).to_numpy()[:, None], both, np.nan)
@@ -197,6 +197,14 @@ def latex(
         digits: After the point, from 0 to 15.
         intervals: If false, each value has one standard deviation, as `fcmi.plot` draws by default.
         math: Whether `$...$` in names and rows is mathematics. All else is set as plain text.
+
+    Returns:
+        The LaTeX source of the table.
+
+    Example:
+        >>> text = fcmi.latex(fcmi.bounds(store, only=["gap"]), curves=["gap"])
+        >>> "tabular" in text
+        True
     """
     table = as_results(table, [*(["low", "high"] if intervals else ["std"]), x])
     x, curves = x or default_axis(table), curves or default_curves(table)

@@ -37,7 +37,7 @@ LABELS = {
 TRADE_OFF_LABELS = {
     "bound": "Bound on the gap (corrected)",
     "gap": LABELS["gap"],
-    "auc": "AUC of the membership attack",
+    "auc": "Attack AUC",
     "tpr_1": "True-positive rate at 1% false positives",
     "tpr_01": "True-positive rate at 0.1% false positives",
     "nats": "Information in the scores (nats)",
@@ -46,7 +46,7 @@ TRADE_OFF_LABELS = {
 }
 """The columns of a study's table that are set against the test error. Lower is better in each."""
 AUDIT_CURVES = {
-    "audit:auc": "Attack: AUC",
+    "audit:auc": "Attack AUC",
     "audit:tpr_1": "Attack: true positives at 1% false",
     "audit:tpr_01": "Attack: true positives at 0.1% false",
     "audit:nats": "Attack: information (nats)",

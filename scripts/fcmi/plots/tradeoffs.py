@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
-from textwrap import fill
 from typing import Any, Literal
 
 import matplotlib.pyplot as plt
@@ -16,7 +15,14 @@ from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.transforms import Bbox
 
 from fcmi.errors import FcmiError
-from fcmi.plots.axes import AUC_OF_CHANCE, CHANCE, apply_labels_and_limits, set_math, use_log_y
+from fcmi.plots.axes import (
+    AUC_OF_CHANCE,
+    CHANCE,
+    apply_labels_and_limits,
+    set_math,
+    use_log_y,
+    wrapped,
+)
 from fcmi.plots.legends import add_legend, add_legend_entry, finish, hue_name
 from fcmi.plots.palettes import recoloured, unused_styles
 from fcmi.plots.series import (
@@ -25,7 +31,7 @@ from fcmi.plots.series import (
     first_few,
     in_order,
     numbers_or_names,
-    unbeaten,
+    pareto_front,
     value_text,
     with_columns,
 )
@@ -66,6 +72,14 @@ def trade_off(
         hue: A column, such as the learner, each of whose values gets a colour and a marker.
         label: The columns to write beside each point. By default the other settings that vary.
         ax: The axis to draw on, in place of the current one.
+
+    Returns:
+        The axis. The texts are placed for its present size, so set that first.
+
+    Example:
+        >>> ax = fcmi.trade_off(fcmi.study({"tree": store}), y="auc")
+        >>> ax.get_ylabel()
+        'Attack AUC'
     """
     points, written = _points(table, x, y, hue, label)
     ax = ax or plt.gca()
@@ -73,7 +87,7 @@ def trade_off(
     ax.set_xlabel("Test error" if x == ERROR else BALANCED)
     add_legend(ax, fontsize="small")
     set_math(ax)
-    _write_beside(ax, points)
+    _label_points(ax, points)
     if lacking := _without_value(points, x, y):
         warnings.warn(lacking, stacklevel=3)
     return ax
@@ -103,7 +117,7 @@ def draw_trade_off(
             use_log_y(ax)
         apply_labels_and_limits(ax, layout)
         finish(figure, layout, warning=_without_value(points, x, y))
-        _write_beside(ax, points, layout.math)
+        _label_points(ax, points, layout.math)
 
 
 def _points(
@@ -127,7 +141,7 @@ def _points(
         for end in WIDE_SUFFIXES.values()
     }
     texts = [", ".join(value_text(table[name][row]) for name in written) for row in table.index]
-    points = pd.DataFrame(ends).astype(float).assign(text=texts, unbeaten=unbeaten(table, y, x))
+    points = pd.DataFrame(ends).astype(float).assign(text=texts, unbeaten=pareto_front(table, y, x))
     points["is_useful"] = beats_baseline(table, x)
     return points.assign(hue=numbers_or_names(table[hue]) if hue else ""), written
 
@@ -157,7 +171,7 @@ def _draw_points(
     ax.margins(0.08)
 
 
-def _write_beside(ax: Axes, points: pd.DataFrame, math: bool = False) -> None:
+def _label_points(ax: Axes, points: pd.DataFrame, math: bool = False) -> None:
     """Write each point's text at the nearest of the places where it covers the least."""
     shown = points.dropna(subset=["x", "y"]).sort_values("unbeaten", ascending=False, kind="stable")
     ax.figure.draw_without_rendering()  # type: ignore[union-attr]
@@ -169,7 +183,7 @@ def _write_beside(ax: Axes, points: pd.DataFrame, math: bool = False) -> None:
         if not row["text"]:
             continue
         style: dict[str, Any] = {"fontsize": "x-small", "parse_math": math, "color": "0.15"}
-        words = row["text"] if math else fill(row["text"], 26)
+        words = wrapped(row["text"], 26)
         trial = ax.text(0, 0, words, **style)
         half = np.array(trial.get_window_extent().size) / 2
         trial.remove()
@@ -212,6 +226,14 @@ def plot_roc(audits: Any, ax: Axes | None = None) -> Axes:
     Args:
         audits: What `fcmi.audit` returned, or a mapping from names to several such.
         ax: The axis to draw on, in place of the current one. A further call adds to it.
+
+    Returns:
+        The axis.
+
+    Example:
+        >>> ax = fcmi.plot_roc({"LiRA": fcmi.audit(store, attack="lira")})
+        >>> ax.get_xscale()
+        'log'
     """
     named = audits if isinstance(audits, Mapping) else {getattr(audits, "attack", ""): audits}
     if not len(named) or not all(hasattr(audit, "roc") for audit in named.values()):

@@ -80,7 +80,7 @@ class Training(Record):
         data: Data | None = None,
     ) -> Self:
         """The training of `learner` on the pool, or on the features, that have `inputs_key`."""
-        revisions = raised("draws", "seeding", "runner", *_parts_that_make(data))
+        revisions = raised_revisions("draws", "seeding", "runner", *_parts_that_make(data))
         if learner.revision > 1:
             revisions.append(f"{learner.key} {learner.revision}")
         # Pretrained weights are known by their content, not by their path.
@@ -116,27 +116,27 @@ class Training(Record):
 
 def built_in_key(data: BuiltInData, classes: Sequence[str], noise_seed: int | None) -> str:
     settings = [data.name, classes, data.label_noise, noise_seed, SALTS["selection"]]
-    return digest([*settings, *raised(*_parts_that_make(data))])
+    return digest([*settings, *raised_revisions(*_parts_that_make(data))])
 
 
 def gaussian_key(data: GaussianData) -> str:
-    revisions = raised(*_parts_that_make(data))
+    revisions = raised_revisions(*_parts_that_make(data))
     return digest([data.plain(), *revisions] if revisions else data.plain())
 
 
 def features_key(pool_key: str, embedding: Embedding) -> str:
-    return digest([pool_key, embedding.plain(), *raised("embedding")])
+    return digest([pool_key, embedding.plain(), *raised_revisions("embedding")])
 
 
 def draw_key(inputs_key: str, seed: int) -> str:
-    return digest([inputs_key, seed, SALTS["draws"], *raised("draws")])
+    return digest([inputs_key, seed, SALTS["draws"], *raised_revisions("draws")])
 
 
 def weights_key(weights: Weights) -> str:
-    return digest([weights.network, weights.identity(), *raised("weights")])
+    return digest([weights.network, weights.identity(), *raised_revisions("weights")])
 
 
-def raised(*parts: str) -> list[str]:
+def raised_revisions(*parts: str) -> list[str]:
     """What the revisions of `parts` add to a key, which is nothing at revision 1."""
     return [f"{part} {REVISIONS[part]}" for part in parts if REVISIONS[part] > 1]
 

@@ -24,7 +24,7 @@ from fcmi.runs.sources import UserCode
 from fcmi.runs.train import Job
 
 
-class LiveCode:
+class InMemoryCode:
     """The code in memory that a call of `measure` runs, which may differ from its files."""
 
     def __init__(self, objects: Json, code: UserCode) -> None:

@@ -64,7 +64,7 @@ class Recorder:
 
         self._started = time.time_ns()
         with tempfile.TemporaryFile("a+b", buffering=0) as self._from_forks, ExitStack() as stack:
-            stack.callback(self._hear_from_forks)
+            stack.callback(self._read_records_of_forks)
             # Neither a variable nor the import of a loaded module has an audit event.
             for owner, attribute, value in (
                 (os.environ, "__class__", Environment),
@@ -106,7 +106,7 @@ class Recorder:
             self._found[name] = state
             self._stamps.update({} if stamp is None else {name: stamp})
 
-    def _hear_from_forks(self) -> None:
+    def _read_records_of_forks(self) -> None:
         self._from_forks.seek(0)
         for line in self._from_forks.read().splitlines():
             self._note(*json.loads(line))
@@ -183,7 +183,11 @@ class Recorder:
     def _note_variable(self, name: str, caller: FrameType | None) -> None:
         while caller and caller.f_globals.get("__name__") in ("os", "collections.abc", "posixpath"):
             caller = caller.f_back
-        if caller and _whose(caller.f_code.co_filename) == "user" and not PLACEMENT.fullmatch(name):
+        if (
+            caller
+            and _owner_of(caller.f_code.co_filename) == "user"
+            and not PLACEMENT.fullmatch(name)
+        ):
             value = self._environment.get(name)  # As it was before the code could set it.
             self._note(f"env:{name}", None if value is None else digest(value))
 
@@ -223,14 +227,14 @@ def _holds_inputs(folder: str) -> bool:
 
 
 @cache
-def _whose(file: str) -> str:
+def _owner_of(file: str) -> str:
     return "user" if is_users(file) else "fcmi" if Path(file).is_relative_to(PACKAGE) else "library"
 
 
 def _is_for_the_user(frame: FrameType | None) -> bool:
     """Whether a file is opened by the user's code or by a library at work, and not by fcmi."""
     passed_a_library = False
-    while frame and (owner := _whose(frame.f_code.co_filename)) != "user":
+    while frame and (owner := _owner_of(frame.f_code.co_filename)) != "user":
         if (module := frame.f_globals.get("__name__") or "") in MACHINERY:
             return False
         if owner == "fcmi":

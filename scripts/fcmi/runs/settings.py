@@ -26,10 +26,15 @@ class Protocol(Record):
     """How many runs a supersample has, how they are seeded, and what is kept of them."""
 
     masks: Masks = 30
+    """How many runs are trained on each supersample."""
     seed: Seed = 0
+    """Decides the supersamples, the masks, any label noise and the runs' seeds."""
     seeding: SeedingMode = "per_run"
+    """`fixed` gives all runs one seed, which makes the learner deterministic."""
     loss: AnyLoss = LossSettings()
+    """How an error is counted: a name, or a mapping. By default `zero_one`."""
     scores: bool = added(default=False)
+    """Keep a score for each prediction, for the membership audit. The bounds stay the same."""
 
     def described(
         self,

@@ -105,10 +105,12 @@ class UserCode:
             entries = plain_entries = [Path(source).resolve()]
         else:
             root = Path.cwd()
-            entries, plain_entries = imported_files([root], source), _spelt_file([root], source)
+            entries, plain_entries = imported_files([root], source), _file_named_by([root], source)
         found = sources_of(entries, [root, Path.cwd()])
         self.texts |= {file.resolve(): code.text for file, code in found.items()}
-        self.hashes.append(_code_hash(found, sources_of(plain_entries, [root], _spelt_file), root))
+        self.hashes.append(
+            _code_hash(found, sources_of(plain_entries, [root], _file_named_by), root)
+        )
 
     def _add_data(self, path: Path) -> None:
         if not path.exists():
@@ -144,7 +146,7 @@ def _code_hash(found: dict[Path, Source], spelt: dict[Path, Source], root: Path)
     return digest({os.path.relpath(file, root): syntax for file, syntax in code.items()})
 
 
-def _spelt_file(folders: Sequence[Path], module: str) -> list[Path]:
+def _file_named_by(folders: Sequence[Path], module: str) -> list[Path]:
     """The file at the path that a dotted name spells, without the packages above it."""
     paths = [folder.joinpath(*module.split(".")) for folder in folders]
     files = [path / "__init__.py" if path.is_dir() else path.with_suffix(".py") for path in paths]

@@ -32,7 +32,7 @@ def read_note(path: Path) -> Any:
         return None
 
 
-class Findings:
+class PlanCache:
     """A cache of what planning takes time to find out, such as the size of a user's pool."""
 
     def __init__(self, saves: bool = False) -> None:
@@ -41,7 +41,7 @@ class Findings:
 
     def answer(self, question: Any, find_out: Callable[[], Any]) -> Any:
         """The result of `find_out`, cached under `question` and fcmi's code. Both are JSON."""
-        file = Path(paths.FINDING.format(key=digest([question, _package_checksum()])))
+        file = Path(paths.PLAN_CACHE.format(key=digest([question, _package_checksum()])))
         if file not in self._known:
             self._known[file] = read_note(file)
             if self._known[file] is None:

@@ -7,7 +7,7 @@ from typing import Any
 from fcmi.learners.devices import drivers_gpus
 from fcmi.workflow.config import Config
 from fcmi.workflow.costs import measured_seconds
-from fcmi.workflow.engine import Engine, Wildcards, signed
+from fcmi.workflow.engine import Engine, Wildcards, with_cached_signature
 from fcmi.workflow.paths import span
 from fcmi.workflow.points import TrainedPoint
 from fcmi.workflow.variants import Variant
@@ -68,7 +68,7 @@ class Cluster:
             return on_attempt(attempt, (4000 if gpu else 2000) + data + point.cost(gpu).megabytes)
 
         asked = self._for_either(on_gpu, minutes) | {"mem_mb": megabytes}
-        return {name: signed(function) for name, function in asked.items()}
+        return {name: with_cached_signature(function) for name, function in asked.items()}
 
     def for_embedding(self, variant_of: Callable[[Wildcards], Variant]) -> dict[str, Any]:
         gpu = self.config.device != "cpu"
@@ -105,7 +105,7 @@ class Cluster:
             )
         for name, value in (("gres", gpu.gres), ("gpu_model", gpu.model)):
             if value:
-                resources[name] = _either(wants_gpu, value, None)
+                resources[name] = _by_device(wants_gpu, value, None)
         return resources
 
     def _queue(self, wants_gpu: Callable[[Any], bool]) -> dict[str, Any]:
@@ -116,9 +116,11 @@ class Cluster:
             values = [getattr(queue, key) for queue in (self.slurm.gpu, self.slurm.cpu)]
             if any(values):
                 default = self.engine.default_resource(name)
-                resources[name] = _either(wants_gpu, *(value or default for value in values))
+                resources[name] = _by_device(wants_gpu, *(value or default for value in values))
         return resources
 
 
-def _either(wants_gpu: Callable[[Any], bool], if_so: Any, otherwise: Any) -> Callable[[Any], Any]:
+def _by_device(
+    wants_gpu: Callable[[Any], bool], if_so: Any, otherwise: Any
+) -> Callable[[Any], Any]:
     return lambda wildcards: if_so if wants_gpu(wildcards) else otherwise

@@ -13,7 +13,7 @@ from typing import Any
 from fcmi.files import atomic, digest
 from fcmi.records import Json, as_plain
 from fcmi.workflow import paths
-from fcmi.workflow.engine import Wildcards, signed
+from fcmi.workflow.engine import Wildcards, with_cached_signature
 
 ALLOCATOR = {
     "MALLOC_MMAP_THRESHOLD_": 10**9,
@@ -35,7 +35,7 @@ class DeclaredRule:
         """Its params without a name, which are the fingerprints of fcmi's source files."""
         # Nor does Snakemake compare a param that is derived from the job's files.
         self._params = {
-            name: signed(param) if callable(param) else param
+            name: with_cached_signature(param) if callable(param) else param
             for name, param in named.items()
             if not (callable(param) and len(inspect.signature(param).parameters) > 1)
         }
@@ -117,7 +117,7 @@ class Commands:
                 last[:] = call, Program([*prefix, *start, settings])
             return last[1]
 
-        return signed(run)
+        return with_cached_signature(run)
 
 
 def _allocator() -> list[str]:

@@ -37,7 +37,7 @@ def correct_slurms_states() -> None:
         vars(plugin)["query_job_status"] = corrected
 
 
-def signed(function: Any) -> Any:
+def with_cached_signature(function: Any) -> Any:
     """Store a function's signature on it, as Snakemake asks for that several times for each job."""
     function.__signature__ = inspect.signature(function)
     return function

@@ -7,39 +7,39 @@ from fcmi.estimation.formulas import QUANTITIES
 from fcmi.estimation.statistics import SCOPES
 from fcmi.files import users_path
 from fcmi.plots.settings import AUDIT_CURVES, CORRECTED, split_curve
-from fcmi.workflow.arrangement import Arrangement, value_at
-from fcmi.workflow.cache import Findings
+from fcmi.workflow.cache import PlanCache
 from fcmi.workflow.config import Config, Figure
+from fcmi.workflow.facets import Facets, value_at
 from fcmi.workflow.paths import is_literal
 
 
 def check_figure(
-    name: str, figure: Figure, arranged: Arrangement, config: Config, findings: Findings
+    name: str, figure: Figure, facets: Facets, config: Config, plan_cache: PlanCache
 ) -> None:
     """Each message begins with the key at fault."""
     _check_curves(figure, config)
-    _check_axis(figure, arranged)
-    labels = [str(label) for row in arranged.labels for label in row.values()]
+    _check_axis(figure, facets)
+    labels = [str(label) for row in facets.labels for label in row.values()]
     texts = [figure.title, figure.x_label, figure.y_label, *(figure.names or {}).values(), *labels]
     for text in {text for text in texts if figure.math and text and "$" in text}:
-        if cause := findings.call("fcmi.plots.checks:fault_of_math", text):
+        if cause := plan_cache.call("fcmi.plots.checks:fault_of_math", text):
             raise FcmiError(f"math: {cause}")
-    check_style(figure.style, findings)
+    check_style(figure.style, plan_cache)
     if figure.colors is not None:
         with about("colors"):
-            findings.call("fcmi.plots.checks:check_colors", figure.colors)
+            plan_cache.call("fcmi.plots.checks:check_colors", figure.colors)
     given = []
     if figure.curves_from is not None:
         with about("curves_from"):
             file = _input_file(figure.curves_from)
-            given = findings.call("fcmi.data.curves:names_of_curves", str(file), name, file=file)
-    _check_names(figure, arranged, given)
+            given = plan_cache.call("fcmi.data.curves:names_of_curves", str(file), name, file=file)
+    _check_names(figure, facets, given)
 
 
-def check_style(name: str | None, findings: Findings) -> None:
+def check_style(name: str | None, plan_cache: PlanCache) -> None:
     if name is not None:
         with about("style"):
-            findings.call(
+            plan_cache.call(
                 "fcmi.plots.checks:check_style", str(file := _input_file(name)), file=file
             )
 
@@ -52,11 +52,11 @@ def _input_file(name: str) -> Path:
     return file
 
 
-def _check_names(figure: Figure, arranged: Arrangement, given: list[str]) -> None:
+def _check_names(figure: Figure, facets: Facets, given: list[str]) -> None:
     curves = {*map(series_of, figure.curves or ())}
     if unknown := [n for n in figure.names or {} if n not in given and series_of(n) not in curves]:
         raise FcmiError(f"names: {unknown[0]!r} is not among the figure's curves")
-    hues = [row["hue"] for row in arranged.labels if "hue" in row]
+    hues = [row["hue"] for row in facets.labels if "hue" in row]
     hues = [*dict.fromkeys(f"{hue:.12g}" if isinstance(hue, float) else str(hue) for hue in hues)]
     for key in figure.colors if isinstance(figure.colors, dict) else ():
         if key not in (*hues, *given) and (hues or series_of(key) not in curves):
@@ -89,13 +89,13 @@ def _check_curves(figure: Figure, config: Config) -> None:
         raise FcmiError("zoom: it may list only the figure's curves")
 
 
-def _check_axis(figure: Figure, arranged: Arrangement) -> None:
-    has_scores = any(point.has_scores for point in arranged.points)
+def _check_axis(figure: Figure, facets: Facets) -> None:
+    has_scores = any(point.has_scores for point in facets.points)
     if f"audit:{figure.trade_off}" in AUDIT_CURVES and not has_scores:
         raise FcmiError(f"trade_off: `{figure.trade_off}` needs experiments with `scores: true`")
-    if arranged.x in (None, "epoch"):
+    if facets.x in (None, "epoch"):
         return
-    values = [value_at(point, str(arranged.x)) for point in arranged.points]
+    values = [value_at(point, str(facets.x)) for point in facets.points]
     if (figure.log_x or figure.x_limits) and not all(isinstance(v, int | float) for v in values):
         raise FcmiError("x: `log_x` and `x_limits` need a sweep over numbers")
     if figure.log_x and any(isinstance(value, int | float) and value <= 0 for value in values):

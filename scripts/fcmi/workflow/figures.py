@@ -26,9 +26,9 @@ from fcmi.redaction import redacted, short_path
 from fcmi.sweeps import readable
 from fcmi.validation import validated
 from fcmi.workflow import paths
-from fcmi.workflow.arrangement import Arrangement, varying
-from fcmi.workflow.cache import Findings
+from fcmi.workflow.cache import PlanCache
 from fcmi.workflow.config import Config, Experiment, Figure
+from fcmi.workflow.facets import Facets, varying
 from fcmi.workflow.figure_checks import check_figure, series_of
 from fcmi.workflow.loading import read_preset, read_yaml
 from fcmi.workflow.paths import Curves
@@ -47,7 +47,7 @@ class PlannedFigure:
     name: str
     figure: Figure
     """The declaration, with its `curves` and `intervals` filled in."""
-    arrangement: Arrangement
+    facets: Facets
     reduced: bool
     """Whether it is a figure of the papers, at less than or other than their protocol."""
     preset: str
@@ -56,7 +56,7 @@ class PlannedFigure:
 
     @property
     def points(self) -> list[Point]:
-        return self.arrangement.points
+        return self.facets.points
 
     @property
     def curves(self) -> tuple[str, ...]:
@@ -112,7 +112,7 @@ class PlannedFigure:
         """The columns that a trade-off shows, or None for any other figure."""
         if not self.figure.trade_off:
             return None
-        hue = self.arrangement.hue
+        hue = self.facets.hue
         written = [name for name in varying(self.points) if name not in hue]
         return {
             "x": self.figure.error or "test_error",
@@ -124,7 +124,7 @@ class PlannedFigure:
     @property
     def text_columns(self) -> list[str]:
         """The columns of its numbers that hold names, even if they look like numbers."""
-        labels, x = self.arrangement.labels, self.arrangement.x
+        labels, x = self.facets.labels, self.facets.x
         texts = {name for row in labels for name, value in row.items() if isinstance(value, str)}
         return sorted(texts | ({"x"} if x in texts else set()))
 
@@ -133,11 +133,11 @@ class PlannedFigure:
         sizes = {point.n for point in self.points}
         return Selection(
             figure=self.name,
-            x=self.arrangement.x or "",
+            x=self.facets.x or "",
             n=sizes.pop() if len(sizes) == 1 and self.figure.x != "n" else None,
             curves=self.curves,
             floors=self.figure.floors is not False,
-            hue="hue" if self.arrangement.hue else None,
+            hue="hue" if self.facets.hue else None,
             intervals=bool(self.figure.intervals),
             points=tuple(f"{point.experiment}/{point.name}" for point in self.points),
             reduced=self.reduced,
@@ -173,7 +173,7 @@ class PlannedFigure:
             x_label=self.selection.x if figure.x_label is None else figure.x_label,
             y_label=figure.y_label,
             loss_label=next(iter(losses)) if len(losses) == 1 else "several losses",
-            hue_label=self.arrangement.hue_label,
+            hue_label=self.facets.hue_label,
             **{key: getattr(figure, key) for key in PASSED_ON},
             even=figure.spacing == "even"
             and not (figure.x == "epoch" or figure.log_x or figure.x_limits),
@@ -183,7 +183,7 @@ class PlannedFigure:
         )
 
     def _note(self) -> str:
-        notes = sizes_of(self.points, with_n=self.arrangement.x != "n")
+        notes = sizes_of(self.points, with_n=self.facets.x != "n")
         notes += [
             f"{name} = {readable(v)}." for name, v in self.declaration.get("where", {}).items()
         ]
@@ -211,7 +211,7 @@ class TheoryFigure(Record):
 
 
 def plan_figures(
-    config: Config, points: dict[str, list[Point]], folder: Path, findings: Findings
+    config: Config, points: dict[str, list[Point]], folder: Path, plan_cache: PlanCache
 ) -> dict[str, PlannedFigure]:
     """The declared figures, and one named after each of the user's own experiments."""
     paper = read_preset(folder, "paper")
@@ -225,19 +225,19 @@ def plan_figures(
         raise FcmiError(f"{min(taken)}: a built-in figure has this name")
     planned = {}
     for name, figure in figures.items():
-        if name in paper["figures"] and _outgrown(figure, points):
+        if name in paper["figures"] and _no_longer_drawable(figure, points):
             continue
         try:
-            arranged = Arrangement.of(figure, points)
-            figure = _with_curves(figure, arranged)
-            check_figure(name, figure, arranged, config, findings)
+            facets = Facets.of(figure, points)
+            figure = _with_curves(figure, facets)
+            check_figure(name, figure, facets, config, plan_cache)
         except FcmiError as error:
             raise FcmiError(f"figures.{name}.{error}") from error
         reduced = any(
-            _is_reduced(name, figure, [p for p in arranged.points if p.experiment == used], paper)
-            for used in {point.experiment for point in arranged.points} & {*paper["experiments"]}
+            _is_reduced(name, figure, [p for p in facets.points if p.experiment == used], paper)
+            for used in {point.experiment for point in facets.points} & {*paper["experiments"]}
         )
-        planned[name] = PlannedFigure(name, figure, arranged, reduced, config.preset, config.bounds)
+        planned[name] = PlannedFigure(name, figure, facets, reduced, config.preset, config.bounds)
     return planned
 
 
@@ -258,7 +258,7 @@ def published_curves(folder: Path) -> dict[str, list[str]]:
     return curves
 
 
-def _outgrown(figure: Figure, points: dict[str, list[Point]]) -> bool:
+def _no_longer_drawable(figure: Figure, points: dict[str, list[Point]]) -> bool:
     """Whether the user changed a built-in figure's experiment so that it cannot be drawn."""
     if len(figure.experiment) > 1 or figure.experiment[0] not in points:
         return False
@@ -278,14 +278,14 @@ def _default_figure(name: str, points: list[Point]) -> Figure:
     return Figure(experiment=(name,), x="n" if is_along_n else (numeric or sweeps)[-1].setting)
 
 
-def _with_curves(figure: Figure, arranged: Arrangement) -> Figure:
+def _with_curves(figure: Figure, facets: Facets) -> Figure:
     """By default the gap and the bound to quote and, with scores, the audit, all with intervals."""
     if figure.curves or figure.trade_off:
         return figure
     figure = replace(figure, intervals=figure.intervals is not False, floors=bool(figure.floors))
-    if not all(point.is_bounded for point in arranged.points):
+    if not all(point.is_bounded for point in facets.points):
         return replace(figure, curves=("audit:auc", "audit:nats"))
-    is_audited = figure.x != "epoch" and all(point.has_scores for point in arranged.points)
+    is_audited = figure.x != "epoch" and all(point.has_scores for point in facets.points)
     return replace(
         figure,
         curves=("gap", QUOTED, *["audit:auc"] * is_audited),

@@ -10,7 +10,7 @@ from fcmi.plots.settings import Layout
 from fcmi.records import Json
 from fcmi.redaction import SECRET, short_path
 from fcmi.runs.sources import UserCode
-from fcmi.workflow.arrangement import described, varying
+from fcmi.workflow.facets import described, varying
 from fcmi.workflow.figures import PlannedFigure, sizes_of
 from fcmi.workflow.jobs.training import PlannedTraining
 from fcmi.workflow.plan import Plan
@@ -97,7 +97,7 @@ def origin(plan: Plan, name: str) -> Json:
         **({"preset": plan.config.preset} if is_built_in else {}),
         "reduced": isinstance(figure, PlannedFigure) and figure.reduced,
         "declaration": figure.declaration if isinstance(figure, PlannedFigure) else figure.plain(),
-        "code": {stage: digest(plan.findings.code(f"jobs/{stage}.py")) for stage in stages},
+        "code": {stage: digest(plan.plan_cache.code(f"jobs/{stage}.py")) for stage in stages},
         "snakemake": version("snakemake"),
     }
 

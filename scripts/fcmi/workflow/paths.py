@@ -32,7 +32,7 @@ SUPERSEDED = Path("results/superseded")
 POINT_NAME = r"n\d+(\.v\d+)*"
 
 # These hold no result, so they lie with Snakemake's own files. Even a dry run writes these.
-FINDING = ".snakemake/fcmi/findings/{key}.json"
+PLAN_CACHE = ".snakemake/fcmi/plan_cache/{key}.json"
 SETTINGS = ".snakemake/fcmi/settings/{key}.json"
 REASONS = ".snakemake/fcmi/reasons/"
 REPLAY = REASONS + "{purpose}_{stamp}/{experiment}/n{n}/s{supersamples}.replayed"

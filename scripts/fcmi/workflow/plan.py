@@ -9,7 +9,7 @@ from fcmi.files import users_path
 from fcmi.records import Json
 from fcmi.runs.sources import UserCode
 from fcmi.workflow import figures, paths
-from fcmi.workflow.cache import Findings
+from fcmi.workflow.cache import PlanCache
 from fcmi.workflow.config import StoredExperiment
 from fcmi.workflow.figure_checks import check_style
 from fcmi.workflow.figures import PlannedFigure, TheoryFigure
@@ -22,18 +22,18 @@ from fcmi.workflow.variants import Variant
 class Plan:
     """The points of each experiment and the figures, with each variant found by its keys."""
 
-    def __init__(self, folder: Path, given: Json, findings: Findings | None = None) -> None:
+    def __init__(self, folder: Path, given: Json, plan_cache: PlanCache | None = None) -> None:
         """`folder` holds the presets, and `given` is the user's config."""
         self.config = load_config(folder, given)
-        self.findings = findings or Findings()
+        self.plan_cache = plan_cache or PlanCache()
         self.points = {
-            name: stored_points(name, experiment, self.findings)
+            name: stored_points(name, experiment, self.plan_cache)
             if isinstance(experiment, StoredExperiment)
-            else points_of(name, experiment, self.config.precision, self.findings)
+            else points_of(name, experiment, self.config.precision, self.plan_cache)
             for name, experiment in self.config.experiments.items()
         }
-        self.figures = figures.plan_figures(self.config, self.points, folder, self.findings)
-        check_style(self.config.style, self.findings)
+        self.figures = figures.plan_figures(self.config, self.points, folder, self.plan_cache)
+        check_style(self.config.style, self.plan_cache)
         with about("data_dir"):
             self.config.location.folder.is_dir()  # Fails on a name that no folder can have.
         if taken := self.config.bounds.keys() & {*QUANTITIES, "corrected", "floor"}:

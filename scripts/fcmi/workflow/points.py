@@ -19,7 +19,7 @@ from fcmi.runs.settings import Description, check_store_size
 from fcmi.sweeps import WHOLE, Choice, filled_in, grid
 from fcmi.validation import validated
 from fcmi.workflow import paths
-from fcmi.workflow.cache import Findings
+from fcmi.workflow.cache import PlanCache
 from fcmi.workflow.config import Experiment
 from fcmi.workflow.loading import with_precision
 from fcmi.workflow.variants import Variant
@@ -204,13 +204,13 @@ def trained(points: Iterable[Point]) -> list[TrainedPoint]:
 
 
 def points_of(
-    name: str, experiment: Experiment, precision: str | None, findings: Findings
+    name: str, experiment: Experiment, precision: str | None, plan_cache: PlanCache
 ) -> list[Point]:
     """The experiment's points, once its settings are checked against its data."""
     counts = experiment.supersamples * (len(experiment.n) // len(experiment.supersamples))
     points = [
         TrainedPoint.of(variant, n, count)
-        for variant in _variants(name, experiment, precision, findings)
+        for variant in _variants(name, experiment, precision, plan_cache)
         for n, count in sorted(zip(experiment.n, counts, strict=True))
     ]
     per_job = min(experiment.masks, experiment.masks_per_job)
@@ -223,10 +223,10 @@ def points_of(
 
 
 def _variants(
-    name: str, experiment: Experiment, precision: str | None, findings: Findings
+    name: str, experiment: Experiment, precision: str | None, plan_cache: PlanCache
 ) -> Iterator[Variant]:
     if not (sweeps := experiment.sweep):
-        yield Variant(name, experiment, findings)
+        yield Variant(name, experiment, plan_cache)
         return
     if prod(len(sweep.values) for sweep in sweeps) > MOST_VARIANTS:
         raise FcmiError(f"experiments.{name}.sweep: the grid has over {MOST_VARIANTS:,} points")
@@ -236,7 +236,7 @@ def _variants(
             changed = filled_in(unswept, choices)
         changed["learner"] = with_precision(changed["learner"], precision)
         settings = validated(Experiment, changed, _where(name, choices))
-        yield Variant(name, settings, findings, choices)
+        yield Variant(name, settings, plan_cache, choices)
 
 
 def _where(name: str, choices: tuple[Choice, ...]) -> str:

@@ -113,7 +113,7 @@ class Staleness:
                 and (
                     not any(self._changed_reads(json.loads(recorded["dependencies"])))
                     if "dependencies" in recorded
-                    else _holds_without_dependencies(variant, recorded)
+                    else _is_current_without_record(variant, recorded)
                 )
             )
         return False
@@ -181,7 +181,7 @@ def _lacks_runs(point: TrainedPoint) -> bool:
     return any(position not in found for position in wanted)
 
 
-def _holds_without_dependencies(variant: Variant, recorded: Json) -> bool:
+def _is_current_without_record(variant: Variant, recorded: Json) -> bool:
     """Whether a store that does not say what its runs read can be taken for current.
 
     They must have run no file of the user's, and be reusable by the rule of `RunFile.reusable`.

@@ -10,9 +10,9 @@ from fcmi.files import file_stamp, users_path
 from fcmi.headers import read_header
 from fcmi.losses import loss_label
 from fcmi.records import Json, flattened
-from fcmi.redaction import NAMES_CODE, redacted
+from fcmi.redaction import NAMES_CODE, bare_name, redacted
 from fcmi.sweeps import Choice, Sweep
-from fcmi.workflow.cache import Findings
+from fcmi.workflow.cache import PlanCache
 from fcmi.workflow.config import StoredExperiment
 from fcmi.workflow.points import Point
 
@@ -20,11 +20,11 @@ NOT_SWEPT = ("masks", "scores")
 """The recorded settings that say how much was measured, and not of what."""
 
 
-def stored_points(name: str, experiment: StoredExperiment, findings: Findings) -> list[Point]:
+def stored_points(name: str, experiment: StoredExperiment, plan_cache: PlanCache) -> list[Point]:
     """A point for each store. They are told apart by n, their recorded settings, or their names."""
     with about(f"experiments.{name}.stores"):
         files = [users_path(given).absolute() for given in experiment.stores]
-        headers = [_header(file, findings) for file in files]
+        headers = [_header(file, plan_cache) for file in files]
     sweeps = _dimensions(headers, experiment.stores)
     points = [
         Point(
@@ -39,10 +39,10 @@ def stored_points(name: str, experiment: StoredExperiment, findings: Findings) -
     return sorted(points, key=lambda point: ([c.index for c in point.swept], point.n))
 
 
-def _header(file: Path, findings: Findings) -> Json:
+def _header(file: Path, plan_cache: PlanCache) -> Json:
     if not file.is_file():
         raise FcmiError(f"{file} does not exist (paths start from the working folder)")
-    return findings.answer(["store", str(file), file_stamp(file)], lambda: _read_header(file))
+    return plan_cache.answer(["store", str(file), file_stamp(file)], lambda: _read_header(file))
 
 
 def _read_header(file: Path) -> Json:
@@ -92,7 +92,7 @@ def _dimensions(headers: list[Json], names: tuple[str, ...]) -> list[tuple[Sweep
 
 def _shown(key: str, value: Any) -> Any:
     is_code = isinstance(value, str) and key.rpartition(".")[2] in NAMES_CODE
-    return value.replace(":", ".").rpartition(".")[2] if is_code else value
+    return bare_name(value) if is_code else value
 
 
 def _distinct(*columns: list[Any]) -> int:

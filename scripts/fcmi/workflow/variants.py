@@ -32,7 +32,7 @@ from fcmi.runs.keys import Training
 from fcmi.runs.sources import UserCode, parsed
 from fcmi.sweeps import Choice
 from fcmi.workflow import paths
-from fcmi.workflow.cache import Findings
+from fcmi.workflow.cache import PlanCache
 from fcmi.workflow.config import Experiment
 
 GUESSED_FEATURES = 768
@@ -51,7 +51,7 @@ class Variant:
 
     name: str
     settings: Experiment
-    findings: Findings
+    plan_cache: PlanCache
     swept: tuple[Choice, ...] = ()
 
     @cached_property
@@ -69,7 +69,7 @@ class Variant:
             return summary.of_built_in(data)
         stamps = {str(file): file_stamp(file) for file in files_of(data)}
         question = ["pool", self._reading.plain(), stamps]
-        found = self.findings.answer(question, lambda: summary.of_files(self._reading).plain())
+        found = self.plan_cache.answer(question, lambda: summary.of_files(self._reading).plain())
         return PoolSummary.of(found)
 
     @cached_property

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 import fcmi
 from fcmi.errors import FcmiError
 from fcmi.plots.curves import draw_figure
-from fcmi.plots.series import plotted_numbers
+from fcmi.plots.series import pareto_front, plotted_numbers
 from fcmi.plots.settings import Layout
-from fcmi.plots.tradeoffs import draw_trade_off, trade_off, unbeaten
+from fcmi.plots.tradeoffs import draw_trade_off, trade_off
 from project import ROOT
 
 
@@ -154,7 +154,7 @@ STUDY["bound_low"], STUDY["bound_high"] = STUDY["bound"] - 0.1, STUDY["bound"] +
 
 
 def test_a_tie_on_one_axis_is_beaten_on_the_other_and_equal_rows_are_both_kept():
-    assert unbeaten(STUDY, "bound").tolist() == [True, False, True, True, False, True]
+    assert pareto_front(STUDY, "bound").tolist() == [True, False, True, True, False, True]
 
 
 def test_the_trade_off_rings_the_unbeaten_and_its_texts_cover_no_other():
@@ -186,7 +186,12 @@ def test_the_example_of_the_docs(monkeypatch):
     monkeypatch.setattr(
         "matplotlib.pyplot.subplots", lambda *grid, **_: (None, Figure().subplots(*grid))
     )
-    code = (ROOT / "docs/plots.md").read_text().split("```python")[1].split("```")[0]
+    code = (
+        (ROOT / "docs/guides/compare-learners.md")
+        .read_text()
+        .split("```python")[-1]
+        .split("```")[0]
+    )
     exec(code, names := {})
     assert ticks(names["right"]) == ["1", "2", "None"]
     assert keys(names["left"])[2] == "max_depth = None"

@@ -132,10 +132,9 @@ def test_the_published_schema_and_reference_cover_the_models():
     schema = json_schema(Config)
     assert json.loads((ROOT / "config/schema.json").read_text()) == schema, "run `make schema`"
     keys = {key for model in [schema, *schema["$defs"].values()] for key in model["properties"]}
-    pages = ("config/README.md", "docs/data.md", "docs/learners.md")
-    reference = "".join((ROOT / page).read_text() for page in pages)
-    quoted = " ".join(re.findall("`(.*?)`", reference))
-    assert not {key for key in keys if f"`{key}`" not in reference and f"{key}: " not in quoted}
+    assert keys == set(
+        re.findall(r"^- \*\*`(\w+)`", (ROOT / "docs/configuration.md").read_text(), re.M)
+    )
 
 
 @pytest.mark.parametrize("name", ["linear", "function", "path", "name"])

@@ -3,7 +3,7 @@
 import pytest
 
 from fcmi.workflow import paths
-from fcmi.workflow.cache import Findings
+from fcmi.workflow.cache import PlanCache
 
 
 def test_planning_writes_nothing(plan, project):
@@ -15,10 +15,10 @@ def test_planning_writes_nothing(plan, project):
 @pytest.mark.parametrize("damage", [b"", b"[]", b'{"key": "0", "size": 9', b"\xff\xfe"])
 def test_a_finding_is_kept_and_a_damaged_one_is_found_again(tmp_path, monkeypatch, damage):
     def answer(value):
-        return Findings(saves=True).answer("question", lambda: value)
+        return PlanCache(saves=True).answer("question", lambda: value)
 
     monkeypatch.chdir(tmp_path)
     assert [answer(1), answer(2)] == [1, 1]
-    (file,) = tmp_path.glob(paths.FINDING.format(key="*"))
+    (file,) = tmp_path.glob(paths.PLAN_CACHE.format(key="*"))
     file.write_bytes(damage)
     assert [answer(3), answer(4)] == [3, 3]

@@ -74,8 +74,13 @@ class NetworkSettings(TorchSettings):
     revision = 1
 
     network: Literal["cnn", "resnet18", "resnet50"]
+    """The CNN of table 1 of Harutyunyan et al., or a ResNet with a new head."""
     width: Annotated[int, Limits(ge=1, le=64)] = 1
+    """For the CNN: the factor on each hidden layer's width."""
     weights: str | None = None
+    """For a ResNet: `torchvision` (its `IMAGENET1K_V1`), `hf:OWNER/NAME` with any `@REVISION`, or a
+    .safetensors or .pth file, of which only tensors are loaded. They may have torchvision's, timm's
+    or transformers' names. Without it the network starts at random."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -134,7 +139,10 @@ class ModuleSettings(TorchSettings):
     code_fields = ("module", "transform")
 
     module: Reference
+    """A function or class that builds a torch module. It is told `num_classes` if it has such a
+    parameter."""
     params: Params = field(default_factory=dict)
+    """Its arguments."""
 
     def new_network(self, classes: int, seed: int, weights: str | None) -> "nn.Module":
         import torch

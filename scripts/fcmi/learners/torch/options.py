@@ -31,13 +31,22 @@ INAPPLICABLE_OPTIONS = {
 
 class SgldSettings(Record):
     noise: Literal["published", "langevin"] = "langevin"
+    """`published` is the noise of the papers' runs, which is too small for the SGLD bound to
+    hold."""
     decay: Annotated[float, Limits(gt=0, le=1)] = 0.9
+    """At step t the rate is lr * decay ** (t // period)."""
     period: Count = 100
+    """The steps between two decays."""
     beta_min: Positive = 100.0
+    """The inverse temperature is 10 exp(t / period), but at least this."""
     beta_max: Positive = 4000.0
+    """The highest inverse temperature."""
     track_runs: Annotated[int, Limits(ge=0)] = 4
+    """In how many runs of each supersample the gradients' variance is taken, for the bound."""
     track_every: Count = 20
+    """Every how many steps it is taken."""
     track_examples: Size = 100
+    """From how many examples it is taken."""
 
     def rate(self, initial: float, step: int) -> float:
         """The learning rate, initial x decay^floor(step / period)."""
@@ -63,25 +72,46 @@ class TrainerOptions(Record):
     is_users_module: ClassVar[bool] = False
 
     optimizer: Literal["adam", "adamw", "sgd", "sgld"] = "adam"
+    """The optimiser."""
     lr: Positive = 1e-3
+    """The learning rate."""
     momentum: Annotated[float, Limits(ge=0, lt=1)] = 0.0
+    """For `sgd`."""
     weight_decay: NonNegative = 0.0
+    """As in torch's optimisers."""
     batch_size: Size = 128
+    """A last batch of one example joins the batch before it."""
     epochs: Count = 20
+    """How many passes over the training set."""
     predict_every: Count | None = None
+    """Also predict after every so many epochs, which gives the store an epoch dimension."""
     mean: Annotated[tuple[float, ...], *ONE_OR_MORE] = (0.0,)
+    """What is subtracted from the inputs: one number, or one for each channel."""
     std: Annotated[tuple[Positive, ...], *ONE_OR_MORE] = (1.0,)
+    """What they are then divided by."""
     augment: bool = False
+    """Mirror half the images, and crop them at random after padding by 4."""
     resize: Pixels | None = None
+    """Scale images to this size, after augmentation."""
     sgld: SgldSettings | None = None
+    """The settings of the optimiser `sgld`."""
     precision: Precision = "float32"
+    """`tf32` lets a GPU round the factors of products. A change trains the runs again."""
     schedule: Literal["constant", "linear", "cosine"] = added(default="constant")
+    """`linear` and `cosine` fall from `lr` towards 0 over the steps after the warm-up."""
     warmup: NonNegative = added(default=0.0)
+    """The steps over which the rate rises evenly to `lr`; below 1, their share of all steps."""
     label_smoothing: Annotated[float, Limits(ge=0, lt=1)] = added(default=0.0)
+    """As in torch's cross-entropy."""
     transform: Reference | None = None
+    """Your own function of a training batch. It is applied last."""
     freeze: Texts | None = None
+    """Layers or parameters, by name or with `*`, that keep their weights and running statistics."""
     inputs: Literal["pixels", "floats", "integers"] | None = None
+    """The form of the inputs, in place of the rule's. `pixels` are divided by 255."""
     returns: Literal["logits", "probabilities"] | None = None
+    """`probabilities` for a module that ends in a softmax or a sigmoid; `logits` to skip that
+    check."""
 
     def __post_init__(self) -> None:
         for key in INAPPLICABLE_OPTIONS[self.optimizer]:

@@ -9,8 +9,8 @@ from fcmi.plots.series import (
     are_numbers,
     beside_published,
     latex_of_figure,
+    pareto_front,
     plotted_numbers,
-    unbeaten,
     value_text,
 )
 from fcmi.plots.settings import GIVEN, Selection, Table
@@ -61,7 +61,7 @@ def trade_off(rows: list[Path], labels: list[Json], columns: Json, output: Path)
     """Take a trade-off's numbers from the rows of its stores."""
     tables = [read_csv(file).loc[:, "n":] for file in rows]  # `labels` replace the earlier columns.
     table = pd.concat(map(with_leading, labels, tables), ignore_index=True)
-    write_csv(table.assign(unbeaten=unbeaten(table, columns["y"], columns["x"])), output)
+    write_csv(table.assign(unbeaten=pareto_front(table, columns["y"], columns["x"])), output)
 
 
 def comparison(

@@ -140,12 +140,12 @@ def verify(replays: list[Path], table: Path) -> None:
 def _logged(title: str, may_requeue: bool) -> Iterator[Observer]:
     """An observer for the block, which ends it before a SLURM job's time is up, to go on later."""
     try:
-        yield _Log(title, TimeLimit() if may_requeue and "SLURM_JOB_ID" in os.environ else None)
+        yield _JobLog(title, TimeLimit() if may_requeue and "SLURM_JOB_ID" in os.environ else None)
     except Interrupted:
         requeue()
 
 
-class _Log(Observer):
+class _JobLog(Observer):
     """Progress goes to standard output once a minute, and a line for each run to standard error."""
 
     def __init__(self, title: str, limit: TimeLimit | None) -> None:

@@ -17,7 +17,7 @@ ABSENT: Any = object()
 
 
 @dataclass(frozen=True)
-class Arrangement:
+class Facets:
     points: list[Point]
     x: str | None
     """A dimension, or `epoch`. A trade-off has none."""
@@ -25,7 +25,7 @@ class Arrangement:
     """The dimensions whose values, together, get a colour."""
 
     @classmethod
-    def of(cls, figure: Figure, points: dict[str, list[Point]]) -> "Arrangement":
+    def of(cls, figure: Figure, points: dict[str, list[Point]]) -> "Facets":
         if unknown := set(figure.experiment) - points.keys():
             raise FcmiError(f"experiment: there is no experiment {min(unknown)!r}")
         every = [point for name in figure.experiment for point in points[name]]
@@ -40,14 +40,14 @@ class Arrangement:
         free = [name for name in varying(shown) if name != x]
         if figure.trade_off:  # The other dimensions are written beside the points.
             return cls(shown, x, figure.hue or tuple(free[:-1][:1]))
-        arranged = cls(shown, x, figure.hue or tuple(free))
-        arranged._check_told_apart([name for name in free if name not in arranged.hue])
-        return arranged
+        facets = cls(shown, x, figure.hue or tuple(free))
+        facets._check_told_apart([name for name in free if name not in facets.hue])
+        return facets
 
     @property
     def hue_label(self) -> str:
         """What goes before each colour's value in the legend."""
-        is_bare = len(self.hue) != 1 or _speaks_for_itself(self.hue[0], self.points)
+        is_bare = len(self.hue) != 1 or _needs_no_name(self.hue[0], self.points)
         return "" if is_bare else _short(self.hue[0])
 
     @property
@@ -104,8 +104,7 @@ def described(point: Point, names: Sequence[str], among: Sequence[Point]) -> str
     swept = dimensions(among)
     own = [name for name in names if name in dimensions([point]) or name not in swept]
     return ", ".join(
-        ("" if _speaks_for_itself(name, among) else f"{_short(name)} = ")
-        + str(_label_at(point, name))
+        ("" if _needs_no_name(name, among) else f"{_short(name)} = ") + str(_label_at(point, name))
         for name in own
     )
 
@@ -118,7 +117,7 @@ def _short(name: str) -> str:
     return name.rpartition(".")[2]
 
 
-def _speaks_for_itself(name: str, points: Sequence[Point]) -> bool:
+def _needs_no_name(name: str, points: Sequence[Point]) -> bool:
     sweeps = [c.sweep for point in points for c in point.swept if c.setting == name]
     return name in ("experiment", "learner", "store", "learner.estimator") or any(
         sweep.names for sweep in sweeps

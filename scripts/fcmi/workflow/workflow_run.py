@@ -15,10 +15,10 @@ from snakemake.io import ancient
 
 from fcmi.errors import FcmiError, naming_missing_packages
 from fcmi.workflow import paths
-from fcmi.workflow.cache import Findings
+from fcmi.workflow.cache import PlanCache
 from fcmi.workflow.cluster import Cluster
 from fcmi.workflow.commands import Commands, DeclaredRule
-from fcmi.workflow.engine import Engine, Wildcards, correct_slurms_states, signed
+from fcmi.workflow.engine import Engine, Wildcards, correct_slurms_states, with_cached_signature
 from fcmi.workflow.loading import as_written, read_yaml
 from fcmi.workflow.plan import Plan
 from fcmi.workflow.points import TrainedPoint, trained
@@ -29,7 +29,7 @@ from fcmi.workflow.superseded import files_of_old_points, set_aside
 MOST_REASONS = 3
 
 
-class Invocation:
+class WorkflowRun:
     def __init__(self, root: Path, config: dict[str, Any], rules: Any, engine: Engine) -> None:
         """`root` holds the Snakefile. `config` and `rules` are its globals of those names."""
         self.engine = engine
@@ -40,7 +40,7 @@ class Invocation:
                 # A `module` statement with a config skips the Snakefile's `configfile`.
                 given = read_yaml(root / "config/config.yaml") | config
                 self.config = as_written(given, engine.config_files, engine.config_arguments)
-                self.plan = Plan(root / "config", self.config, Findings(saves=engine.is_main))
+                self.plan = Plan(root / "config", self.config, PlanCache(saves=engine.is_main))
         except (FcmiError, OSError) as error:
             sys.exit(f"Config error: {error}")
         self.cluster = Cluster(self.plan.config, engine)
@@ -85,7 +85,7 @@ class Invocation:
             replay = self._replay_before(wildcards) if reasons and name == "train" else []
             return self._staleness.inputs_for(reasons, rule, wildcards) + replay
 
-        return signed(inputs)
+        return with_cached_signature(inputs)
 
     def _replay_before(self, wildcards: Wildcards) -> list[str]:
         """What a training job waits for if new runs of its point are to join stored ones."""
