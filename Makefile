@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint envs/requirements.txt --edita
 READY := .venv/.ready
 TESTABLE := .venv/.testable
 
-.PHONY: fig1a setup quick test light lint reproduction redraw schema
+.PHONY: fig1a setup quick test light lint docs reproduction redraw schema
 
 fig1a: $(READY)
 	$(BIN)/snakemake figures/fig1a.pdf --cores all --config progress_bar=true
@@ -32,6 +32,9 @@ lint: $(TESTABLE)
 	PATH="$(CURDIR)/$(BIN):$$PATH" snakefmt --check Snakefile rules
 	$(BIN)/snakemake --lint
 
+docs: $(TESTABLE)
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs . site
+
 DATA_DIR ?= data
 reproduction: $(READY)
 	$(BIN)/snakemake reproduction --configfile config/reproduction.yaml --config data_dir="$(DATA_DIR)"
@@ -47,6 +50,7 @@ redraw: $(READY)
 
 schema: $(TESTABLE)
 	$(BIN)/python -m fcmi.workflow.config > config/schema.json
+	$(BIN)/python docs/generate.py
 
 $(READY): envs/requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,5 +1,5 @@
 # The defaults. Override them with --config KEY=VALUE or --configfile FILE.
-# Every key is described in README.md, beside this file.
+# docs/configuration.md describes every key.
 
 preset: quick # or paper: the published protocols
 data_dir: data # where data sets are looked for, and downloaded to
