@@ -8,7 +8,7 @@ mean rank of its scores among all the references', and their correlation with th
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import expit, stdtrit
 
 from fcmi.auditing.scores import ScoredRuns
 
@@ -93,12 +93,27 @@ def why_unlike(references: ScoredRuns, scores: np.ndarray, members: np.ndarray) 
             one = figure(name, role, theirs == role)
             if one and abs(one.own - one.usual) > one.margin:
                 found.append(one.in_words("its own"))
+        elif (name, role) == ("rank", 1) and _is_no_worse(references, scores, members):
+            continue
         elif one := figure(name, role, ~theirs & (members == role)):
             trained = figure(name, role, theirs & (members == role))
             size = members.sum() * references.supersamples / theirs.sum(1).mean()
             if _is_beyond_any_size(one, trained, int((members == role).sum()), size):
                 found.append(one.in_words("those that it never saw"))
     return "; ".join(found[:2]) or None
+
+
+def _is_no_worse(references: ScoredRuns, scores: np.ndarray, members: np.ndarray) -> bool:
+    """Whether the model's mean probability or loss on its training rows beats theirs on new rows.
+
+    With more data, a tree's leaves are seldom pure, so it can rank lower though it does better.
+    """
+    theirs, unseen = (
+        references.scores[:, references.audited],
+        ~references.members[:, references.audited],
+    )
+    own, theirs = (expit(each) if references.are_logits else each for each in (scores, theirs))
+    return bool(own[members].mean() >= theirs[unseen & members].mean())
 
 
 def _is_beyond_any_size(unseen: Figure, trained: Figure | None, rows: int, size: float) -> bool:

@@ -9,12 +9,13 @@ import pytest
 import torch
 from scipy.special import expit
 from scipy.stats import norm
-from sklearn.datasets import load_diabetes, load_digits
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 import fcmi
 from fcmi import FcmiError
@@ -117,6 +118,16 @@ def test_a_regression():
         fcmi.audit(store, target=fitted.predict, **given)
     with pytest.raises(FcmiError, match='signal="loss"'):
         fcmi.audit(store, target=losses, members=members)
+
+
+def test_a_shallow_tree_that_had_more_data_is_not_refused():
+    x, y = load_breast_cancer(return_X_y=True)
+    learner, members = DecisionTreeClassifier(max_depth=3), RNG(0).random(len(y)) < 0.9
+    store = fcmi.measure(learner, x, y, n=70, **SIZES)
+    for seed in range(3):
+        rows = RNG(seed).permutation(members)
+        fitted = learner.set_params(random_state=0).fit(x[rows], y[rows])
+        assert fcmi.audit(store, target=fitted, x=x, y=y, members=rows).auc < 0.65
 
 
 def test_groups():
