@@ -25,6 +25,7 @@ from fcmi.auditing.references import (
 )
 from fcmi.auditing.scores import ScoredRuns
 from fcmi.errors import FcmiError
+from fcmi.learners.reproducibility import one_thread
 from fcmi.progress import with_progress
 
 LEAST_DEVIATION = 1e-30
@@ -256,7 +257,8 @@ def _cross_fitted_regressions(
         if not 0 < y[others].sum() < others.sum():
             models.append((np.zeros(x.shape[1]), 0.0))
             continue
-        with warnings.catch_warnings(action="ignore"):  # A fit that stops early is an attack too.
+        # A fit that stops early is an attack too, so its warning is ignored.
+        with warnings.catch_warnings(action="ignore"), one_thread():
             model.fit(x[others], y[others], weights.ravel()[others])
         slopes = model.coef_[0] * factor
         models.append((slopes, model.intercept_[0] - slopes @ centre))

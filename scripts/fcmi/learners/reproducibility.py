@@ -59,8 +59,15 @@ def seeded(seed: int, device: str = "cpu") -> Iterator[None]:
 
 @contextmanager
 def reproducible(seed: int) -> Iterator[None]:
-    """Run the block seeded and on one thread, as the count of threads can change a result."""
-    with _thread_pools(len(sys.modules)).limit(limits=1), seeded(seed):
+    """Run the block seeded and on one thread."""
+    with one_thread(), seeded(seed):
+        yield
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Limit BLAS and OpenMP to one thread, as the count of threads can change a result."""
+    with _thread_pools(len(sys.modules)).limit(limits=1):
         yield
 
 

@@ -7,6 +7,7 @@ from scipy.integrate import quad
 from scipy.special import expit, log_expit
 from scipy.stats import norm
 from sklearn.metrics import roc_auc_score, roc_curve
+from threadpoolctl import threadpool_limits
 
 import fcmi
 from fcmi.auditing.attacks import PUBLISHED
@@ -39,6 +40,15 @@ def test_no_leak_is_found_in_noise(design, tied):
     found = fcmi.audit(scores=scores.round() if tied else scores, members=members)
     assert 0.47 <= found.auc <= 0.52 and found.nats < 0.003 and not found.epsilon
     assert design.replace("a quarter", "balanced") in str(found)
+
+
+def test_the_number_of_threads_changes_no_figure():
+    members = masks("balanced", 8, 400, rng := RNG(0))
+    scores, found = (rng.normal(size=members.shape) + members).round(), []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            found.append(fcmi.audit(scores=scores, members=members))
+    assert (found[0].auc, found[0].nats) == (found[1].auc, found[1].nats)
 
 
 @pytest.mark.parametrize("design", DESIGNS)
