@@ -31,7 +31,8 @@ def grid(*levels):
 
 
 def write_table(project, site):
-    pd.DataFrame(X).add_prefix("x").assign(y=Y, site=site).to_csv(project / "toy.csv", index=False)
+    x = X + 1.75 * Y[:, None]  # So that 20 rows without label noise clearly beat the baseline.
+    pd.DataFrame(x).add_prefix("x").assign(y=Y, site=site).to_csv(project / "toy.csv", index=False)
 
 
 def configured(project, *levels):
@@ -76,6 +77,9 @@ def test_a_studys_table_has_each_stores_summary_and_audit(built):
 
 def test_the_trade_off_rings_the_points_that_no_other_beats(built):
     points = pd.read_csv(built / "figures/choice.csv")
+    is_useful = points["test_error_high"] < points["baseline"]
+    assert not points["unbeaten"][~is_useful].any()
+    points = points[is_useful]
     pairs = points[["test_error", "bound"]].to_numpy()
     beaten = [any((other <= own).all() and (other < own).any() for other in pairs) for own in pairs]
     assert points["unbeaten"].tolist() == [not is_beaten for is_beaten in beaten] and any(beaten)

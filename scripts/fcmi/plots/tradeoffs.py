@@ -158,8 +158,11 @@ def _draw_points(
         ax.plot(rows["x"], rows["y"], linestyle="", label=name, zorder=3, **look)
     front = shown[shown["unbeaten"]].sort_values("x")
     ax.plot(front["x"], front["y"], **RING, **FRONT)
-    ringed = "No other" if shown["is_useful"].all() else "Better than the baseline, and none such"
-    add_legend_entry(ax, f"{ringed} beats it on both", **RING | {"markersize": 9}, **FRONT)
+    if front.empty:
+        add_legend_entry(ax, "None clearly beats the baseline", linestyle="")
+    else:
+        among = "" if shown["is_useful"].all() else " of those that beat the baseline"
+        add_legend_entry(ax, f"Pareto front{among}", **RING | {"markersize": 9}, **FRONT)
     if shown[["x_low", "y_low"]].notna().any(axis=None):
         add_legend_entry(ax, "95% intervals", color="0.3", **BAR)
     if y == "auc":

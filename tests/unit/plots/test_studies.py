@@ -178,7 +178,7 @@ def test_the_trade_off_names_what_it_cannot_draw(tmp_path):
         trade_off(table, "auc", ax=Figure().subplots())
     draw_trade_off(table, Layout(title="", x_label="", y_label=""), [tmp_path / "a.svg"], "auc")
     text = (tmp_path / "a.svg").read_text()
-    assert "net, None" in text and "AUC of the" in text and "$\\bad{$, 3" in text
+    assert "net, None" in text and "Attack AUC" in text and "$\\bad{$, 3" in text
 
 
 @pytest.mark.slow
