@@ -22,7 +22,7 @@ def test_stores_differ_in_the_first_settings_that_tell_them_apart(plan, project)
     planned = plan(**kept(project, ("a.nc", 5, tree), ("b.nc", 5, bayes), ("c.nc", 9, tree)))
     positions = [[*point.position.values()] for point in planned.points["kept"]]
     assert positions == [[5, "Tree"], [9, "Tree"], [5, "Bayes"]]
-    assert planned.figures["kept"].arrangement.hue == ("learner.estimator",)
+    assert planned.figures["kept"].facets.hue == ("learner.estimator",)
 
 
 def test_stores_that_record_no_difference_go_by_their_names(plan, project):

@@ -91,7 +91,7 @@ def figure(plan):
 def test_a_grids_own_figure_runs_along_its_numbers_and_colours_the_rest(plan):
     for sweep in ([LEARNERS, NOISE], [NOISE, LEARNERS]):
         planned = plan(experiments={"grid": BARE | {"sweep": sweep}}).figures["grid"]
-        assert (planned.arrangement.x, planned.arrangement.hue) == (NOISE["setting"], ("learner",))
+        assert (planned.facets.x, planned.facets.hue) == (NOISE["setting"], ("learner",))
         assert planned.curves == ("gap", "corrected:fast_rate:conditional")
         assert "95% intervals" in planned.layout.note
 
@@ -123,7 +123,7 @@ def test_a_grids_own_figure_runs_along_its_numbers_and_colours_the_rest(plan):
     ],
 )
 def test_each_point_gets_its_place_and_its_colour(figure, given, labels):
-    assert [tuple(point.values()) for point in figure(**given).arrangement.labels] == labels
+    assert [tuple(point.values()) for point in figure(**given).facets.labels] == labels
 
 
 @pytest.mark.parametrize(
