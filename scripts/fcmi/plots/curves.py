@@ -106,8 +106,9 @@ def plot(
         meaning = "95% interval" if intervals else "\N{PLUS-MINUS SIGN} one standard deviation"
         add_legend_entry(ax, meaning, color="0.3", alpha=0.25, linewidth=6)
     if ax.get_legend_handles_labels()[0]:
-        add_legend(ax, **{"fontsize": "small"} if hue else {})
-    set_math(ax, math)
+        add_legend(ax, math, **{"fontsize": "small"} if hue else {})
+    else:
+        set_math(ax, math)
     if lacking := _without_value(numbers, x):
         warnings.warn(lacking, stacklevel=3)
     return ax

@@ -13,7 +13,7 @@ from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.path import Path
 
-from fcmi.plots.axes import wrapped
+from fcmi.plots.axes import set_math, wrapped
 from fcmi.plots.series import value_text
 from fcmi.plots.settings import Layout, LegendPlace
 
@@ -70,16 +70,18 @@ def _is_joined(line: Line2D) -> bool:
     return line.get_linestyle() != "None"
 
 
-def add_legend(ax: Axes, **options: Any) -> None:
+def add_legend(ax: Axes, math: bool = False, **options: Any) -> None:
     """Give a user's axis its legend: inside, or to its right if it would cover data there."""
-    with mpl.rc_context({"text.parse_math": False}):  # It is measured before `set_math` sees it.
-        legend = ax.legend(**options)
+    legend = ax.legend(**options)
+    set_math(ax, math)
+    figure: Any = ax.get_figure()
+    if engine := figure.figure.get_layout_engine():  # It decides the size of the axis.
+        engine.execute(figure.figure)
     if not covers_data(legend, ax):
         return
     legend.set_loc("upper left")
     legend.set_bbox_to_anchor((1, 1))
-    figure: Any = ax.get_figure()
-    if (place := ax.get_subplotspec()) and not figure.figure.get_layout_engine():
+    if (place := ax.get_subplotspec()) and not engine:
         box, needed = place.get_position(figure), legend.get_window_extent().width
         width = max(box.width - needed / figure.bbox.width, box.width / 3)
         ax.set_position((box.x0, box.y0, width, box.height))

@@ -19,7 +19,6 @@ from fcmi.plots.axes import (
     AUC_OF_CHANCE,
     CHANCE,
     apply_labels_and_limits,
-    set_math,
     use_log_y,
     wrapped,
 )
@@ -86,7 +85,6 @@ def trade_off(
     _draw_points(ax, points, y, hue or "", written)
     ax.set_xlabel("Test error" if x == ERROR else BALANCED)
     add_legend(ax, fontsize="small")
-    set_math(ax)
     _label_points(ax, points)
     if lacking := _without_value(points, x, y):
         warnings.warn(lacking, stacklevel=3)
@@ -159,9 +157,9 @@ def _draw_points(
     front = shown[shown["unbeaten"]].sort_values("x")
     ax.plot(front["x"], front["y"], **RING, **FRONT)
     if front.empty:
-        add_legend_entry(ax, "None clearly beats the baseline", linestyle="")
+        add_legend_entry(ax, "None clearly beats\nthe baseline", linestyle="")
     else:
-        among = "" if shown["is_useful"].all() else " of those that beat the baseline"
+        among = "" if shown["is_useful"].all() else " of those\nthat beat the baseline"
         add_legend_entry(ax, f"Pareto front{among}", **RING | {"markersize": 9}, **FRONT)
     if shown[["x_low", "y_low"]].notna().any(axis=None):
         add_legend_entry(ax, "95% intervals", color="0.3", **BAR)
@@ -244,7 +242,6 @@ def plot_roc(audits: Any, ax: Axes | None = None) -> Axes:
     ax = ax or plt.gca()
     _draw_roc_curves(ax, [(hue_name("", name), audit.roc) for name, audit in named.items()])
     add_legend(ax, fontsize="small", loc="lower right")
-    set_math(ax)
     return ax
 
 

@@ -90,6 +90,16 @@ def test_a_legend_on_a_users_axis_covers_no_data_and_stays_in_the_figure():
     assert ax.bbox.x1 <= box.x0 < box.x1 <= ax.figure.bbox.x1
 
 
+def test_a_legend_is_tested_at_the_size_that_the_layout_gives_its_axis():
+    figure = Figure((11, 4), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    left.set_ylabel(36 * "a\n")  # It narrows both axes.
+    bars = {"bound": 0.1, "bound_low": 0, "bound_high": [1, 1, 0.2], "test_error": [0, 0.5, 1]}
+    fcmi.trade_off(pd.DataFrame(bars), ax=right)
+    figure.draw_without_rendering()
+    assert not covers_data(right.get_legend(), right)
+
+
 def test_an_auc_has_a_line_at_chance(drawn):
     def has_line(ax):
         return any(list(line.get_ydata()) == [0.5, 0.5] for line in ax.lines)
