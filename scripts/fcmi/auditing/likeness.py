@@ -3,11 +3,13 @@
 A model that is given other columns, units or classes than it was trained with scores like noise,
 and so looks private. Two figures are compared, on its training rows and on its held-out ones: the
 mean rank of its scores among all the references', and their correlation with the references' mean.
+A rare class can hide a difference in both, so there is also a test within the classes.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, stdtrit
 
 from fcmi.auditing.scores import ScoredRuns
@@ -16,6 +18,8 @@ LEVEL, MOST_DEVIATIONS = 5e-5, 8
 """Each figure has a t test at this level. With few references, the limit is 8 deviations."""
 LEAST_DIFFERENCE = {"rank": 0.02, "correlation": 0.1}
 """A smaller difference is none, however alike the references are."""
+LEAST_PROBABILITY = 0.02
+"""The same for a mean probability."""
 LARGEST_LOGIT = 13
 """Beyond it, a score depends on the precision in which its probability was computed."""
 ROLES = ("held-out", "training")
@@ -87,7 +91,7 @@ def why_unlike(references: ScoredRuns, scores: np.ndarray, members: np.ndarray) 
         is_known = len(known) > max(len(each) / 2, 1) and not np.isnan(value)
         return Figure(name, role, value, known) if is_known else None
 
-    found = []
+    found, size = [], members.sum() * references.supersamples / theirs.sum(1).mean()
     for name, role in ((name, role) for name in LEAST_DIFFERENCE for role in (1, 0)):
         if references.are_folds:
             one = figure(name, role, theirs == role)
@@ -97,10 +101,50 @@ def why_unlike(references: ScoredRuns, scores: np.ndarray, members: np.ndarray) 
             continue
         elif one := figure(name, role, ~theirs & (members == role)):
             trained = figure(name, role, theirs & (members == role))
-            size = members.sum() * references.supersamples / theirs.sum(1).mean()
             if _is_beyond_any_size(one, trained, int((members == role).sum()), size):
                 found.append(one.in_words("those that it never saw"))
+    labels = references.about_examples.get("label")
+    if not found and references.are_logits and labels is not None:
+        classes = pd.factorize(labels, use_na_sentinel=False)[0][references.audited]
+        blocks = supersample == np.arange(references.supersamples)[:, None]
+        each = [
+            _correlation_within(classes[rows], ranks[run, rows], of_others[run, rows])
+            for run in range(len(ranks))
+            for rows in ~theirs[run] & members & blocks
+        ]
+        value = _correlation_within(classes[members], own[members], typical[members])
+        is_unrelated = value < min(np.mean(each) / 2, np.mean(each) - 2 * np.std(each, ddof=1))
+        if is_unrelated and _fits_poorly(references, classes, scores, members, size):
+            one = Figure("correlation", 1, value, np.array(each))
+            found.append(f"within a class, {one.in_words('those that it never saw')}")
     return "; ".join(found[:2]) or None
+
+
+def _correlation_within(classes: np.ndarray, ranks: np.ndarray, typical: np.ndarray) -> float:
+    """The correlation once each class's mean is taken off both. It is 0 if either is constant."""
+    counts = np.maximum(np.bincount(classes), 1)
+    a, b = (each - (np.bincount(classes, each) / counts)[classes] for each in (ranks, typical))
+    return float(a @ b / max(np.linalg.norm(a) * np.linalg.norm(b), 1e-9))
+
+
+def _fits_poorly(
+    references: ScoredRuns,
+    classes: np.ndarray,
+    scores: np.ndarray,
+    members: np.ndarray,
+    size: float,
+) -> bool:
+    """Whether the model knows its training rows hardly better than the references know new ones.
+
+    The figure is the true class's probability, with each class counting alike. The references'
+    lead on their own training rows shrinks about as 1 / `size` with `size` times their data, and
+    the model must keep 1 / (2 size^2) of it.
+    """
+    weights = members / np.maximum(np.bincount(classes, members), 1)[classes]
+    theirs, trained = (a[:, references.audited] for a in (references.scores, references.members))
+    unseen, seen = (np.average(expit(theirs), weights=weights * w) for w in (~trained, trained))
+    least = min(seen, unseen + (seen - unseen) / (2 * max(size, 1) ** 2))
+    return bool(np.average(expit(scores), weights=weights) < least - LEAST_PROBABILITY)
 
 
 def _is_no_worse(references: ScoredRuns, scores: np.ndarray, members: np.ndarray) -> bool:

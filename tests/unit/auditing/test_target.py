@@ -9,10 +9,12 @@ import pytest
 import torch
 from scipy.special import expit
 from scipy.stats import norm
-from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
+from sklearn.base import clone
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, make_classification
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -128,6 +130,23 @@ def test_a_shallow_tree_that_had_more_data_is_not_refused():
         rows = RNG(seed).permutation(members)
         fitted = learner.set_params(random_state=0).fit(x[rows], y[rows])
         assert fcmi.audit(store, target=fitted, x=x, y=y, members=rows).auc < 0.65
+
+
+def test_with_a_rare_class_a_wrong_scale_is_refused_though_most_answers_stay_right():
+    x, y = make_classification(600, 40, n_informative=6, weights=[0.9], flip_y=0.1, random_state=1)
+    x, members, learner = x + 2, RNG(0).random(600) < 0.7, KNeighborsClassifier(3)
+    store = fcmi.measure(learner, x, y, n=300, **SIZES | {"masks": 16})
+    fitted, data = (
+        clone(learner).fit(x[members], y[members]),
+        [x[members], y[members], x[~members], y[~members]],
+    )
+    for audited in (
+        lambda model: fcmi.audit(store, target=model, x=x, y=y, members=members),
+        lambda model: fcmi.audit_model(model, *data, learner=learner, progress=False),
+    ):
+        assert audited(fitted).auc_low > 0.5
+        with pytest.raises(FcmiError, match=r"unlike its references.*within a class"):
+            audited(lambda x: fitted.predict_proba(x / 100))
 
 
 def test_groups():
