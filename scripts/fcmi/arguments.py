@@ -48,13 +48,14 @@ def split_loss(loss: Any, learner: Any, y: np.ndarray | None) -> tuple[Any, Json
         raise FcmiError(f"loss: {_name(loss)} is a metric of a whole test set. {NO_METRICS}")
     if callable(loss):
         is_regressor = any(kind.__name__ == "RegressorMixin" for kind in type(learner).__mro__)
-        loss = {"function": loss, "output": "values" if is_regressor or _is_real(y) else "labels"}
+        output = "values" if is_regressor or has_real_values(y) else "labels"
+        loss = {"function": loss, "output": output}
     if isinstance(loss, dict) and "function" in loss and y is not None and y.ndim > 1:
         loss = {"output": "values"} | loss
     return _split(loss, ("function",)) if isinstance(loss, dict) else (loss, {})
 
 
-def _is_real(y: np.ndarray | None) -> bool:
+def has_real_values(y: np.ndarray | None) -> bool:
     """Whether the labels have fractions or several columns."""
     return y is not None and (y.ndim > 1 or (y.dtype.kind == "f" and bool((y % 1 > 0).any())))
 

@@ -154,9 +154,7 @@ def parser() -> argparse.ArgumentParser:
         action="store_true",
         help="accept a study whose members score lower than the other examples",
     )
-    audit.add_argument(
-        "--delta", type=float, default=0.0, help="the delta of the bound on epsilon; default: 0"
-    )
+    _add_delta_flag(audit)
     audit.add_argument("--epoch", type=int, help="the epoch to audit; default: the last")
     audit.add_argument(
         "--examples",
@@ -181,9 +179,7 @@ def parser() -> argparse.ArgumentParser:
         default=0,
         help="list so many of the most exposed examples; default: 0",
     )
-    report.add_argument(
-        "--delta", type=float, default=0.0, help="the delta of the bound on epsilon; default: 0"
-    )
+    _add_delta_flag(report)
     report.set_defaults(action=_report)
 
     bounds = commands.add_parser("bounds", help="print the bounds table of a store")
@@ -241,6 +237,12 @@ def _add_subgroup_flags(command: argparse.ArgumentParser) -> None:
     )
     command.add_argument("--group", help="its column that names each row's group")
     command.add_argument("--header", metavar="LINE", help="its header's line, or false")
+
+
+def _add_delta_flag(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--delta", type=float, default=0.0, help="the delta of the bound on epsilon; default: 0"
+    )
 
 
 def _add_attack_flags(command: argparse.ArgumentParser) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fcmi.arguments import has_real_values
 from fcmi.arrays import aligned
 from fcmi.auditing.attacks import LEARNED, Attack, attack_named
 from fcmi.auditing.model_result import ModelAudit, Subgroups, TrainedReferences, audit_of_model
@@ -157,10 +158,8 @@ def _loss_for(loss: str | None, model: Any, y: np.ndarray | None) -> str:
         raise FcmiError(f"loss must be one of {', '.join(LOSSES)}, not {loss!r:.60}")
     if loss or y is None:
         return loss or "returned"
-    has_fractions = y.ndim > 1 or (y.dtype.kind == "f" and bool((y % 1 > 0).any()))
-    return (
-        "absolute" if has_fractions or (is_estimator(model) and is_regressor(model)) else LOSSES[0]
-    )
+    is_regression = has_real_values(y) or (is_estimator(model) and is_regressor(model))
+    return "absolute" if is_regression else "zero_one"
 
 
 def _joined(xs: tuple[Any, Any], ys: tuple[Any, Any], others: Json) -> tuple[Json, np.ndarray]:
@@ -206,7 +205,7 @@ def _one_side(side: int, x: Any, y: Any, others: Json) -> Json:
 
 
 def _members_by_example(pool: Pool, members: np.ndarray) -> np.ndarray:
-    shares = np.bincount(pool.example_of_row, members) / pool.sizes
+    shares = pool.mean_by_example(members)
     if is_split := int((shares % 1 > 0).sum()):
         raise FcmiError(
             f"groups: {is_split:,} have rows in both x_train and x_test, so the model has seen "

@@ -23,6 +23,7 @@ from fcmi.auditing.audits import audit, audit_target
 from fcmi.auditing.metrics import bonferroni_widening, most_exposed
 from fcmi.auditing.model_result import MEASURES, ModelAudit
 from fcmi.auditing.models import GivenModel, Returns
+from fcmi.auditing.quality import in_wide_form
 from fcmi.auditing.targets import Target
 from fcmi.errors import FcmiError
 from fcmi.estimation.balance import IMBALANCE
@@ -151,10 +152,7 @@ class Table:
 
 
 def _of_model(found: ModelAudit) -> Json:
-    ends = {"value": "", "low": "_low", "high": "_high", "baseline": "_baseline"}
-    ends |= {"training": "_training"}
-    table, measure = found.quality, str(found.quality.index[0])
-    quality = {f"{k}{end}": table[column][k] for k in table.index for column, end in ends.items()}
+    quality, measure = in_wide_form(found.quality), str(found.quality.index[0])
     tables, classes, subgroups = [], found.classes, found.subgroups
     if "recall" in classes:
         errors = {"error": 1 - classes["recall"], "error_low": 1 - classes["recall_high"]}

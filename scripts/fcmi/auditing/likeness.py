@@ -75,13 +75,14 @@ def why_unlike(references: ScoredRuns, scores: np.ndarray, members: np.ndarray) 
         typical = ranks.mean(0)
         of_others = (ranks.sum(0) - ranks) / (len(ranks) - 1)
     supersample = references.audited * references.supersamples // len(references.about_examples)
+    blocks = supersample == np.arange(references.supersamples)[:, None]
 
     def figure(name: str, role: int, rows: np.ndarray) -> Figure | None:
         """`rows` says on which columns each reference is measured."""
         each = [
             _measured(name, ranks[run, chosen], of_others[run, chosen])
             for run in range(len(ranks))
-            for chosen in (rows[run] & (supersample == k) for k in range(references.supersamples))
+            for chosen in rows[run] & blocks
         ]
         value, known = (
             _measured(name, own[members == role], typical[members == role]),
@@ -97,7 +98,7 @@ def why_unlike(references: ScoredRuns, scores: np.ndarray, members: np.ndarray) 
             one = figure(name, role, theirs == role)
             if one and abs(one.own - one.usual) > one.margin:
                 found.append(one.in_words("its own"))
-        elif (name, role) == ("rank", 1) and _is_no_worse(references, scores, members):
+        elif role == 1 and (name == "correlation" or _is_no_worse(references, scores, members)):
             continue
         elif one := figure(name, role, ~theirs & (members == role)):
             trained = figure(name, role, theirs & (members == role))
@@ -106,7 +107,6 @@ def why_unlike(references: ScoredRuns, scores: np.ndarray, members: np.ndarray) 
     labels = references.about_examples.get("label")
     if not found and references.are_logits and labels is not None:
         classes = pd.factorize(labels, use_na_sentinel=False)[0][references.audited]
-        blocks = supersample == np.arange(references.supersamples)[:, None]
         each = [
             _correlation_within(classes[rows], ranks[run, rows], of_others[run, rows])
             for run in range(len(ranks))
@@ -170,7 +170,7 @@ def _is_beyond_any_size(unseen: Figure, trained: Figure | None, rows: int, size:
     difference = unseen.own - unseen.usual
     if unseen.name == "correlation":
         least = max(unseen.margin, 4 / np.sqrt(rows), unseen.usual / 2)
-        return unseen.role == 0 and -difference > least
+        return -difference > least
     margin = max(unseen.margin, 1 / np.sqrt(rows))
     if unseen.role == 1:
         return -difference > margin

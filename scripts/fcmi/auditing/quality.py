@@ -131,8 +131,13 @@ class Predictions:
 
     def as_row(self) -> dict[str, float]:
         """The counts and the measures, as a row of a wide table."""
-        ends = {"value": "", "low": "_low", "high": "_high", "baseline": "_baseline"}
-        table = self.overall()
-        return self.counts() | {
-            f"{k}{e}": table[c][k] for k in table.index for c, e in ends.items()
-        }
+        return self.counts() | in_wide_form(self.overall().drop(columns="training"))
+
+
+def in_wide_form(quality: pd.DataFrame) -> dict[str, float]:
+    """A table of measures as one row, with names such as `error` and `error_low`."""
+    return {
+        str(measure) if column == "value" else f"{measure}_{column}": quality[column][measure]
+        for measure in quality.index
+        for column in quality
+    }

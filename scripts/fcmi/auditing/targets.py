@@ -85,10 +85,6 @@ class ScoredModel:
         scores, notes = as_scores(outputs.values, outputs.signal or "logit", rows.are_logits)
         return cls(target, pool, rows, outputs, members, scores, notes, name)
 
-    def by_example(self, values: np.ndarray) -> np.ndarray:
-        """The means over the rows of each group, as a store takes them."""
-        return np.bincount(self.pool.example_of_row, values) / self.pool.sizes
-
     def predictions(self, examples: np.ndarray) -> Predictions:
         """Those on the rows of some examples."""
         rows, example = self.rows, self.pool.example_of_row
@@ -178,7 +174,7 @@ def _check_groups(pool: Pool, store: xr.Dataset, members: np.ndarray) -> None:
         or (own.astype(str) != store["group"].to_numpy().ravel().astype(str)).any()
     ):
         raise FcmiError(f"groups: they are {NOT_THE_STORES}")
-    if not np.isin(np.bincount(pool.example_of_row, members) / pool.sizes, (0, 1)).all():
+    if not np.isin(pool.mean_by_example(members), (0, 1)).all():
         raise FcmiError("members: a group is one example, so all its rows must be members, or none")
 
 
@@ -188,8 +184,9 @@ def refuse_other_signal(model: ScoredModel, drawn: np.ndarray, typical: np.ndarr
     `typical` is the references' mean score on each of the examples `drawn`.
     """
     given, y, clear = model.target.model, model.rows.y, DEVIATIONS / np.sqrt(len(drawn))
-    values, scores = (model.by_example(a)[drawn] for a in (model.outputs.values, model.scores))
-    y = model.by_example(y)[drawn] if y is not None and y.ndim == 1 else np.zeros(len(drawn))
+    mean = model.pool.mean_by_example
+    values, scores = (mean(a)[drawn] for a in (model.outputs.values, model.scores))
+    y = mean(y)[drawn] if y is not None and y.ndim == 1 else np.zeros(len(drawn))
     follows_y, follows_references = (abs(rank_correlation(values, a)) for a in (y, typical))
     is_unstated = model.outputs.signal and given.signal == "logit" and not given.returns
     if is_unstated and not model.rows.are_logits and follows_y > max(follows_references, 0.5):

@@ -46,8 +46,8 @@ def attack_target(model: ScoredModel, references: ScoredRuns, attack: Attack) ->
     """
     target, ids = model.target, references.example[references.audited]
     drawn, first, column = np.unique(ids, return_index=True, return_inverse=True)
-    members, scores = model.by_example(model.members)[drawn] == 1, model.by_example(model.scores)
-    scores, typical, notes = scores[drawn], attack.scores.mean(0, float)[first], [*model.notes]
+    shares, scores = (model.pool.mean_by_example(a)[drawn] for a in (model.members, model.scores))
+    members, typical, notes = shares == 1, attack.scores.mean(0, float)[first], [*model.notes]
     _check_members(members)
     labels = references.about_examples.get("label")
     labels = 0 * drawn if labels is None else pd.factorize(labels)[0][references.audited][first]

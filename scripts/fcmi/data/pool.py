@@ -96,6 +96,10 @@ class Pool:
             return examples
         return self.example_of_row.argsort(kind="stable")[segment_positions(self.sizes, examples)]
 
+    def mean_by_example(self, values: np.ndarray) -> np.ndarray:
+        """(example,): the mean over the rows of each group, as a store takes it."""
+        return np.bincount(self.example_of_row, values) / self.sizes
+
     def first_rows(self, examples: np.ndarray) -> np.ndarray:
         return np.unique(self.example_of_row, return_index=True)[1][examples]
 
