@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from fcmi.arrays import has_real_values
 from fcmi.errors import FcmiError, named_failures
 from fcmi.learners import KINDS, LEARNER_KINDS
 from fcmi.losses import NO_METRICS, LossSettings
@@ -53,11 +54,6 @@ def split_loss(loss: Any, learner: Any, y: np.ndarray | None) -> tuple[Any, Json
     if isinstance(loss, dict) and "function" in loss and y is not None and y.ndim > 1:
         loss = {"output": "values"} | loss
     return _split(loss, ("function",)) if isinstance(loss, dict) else (loss, {})
-
-
-def has_real_values(y: np.ndarray | None) -> bool:
-    """Whether the labels have fractions or several columns."""
-    return y is not None and (y.ndim > 1 or (y.dtype.kind == "f" and bool((y % 1 > 0).any())))
 
 
 def _split(given: Json, fields: tuple[str, ...]) -> tuple[Json, Json]:

@@ -101,3 +101,8 @@ def order_checksums(values: Any) -> list[str]:
     array = np.asarray(values)
     array = array if array.dtype.kind in "if" else np.array([*map(str, array)])
     return [sha256(each.tobytes()).hexdigest()[:16] for each in (np.sort(array), array)]
+
+
+def has_real_values(y: np.ndarray | None) -> bool:
+    """Whether the labels have fractions or several columns."""
+    return y is not None and (y.ndim > 1 or (y.dtype.kind == "f" and bool((y % 1 > 0).any())))

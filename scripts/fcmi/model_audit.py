@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fcmi.arguments import has_real_values
-from fcmi.arrays import aligned
+from fcmi.arrays import aligned, has_real_values
 from fcmi.auditing.attacks import LEARNED, Attack, attack_named
 from fcmi.auditing.model_result import ModelAudit, Subgroups, TrainedReferences, audit_of_model
 from fcmi.auditing.models import GivenModel, Returns, Rows, is_model
