@@ -49,7 +49,7 @@ redraw: $(READY)
 		--config progress_bar=true --allowed-rules curves audit series figure stored_figures
 
 schema: $(TESTABLE)
-	$(BIN)/python -m fcmi.workflow.config > config/schema.json
+	$(BIN)/python -m fcmi.workflow.plan.config > config/schema.json
 	$(BIN)/python docs/generate.py
 
 $(READY): envs/requirements.txt pyproject.toml

@@ -19,7 +19,7 @@ import pandas as pd
 
 from fcmi import write_store
 from fcmi.store import new_store
-from fcmi.workflow.cache import read_note, write_note
+from fcmi.workflow.plan.cache import read_note, write_note
 
 TREE = {"estimator": "sklearn.tree.DecisionTreeClassifier"}
 LEARNERS = """

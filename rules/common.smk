@@ -18,14 +18,14 @@ ROOT = Path(workflow.snakefile).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "scripts"))
 
 from fcmi.plots.captions import escaped_caption
-from fcmi.records import as_plain
-from fcmi.redaction import inert, redacted
+from fcmi.base.records import as_plain
+from fcmi.base.redaction import inert, redacted
 from fcmi.workflow import lookups, paths
-from fcmi.workflow.costs import print_plan
+from fcmi.workflow.cluster.costs import print_plan
 from fcmi.workflow.engine import Engine
 from fcmi.workflow.workflow_run import WorkflowRun
 from fcmi.workflow.paths import one_of
-from fcmi.workflow.variants import fingerprints
+from fcmi.workflow.plan.variants import fingerprints
 
 FCMI = WorkflowRun(ROOT, config, rules, Engine(workflow, logger))
 PLAN, CONFIG, CLUSTER = FCMI.plan, FCMI.plan.config, FCMI.cluster

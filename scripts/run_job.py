@@ -13,8 +13,8 @@ import sys
 from pathlib import Path
 from typing import Any, get_origin, get_type_hints
 
-from fcmi.errors import exit_on_error
-from fcmi.records import rebuilt
+from fcmi.base.errors import exit_on_error
+from fcmi.base.records import rebuilt
 from fcmi.workflow import paths
 from fcmi.workflow.receipts import Receipt, checksums_of
 from fcmi.workflow.superseded import is_usable, set_aside

@@ -10,10 +10,10 @@ from filelock import FileLock
 from hypothesis import settings
 
 import forked
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from fcmi.pretrained.models import fetch_from_hub
-from fcmi.workflow.loading import read_yaml
-from fcmi.workflow.plan import Plan
+from fcmi.workflow.plan.loading import read_yaml
+from fcmi.workflow.plan.plan import Plan
 from project import ROOT, SHARED, STORE, Project, run
 
 collect_ignore = ["data", "light_install.py"]

@@ -20,7 +20,7 @@ SNAKEMAKE = """
     snakemake_executor_plugin_slurm_jobstep argparse_dataclass platformdirs
     pydantic.type_adapter ruamel.yaml tabulate tqdm.auto filelock numpy.random scipy.special
     graphlib packaging.version safetensors netCDF4
-    fcmi.workflow.workflow_run fcmi.workflow.lookups fcmi.workflow.costs fcmi.cli
+    fcmi.workflow.workflow_run fcmi.workflow.lookups fcmi.workflow.cluster.costs fcmi.cli
 """
 ANALYSIS = """
     pydantic.type_adapter tabulate tqdm.auto filelock xarray netCDF4 pyarrow.parquet pyarrow.compute
@@ -122,9 +122,9 @@ def prepare(name):
     if name == "snakemake":  # These fill caches.
         from snakemake.cli import get_argument_parser
 
-        from fcmi.workflow.cache import PlanCache
-        from fcmi.workflow.loading import read_yaml
-        from fcmi.workflow.plan import Plan
+        from fcmi.workflow.plan.cache import PlanCache
+        from fcmi.workflow.plan.loading import read_yaml
+        from fcmi.workflow.plan.plan import Plan
 
         get_argument_parser()
         config = Path(SCRIPTS).with_name("config")

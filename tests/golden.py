@@ -22,11 +22,11 @@ from torch import nn
 from torchvision.models import resnet18
 
 import fcmi
+from fcmi.base.files import read_arrays
 from fcmi.data import builtin
 from fcmi.data.pool import Pool, add_label_noise, keep_classes
 from fcmi.data.settings import Clusters, DrawSettings, Embedding, Location
 from fcmi.data.supersamples import Supersamples, gaussian
-from fcmi.files import read_arrays
 from fcmi.learners import KINDS
 from fcmi.learners.base import Learner, Outcome, Task
 from fcmi.learners.reproducibility import Seeding, batch_order, probe_order, seeded

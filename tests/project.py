@@ -14,7 +14,7 @@ import numpy as np
 import fcmi
 import forked
 from fcmi.workflow import paths
-from fcmi.workflow.loading import merged
+from fcmi.workflow.plan.loading import merged
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = "FCMI_TEST_SHARED"

@@ -25,15 +25,15 @@ if TYPE_CHECKING:
     from fcmi.answers.report import report
     from fcmi.answers.studies import study
     from fcmi.answers.subgroups import subgroups
+    from fcmi.api.experiment import draw, embed, measure
+    from fcmi.api.model_audit import audit_model
     from fcmi.auditing.audits import audit
-    from fcmi.errors import FcmiError
+    from fcmi.base.errors import FcmiError
     from fcmi.estimation.comparison import compare
     from fcmi.estimation.own import raw_bound
     from fcmi.estimation.statistics import Statistics
     from fcmi.estimation.summary import summary
     from fcmi.estimation.tables import bounds, convergence, leaks, pair_information
-    from fcmi.experiment import draw, embed, measure
-    from fcmi.model_audit import audit_model
     from fcmi.plots.curves import plot
     from fcmi.plots.series import latex
     from fcmi.plots.tradeoffs import plot_roc, trade_off
@@ -67,18 +67,18 @@ __all__ = [
 
 # Loaded on first use: every job imports this package, and most need little of it.
 _HOMES = {
-    "FcmiError": "errors",
+    "FcmiError": "base.errors",
     "Statistics": "estimation.statistics",
     "audit": "auditing.audits",
-    "audit_model": "model_audit",
+    "audit_model": "api.model_audit",
     "bounds": "estimation.tables",
     "compare": "estimation.comparison",
     "convergence": "estimation.tables",
-    "draw": "experiment",
-    "embed": "experiment",
+    "draw": "api.experiment",
+    "embed": "api.experiment",
     "latex": "plots.series",
     "leaks": "estimation.tables",
-    "measure": "experiment",
+    "measure": "api.experiment",
     "pair_information": "estimation.tables",
     "plot": "plots.curves",
     "plot_roc": "plots.tradeoffs",

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import fcmi
-from fcmi.errors import FcmiError, about, exit_on_error
-from fcmi.files import MADE_BY, refuse_to_replace, users_path
+from fcmi.base.errors import FcmiError, about, exit_on_error
+from fcmi.base.files import MADE_BY, refuse_to_replace, users_path
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -361,8 +361,8 @@ def _audit(arguments: argparse.Namespace) -> None:
 
 
 def _own_data(arguments: argparse.Namespace, defaults: dict[str, Any]) -> "OwnData":
+    from fcmi.base.validation import validated
     from fcmi.data.settings import OwnData
-    from fcmi.validation import validated
 
     flags = {key: getattr(arguments, key, None) for key in ("label", "group", "header")}
     given = {key: value for key, value in flags.items() if value is not None}
@@ -376,7 +376,10 @@ def _bounds(arguments: argparse.Namespace) -> None:
 
     store = fcmi.read_store(arguments.store)
     with about("--own"):
-        own = {split_reference(name)[1]: load_object(name) for name in arguments.own}
+        names = [split_reference(reference)[1] for reference in arguments.own]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise FcmiError(f"two bounds are named {twice[0]!r}. Rename one of the functions")
+        own = dict(zip(names, map(load_object, arguments.own), strict=True))
     options = {key: getattr(arguments, key) for key in ("only", "gamma", "corrected")}
     table = bounds(store, **options, own=own, notes=True)
     if arguments.latex is not None:
@@ -389,8 +392,8 @@ def _bounds(arguments: argparse.Namespace) -> None:
 
 
 def _draw(arguments: argparse.Namespace) -> None:
+    from fcmi.api.experiment import draw
     from fcmi.data.sources import labels_and_groups
-    from fcmi.experiment import draw
     from fcmi.store import write_store
 
     if arguments.output.exists():

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from fcmi.outputs import LABELS, OUTPUTS, PROBABILITIES, ROW_LOSSES, VALUES, Output
-from fcmi.records import Before, Limits, Params, Positive, Record, Reference
-from fcmi.redaction import bare_name
+from fcmi.base.outputs import LABELS, OUTPUTS, PROBABILITIES, ROW_LOSSES, VALUES, Output
+from fcmi.base.records import Before, Limits, Params, Positive, Record, Reference
+from fcmi.base.redaction import bare_name
 
 METRICS = re.compile(
     r"sklearn\.metrics\..*|(f1|fbeta|(roc_|pr_)?auc|auroc|(average_)?precision|recall|r2|rmse|jaccard"

@@ -14,7 +14,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from fcmi.files import write_text
+from fcmi.base.files import write_text
 
 KEY = ["quantity", "scope", "estimator"]
 """The index of a table of results. As an index, it cannot clash with a user's own columns."""

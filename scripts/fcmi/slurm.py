@@ -8,7 +8,7 @@ import sys
 import time
 from typing import Any, NoReturn
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 
 SPARE_SECONDS = 15
 """The time that a job needs to save its runs and to end."""

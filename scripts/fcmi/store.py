@@ -10,8 +10,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from fcmi.errors import FcmiError
-from fcmi.files import LARGEST_STORE_VALUES, atomic, users_path
+from fcmi.base.errors import FcmiError
+from fcmi.base.files import LARGEST_STORE_VALUES, atomic, users_path
 
 FORMAT_VERSION = 1
 FILL_VALUES = {

@@ -9,9 +9,8 @@ from functools import cached_property
 from itertools import product
 from typing import Annotated, Any
 
-from fcmi.errors import FcmiError
-from fcmi.learners import LEARNER_KINDS
-from fcmi.records import (
+from fcmi.base.errors import FcmiError
+from fcmi.base.records import (
     ONE_OR_MORE,
     After,
     Before,
@@ -22,7 +21,8 @@ from fcmi.records import (
     distinct,
     with_keys_restored,
 )
-from fcmi.redaction import hides_some, redacted
+from fcmi.base.redaction import hides_some, redacted
+from fcmi.learners import LEARNER_KINDS
 
 WHOLE = ("data", "learner", "loss")
 """The parts of an experiment that a sweep may replace, or reach into."""

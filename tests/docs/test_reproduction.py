@@ -9,11 +9,11 @@ import pytest
 
 import fcmi
 import forked
-from fcmi.files import file_checksum
+from fcmi.base.files import file_checksum
 from fcmi.plots.series import plotted_numbers
 from fcmi.plots.settings import AUDIT_CURVES, CORRECTED, split_curve
-from fcmi.workflow.loading import read_yaml
-from fcmi.workflow.plan import Plan
+from fcmi.workflow.plan.loading import read_yaml
+from fcmi.workflow.plan.plan import Plan
 from project import ROOT, run
 
 KEPT = ROOT / "results/reproduction"

@@ -14,12 +14,12 @@ from sklearn.naive_bayes import GaussianNB
 
 import fcmi
 from fcmi import cli, exact
+from fcmi.base.errors import FcmiError
 from fcmi.data.settings import OwnData
-from fcmi.errors import FcmiError
 from fcmi.learners.torch import ModuleSettings
 from fcmi.losses import LossSettings
-from fcmi.workflow import config
-from fcmi.workflow.cache import PlanCache
+from fcmi.workflow.plan import config
+from fcmi.workflow.plan.cache import PlanCache
 from project import TOY, toy_data
 from samples import own_pool, random_store
 

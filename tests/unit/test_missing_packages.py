@@ -7,7 +7,7 @@ import pytest
 
 import fcmi
 from fcmi import cli
-from fcmi.errors import INSTALLED_BY, FcmiError, named_failures, naming_missing_packages
+from fcmi.base.errors import INSTALLED_BY, FcmiError, named_failures, naming_missing_packages
 from project import ROOT
 
 

@@ -7,7 +7,7 @@ import pytest
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
-from fcmi.redaction import HIDDEN, SECRET, redacted
+from fcmi.base.redaction import HIDDEN, SECRET, redacted
 
 KEPT = {
     "depth": 3,

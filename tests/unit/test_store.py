@@ -11,9 +11,9 @@ import xarray as xr
 
 import fcmi
 from fcmi import cli
+from fcmi.base.errors import FcmiError
+from fcmi.base.files import as_records
 from fcmi.data.supersamples import Supersamples
-from fcmi.errors import FcmiError
-from fcmi.files import as_records
 from fcmi.losses import LossSettings
 from fcmi.runs.files import BlockRuns, RunFile
 from fcmi.runs.merge import build_store

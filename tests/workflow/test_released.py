@@ -9,8 +9,8 @@ import pytest
 import xarray as xr
 
 import fcmi
-from fcmi.redaction import redacted
-from fcmi.workflow.loading import read_yaml
+from fcmi.base.redaction import redacted
+from fcmi.workflow.plan.loading import read_yaml
 from project import ROOT
 
 FOLDERS = {

@@ -9,8 +9,8 @@ import pytest
 import xarray as xr
 
 import fcmi
-from fcmi.files import file_checksum
-from fcmi.workflow.loading import read_yaml
+from fcmi.base.files import file_checksum
+from fcmi.workflow.plan.loading import read_yaml
 from project import LEARNER, ROOT, Project, job_counts
 
 pytestmark = pytest.mark.xdist_group("targets")

@@ -9,7 +9,7 @@ import pandas as pd
 
 import fcmi
 import forked
-from fcmi.files import digest
+from fcmi.base.files import digest
 from project import ROOT, run
 from samples import values
 

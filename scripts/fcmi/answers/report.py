@@ -25,18 +25,18 @@ from fcmi.auditing.model_result import MEASURES, ModelAudit
 from fcmi.auditing.models import GivenModel, Returns
 from fcmi.auditing.quality import in_wide_form
 from fcmi.auditing.targets import Target
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
+from fcmi.base.files import MADE_BY, refuse_to_replace, users_path, write_text
+from fcmi.base.records import Json
+from fcmi.base.validation import type_checked
 from fcmi.estimation.balance import IMBALANCE
 from fcmi.estimation.caveats import FEWEST_NAMED, baseline_error
 from fcmi.estimation.stores import has_losses, last_epoch, learner_name, loss_settings, settings_of
 from fcmi.estimation.summary import Summary, summary
-from fcmi.files import MADE_BY, refuse_to_replace, users_path, write_text
 from fcmi.plots.series import value_text
 from fcmi.plots.settings import Layout
 from fcmi.plots.tradeoffs import draw_roc
-from fcmi.records import Json
 from fcmi.store import checked
-from fcmi.validation import type_checked
 
 TITLES = MEASURES | {"recall": "Recall", "precision": "Precision"}
 TITLES |= {"auc": "Attack AUC", "tpr_1": "Members found at 1%"}

@@ -6,14 +6,14 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from fcmi.errors import FcmiError, about
+from fcmi.base.errors import FcmiError, about
+from fcmi.base.progress import with_progress
+from fcmi.base.records import flattened
+from fcmi.base.validation import type_checked
 from fcmi.estimation.stores import has_losses, last_epoch, settings_of
 from fcmi.estimation.summary import summary
-from fcmi.progress import with_progress
-from fcmi.records import flattened
 from fcmi.results import GIVEN, to_wide_row
 from fcmi.store import checked
-from fcmi.validation import type_checked
 
 BALANCE = [
     "baseline",

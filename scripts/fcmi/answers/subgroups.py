@@ -13,22 +13,22 @@ import pandas as pd
 import xarray as xr
 from tabulate import tabulate
 
-from fcmi.arrays import as_numpy, index_of, refuse_other_order
 from fcmi.auditing.audits import audit_target, roc_of
 from fcmi.auditing.metrics import Roc, rates_of
 from fcmi.auditing.model_result import Subgroups
 from fcmi.auditing.models import GivenModel, Returns
 from fcmi.auditing.scores import with_signal
 from fcmi.auditing.targets import Target
-from fcmi.errors import FcmiError, about
+from fcmi.base.arrays import as_numpy, index_of, refuse_other_order
+from fcmi.base.errors import FcmiError, about
+from fcmi.base.progress import with_progress
+from fcmi.base.validation import type_checked
 from fcmi.estimation.caveats import data_notes, joined_notes
 from fcmi.estimation.conditions import checked_for_bounds
 from fcmi.estimation.stores import Runs, class_names, has_losses, last_epoch
 from fcmi.estimation.summary import HEADLINE, QUOTED, estimate_headline, headline_results
-from fcmi.progress import with_progress
 from fcmi.results import BELOW_THE_GAP, GIVEN, WIDE_SUFFIXES, to_wide_row
 from fcmi.store import DIMENSIONS
-from fcmi.validation import type_checked
 
 NO_RATE = "too few held-out scores for tpr_1"
 BY_EXAMPLE = DIMENSIONS["example"]

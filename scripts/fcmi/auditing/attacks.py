@@ -24,9 +24,9 @@ from fcmi.auditing.references import (
     have_unequal_rates,
 )
 from fcmi.auditing.scores import ScoredRuns
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
+from fcmi.base.progress import with_progress
 from fcmi.learners.reproducibility import one_thread
-from fcmi.progress import with_progress
 
 LEAST_DEVIATION = 1e-30
 """LiRA adds this to each standard deviation, as the program of Carlini et al. does."""

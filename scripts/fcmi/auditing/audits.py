@@ -28,11 +28,11 @@ from fcmi.auditing.scores import (
     with_signal,
 )
 from fcmi.auditing.targets import Target, scored_on_store
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
+from fcmi.base.validation import type_checked
 from fcmi.estimation.stores import Runs, epochs_of, last_epoch
 from fcmi.estimation.summary import Summary, summary_of
 from fcmi.store import PER_RUN, checked
-from fcmi.validation import type_checked
 
 MOST_IMBALANCE = 0.1
 """The gap and its bound need a share of members that is this close to a half."""

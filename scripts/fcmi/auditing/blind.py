@@ -17,9 +17,9 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import StratifiedKFold
 from sklearn.utils.extmath import randomized_svd
 
+from fcmi.base.errors import FcmiError
 from fcmi.data.inputs import Inputs, column_names, is_frame, is_numbers, is_sparse, take
 from fcmi.data.pool import Pool
-from fcmi.errors import FcmiError
 
 MOST_EXAMPLES, MOST_ROWS, MOST_VALUES = 3000, 20_000, 3 * 10**7
 """The baseline sees up to 3,000 members and as many others, and fewer if their rows are large."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 
 METER_MEMBERS = ("memberships.npy", "models/memberships.npy")
 METER_SCORES = ("signals/rmia_signals.npy", "signals/loss_signals.npy")

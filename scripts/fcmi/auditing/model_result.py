@@ -14,8 +14,8 @@ from fcmi.auditing.quality import Predictions
 from fcmi.auditing.scores import ScoredRuns
 from fcmi.auditing.targets import ScoredModel
 from fcmi.auditing.transfer import attack_target
+from fcmi.base.errors import FcmiError
 from fcmi.data.pool import typed_labels
-from fcmi.errors import FcmiError
 from fcmi.estimation.stores import learner_name
 from fcmi.estimation.summary import with_interval
 

@@ -8,10 +8,12 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from fcmi.arrays import as_numpy
+from fcmi.base.arrays import as_numpy
+from fcmi.base.errors import FcmiError, named_failures
+from fcmi.base.outputs import logits_of, true_class_logit
+from fcmi.base.records import Json
 from fcmi.data.inputs import Inputs, as_numbers
 from fcmi.data.pool import as_vector, pool_from_arrays
-from fcmi.errors import FcmiError, named_failures
 from fcmi.learners.estimator import inputs_for
 from fcmi.learners.sklearn_api import (
     comes_from,
@@ -21,8 +23,6 @@ from fcmi.learners.sklearn_api import (
     is_frozen,
 )
 from fcmi.losses import LOSSES
-from fcmi.outputs import logits_of, true_class_logit
-from fcmi.records import Json
 
 Returns = Literal["logits", "probabilities", "predictions", "losses"]
 GIVE_A_FUNCTION = "Give a function of x, or of x and y, that returns probabilities or losses"

@@ -9,12 +9,12 @@ import pandas as pd
 import xarray as xr
 from scipy.special import expit
 
-from fcmi.arrays import aligned, as_numpy
 from fcmi.auditing.references import DEVIATIONS, Design, design_of, rates_follow_scores
-from fcmi.errors import FcmiError
+from fcmi.base.arrays import aligned, as_numpy
+from fcmi.base.errors import FcmiError
+from fcmi.base.outputs import SMALLEST_PROBABILITY
 from fcmi.estimation.caveats import copies_notes
 from fcmi.estimation.stores import Runs, class_names, has_losses, settings_of
-from fcmi.outputs import SMALLEST_PROBABILITY
 from fcmi.store import FILL_VALUES
 
 SIGNALS = ("logit", "probability", "loss")

@@ -9,14 +9,14 @@ import xarray as xr
 from scipy.special import log_expit
 from scipy.stats import rankdata
 
-from fcmi.arrays import aligned, as_numpy, refuse_other_order
 from fcmi.auditing.models import GivenModel, Outputs, Rows, is_model
 from fcmi.auditing.quality import Predictions
 from fcmi.auditing.references import DEVIATIONS
 from fcmi.auditing.scores import ScoredRuns, as_scores, is_unwritten
+from fcmi.base.arrays import aligned, as_numpy, refuse_other_order
+from fcmi.base.errors import FcmiError
 from fcmi.data.inputs import as_numbers, inputs_and_labels
 from fcmi.data.pool import Pool, checksum_of, pool_from_arrays
-from fcmi.errors import FcmiError
 from fcmi.estimation.stores import class_names, loss_settings, settings_of
 
 NOT_THE_STORES = "not the data that this store came from. Give the same rows, in the same order"

@@ -14,7 +14,7 @@ from fcmi.auditing.models import is_model
 from fcmi.auditing.references import DEVIATIONS
 from fcmi.auditing.scores import ScoredRuns
 from fcmi.auditing.targets import ScoredModel, rank_correlation, refuse_other_signal
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 
 FALLBACK = "base"
 """The attack for a target of which the references can teach nothing. It has no fitted part."""

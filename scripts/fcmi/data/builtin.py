@@ -18,9 +18,9 @@ from typing import Any
 
 import numpy as np
 
+from fcmi.base.errors import FcmiError
+from fcmi.base.files import atomic, file_checksum
 from fcmi.data.pool import Pool
-from fcmi.errors import FcmiError
-from fcmi.files import atomic, file_checksum
 
 TIMEOUT_SECONDS = 30
 DIGITS = tuple("0123456789")

@@ -11,9 +11,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fcmi.base.errors import FcmiError
 from fcmi.data.pool import unify_normal_forms
 from fcmi.data.settings import name_key
-from fcmi.errors import FcmiError
 
 NUMBER = r"^[+\-−]?[.,]?\d[\d.,]*([eE][+\-−]?\d+)?$"  # noqa: RUF001
 PLAIN_NUMBER = r"[+-]?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?"

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from fcmi.base.errors import FcmiError, about
 from fcmi.data.columns import decimal_mark
 from fcmi.data.settings import OwnData
 from fcmi.data.tables import named_columns
-from fcmi.errors import FcmiError, about
 
 NEEDED, NUMBERS = ("series", "x", "value"), ("value", "std", "low", "high")
 MOST_CURVES, MOST_POINTS = 50, 100_000

@@ -20,11 +20,11 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from fcmi.base.errors import FcmiError
+from fcmi.base.records import Json
 from fcmi.data.columns import Column, cell_text
 from fcmi.data.grids import read_spreadsheet, read_text_table
 from fcmi.data.settings import OwnData
-from fcmi.errors import FcmiError
-from fcmi.records import Json
 
 LARGEST_TABLE_BYTES, MOST_CELLS = 256 * 2**20, 2**28
 TOO_LARGE = "over the 256 MiB limit for tables: save it as Parquet or NPZ"

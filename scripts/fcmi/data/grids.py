@@ -18,10 +18,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fcmi.base.errors import FcmiError, naming_missing_packages
+from fcmi.base.records import Json
 from fcmi.data.columns import MISSING_AMONG_NUMBERS, NUMBER, Column, cell_text
 from fcmi.data.settings import OwnData, name_key
-from fcmi.errors import FcmiError, naming_missing_packages
-from fcmi.records import Json
 
 SEPARATORS = "\t;|,"
 """The separators to try, in order. The comma is last, as it is also a decimal mark."""

@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
+from fcmi.base.errors import FcmiError
 from fcmi.data.pool import Pool
-from fcmi.errors import FcmiError
 
 LARGEST_POOL_BYTES = 16 * 2**30
 BACKGROUNDS = (1.0, 0.0, 0.5)

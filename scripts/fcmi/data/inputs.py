@@ -18,8 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from fcmi.arrays import as_numpy
-from fcmi.errors import FcmiError, named_failures
+from fcmi.base.arrays import as_numpy
+from fcmi.base.errors import FcmiError, named_failures
 
 Inputs = Any
 """An array, a DataFrame or Series, a CSR matrix or a list, as `as_inputs` returns them."""

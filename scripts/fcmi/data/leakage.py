@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 
+from fcmi.base.errors import FcmiError
 from fcmi.data.inputs import (
     Inputs,
     column_names,
@@ -16,7 +17,6 @@ from fcmi.data.inputs import (
     numeric_columns,
 )
 from fcmi.data.pool import Pool
-from fcmi.errors import FcmiError
 
 SAVED_INDEX = r"Unnamed: \d+(\.\d+|_level_\d+)?|__index_level_\d+__|\.\.\.\d+|_c0"
 """What pandas, Arrow, R and Spark call a column that had no name."""

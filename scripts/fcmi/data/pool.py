@@ -14,7 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from fcmi.arrays import as_numpy, order_checksums
+from fcmi.base.arrays import as_numpy, order_checksums
+from fcmi.base.errors import FcmiError
+from fcmi.base.files import read_cache, write_arrays
+from fcmi.base.records import Json
 from fcmi.data.inputs import (
     Inputs,
     as_array,
@@ -32,9 +35,6 @@ from fcmi.data.inputs import (
     take,
 )
 from fcmi.data.sampling import Purpose, uniform
-from fcmi.errors import FcmiError
-from fcmi.files import read_cache, write_arrays
-from fcmi.records import Json
 
 Label = int | str
 CHECKED_COLUMNS = 16

@@ -5,9 +5,8 @@ import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from fcmi.data.builtin import BUILT_IN
-from fcmi.files import users_path
-from fcmi.records import (
+from fcmi.base.files import users_path
+from fcmi.base.records import (
     After,
     Before,
     Count,
@@ -21,6 +20,7 @@ from fcmi.records import (
     added,
     listed,
 )
+from fcmi.data.builtin import BUILT_IN
 
 
 def _repository_or_folder(model: str) -> str:

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fcmi.base.errors import FcmiError, about
+from fcmi.base.files import read_arrays, users_path
 from fcmi.data.builtin import BUILT_IN, class_name
 from fcmi.data.images import files_in_classes, read_image_folder
 from fcmi.data.inputs import Inputs, as_numbers, shape_of
@@ -26,8 +28,6 @@ from fcmi.data.pool import (
     pool_from_arrays,
 )
 from fcmi.data.settings import BuiltInData, Location, OwnData, PoolSettings, name_key
-from fcmi.errors import FcmiError, about
-from fcmi.files import read_arrays, users_path
 
 if TYPE_CHECKING:
     import pandas as pd

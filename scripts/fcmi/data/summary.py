@@ -2,6 +2,8 @@
 
 import json
 
+from fcmi.base.errors import FcmiError
+from fcmi.base.records import Record
 from fcmi.data.builtin import BUILT_IN, class_name
 from fcmi.data.inputs import Container, container_of, shape_of
 from fcmi.data.leakage import refuse_copies
@@ -9,8 +11,6 @@ from fcmi.data.pool import Label, typed_labels
 from fcmi.data.settings import BuiltInData, GaussianData, PoolSettings
 from fcmi.data.sources import load_pool
 from fcmi.data.supersamples import GAUSSIAN_FEATURES
-from fcmi.errors import FcmiError
-from fcmi.records import Record
 
 
 class PoolSummary(Record):

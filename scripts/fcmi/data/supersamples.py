@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from fcmi.base.errors import FcmiError
+from fcmi.base.files import write_arrays
 from fcmi.data.inputs import Inputs, inputs_from_arrays, inputs_to_arrays, take
 from fcmi.data.leakage import row_contents
 from fcmi.data.pool import Pool, segment_positions
 from fcmi.data.sampling import Purpose, derived_seed, draw_examples
 from fcmi.data.settings import Clusters
-from fcmi.errors import FcmiError
-from fcmi.files import write_arrays
 
 GAUSSIAN_FEATURES = 5
 PER_SUPERSAMPLE = ("y", "sizes", "example", "group", "pool_rows", "content")

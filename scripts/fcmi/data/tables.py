@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from fcmi.base.errors import FcmiError, about
+from fcmi.base.records import Json
 from fcmi.data.columns import Column, decimal_mark
 from fcmi.data.formats import read_columns
 from fcmi.data.inputs import Inputs
 from fcmi.data.leakage import RESET_INDEX, SAVED_INDEX
 from fcmi.data.pool import Pool, are_real_targets, pool_from_arrays
 from fcmi.data.settings import OwnData, name_key
-from fcmi.errors import FcmiError, about
-from fcmi.records import Json
 
 MOST_CATEGORIES = 1000
 NAMELESS = r"column \d+"

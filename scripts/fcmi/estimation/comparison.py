@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fcmi.errors import about
+from fcmi.base.errors import about
+from fcmi.base.records import Json
+from fcmi.base.validation import type_checked
 from fcmi.estimation.conditions import checked_for_bounds
 from fcmi.estimation.estimates import NO_INTERVAL, Estimation, Request
 from fcmi.estimation.intervals import (
@@ -19,9 +21,7 @@ from fcmi.estimation.intervals import (
     unpaired_margin,
 )
 from fcmi.estimation.stores import last_epoch, loss_settings, settings_of
-from fcmi.records import Json
 from fcmi.results import AT_FLOOR
-from fcmi.validation import type_checked
 
 COMPARED = ("gap", "train_error", "test_error", "fcmi", "loss_difference", "fast_rate")
 COMPARED_NUMBERS = ["first", "second", "difference", "low", "high"]

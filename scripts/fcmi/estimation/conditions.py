@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 from scipy.special import bdtrc
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from fcmi.estimation.stores import Runs, has_losses, last_epoch
 from fcmi.store import checked
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
+from fcmi.base.progress import with_progress
 from fcmi.estimation import formulas
 from fcmi.estimation.bayes import EmpiricalBayes
 from fcmi.estimation.formulas import BOUNDS, ERRORS, QUANTITIES, SGLD_BOUNDS, Bound
@@ -26,7 +27,6 @@ from fcmi.estimation.own import RawBound, own_bounds
 from fcmi.estimation.plugin import Jackknife, Key, PlugIn, Wanted, evaluate
 from fcmi.estimation.statistics import SCOPES, Statistics, Unavailable
 from fcmi.estimation.stores import Runs
-from fcmi.progress import with_progress
 from fcmi.results import AT_FLOOR, BELOW_THE_GAP, Estimator, Result
 
 SHUFFLES, FEWEST_SHUFFLES = 20, 5

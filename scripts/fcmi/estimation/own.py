@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from fcmi.errors import FcmiError, described, named_failures, with_users_frames
+from fcmi.base.errors import FcmiError, described, named_failures, with_users_frames
 from fcmi.estimation.formulas import QUANTITIES, Bound, Formula
 from fcmi.estimation.statistics import SCOPES, Statistics, Unavailable
 

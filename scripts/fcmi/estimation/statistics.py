@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import rel_entr
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 
 SCOPES = ("conditional", "unconditional", "pooled")
 """Which runs share a table: those of a supersample and pair, those of a pair, or all."""

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
+from fcmi.base.records import Json
+from fcmi.base.redaction import bare_name
 from fcmi.estimation.statistics import TRAINING_LOSS, Statistics
-from fcmi.records import Json
-from fcmi.redaction import bare_name
 
 
 def epochs_of(store: xr.Dataset) -> Iterator[tuple[Any, xr.Dataset]]:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import xarray as xr
 
+from fcmi.base.validation import type_checked
 from fcmi.estimation.balance import IMBALANCE, baselines_and_balanced_error
 from fcmi.estimation.caveats import clipped_share, store_notes, terms_of_guarantee
 from fcmi.estimation.conditions import checked_for_bounds
@@ -16,7 +17,6 @@ from fcmi.estimation.guarantee import guarantee
 from fcmi.estimation.intervals import NEGLIGIBLE_VARIANCE
 from fcmi.estimation.stores import Runs, last_epoch
 from fcmi.results import AT_FLOOR, Result
-from fcmi.validation import type_checked
 
 QUOTED = "fast_rate", "conditional"
 """The bound to quote. It is always the same, as the least of many estimates would be biased."""

@@ -8,7 +8,9 @@ import pandas as pd
 import xarray as xr
 from tabulate import tabulate
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
+from fcmi.base.progress import with_progress
+from fcmi.base.validation import type_checked
 from fcmi.estimation.caveats import data_notes, joined_notes
 from fcmi.estimation.conditions import checked_for_bounds
 from fcmi.estimation.estimates import (
@@ -21,9 +23,7 @@ from fcmi.estimation.estimates import (
 from fcmi.estimation.formulas import QUANTITIES
 from fcmi.estimation.stores import Runs, epochs_of, last_epoch, loss_settings
 from fcmi.losses import loss_label
-from fcmi.progress import with_progress
 from fcmi.results import AT_FLOOR, BELOW_THE_GAP, BOUNDS_COLUMNS, results_table, to_bounds
-from fcmi.validation import type_checked
 
 INFORMATION_IN = {
     "predictions": "prediction_information",

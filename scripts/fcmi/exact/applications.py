@@ -9,7 +9,8 @@ import numpy as np
 import xarray as xr
 from sklearn.base import BaseEstimator, is_classifier
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
+from fcmi.base.validation import type_checked
 from fcmi.exact.enumeration import (
     LossFunction,
     as_array,
@@ -21,7 +22,6 @@ from fcmi.exact.enumeration import (
 )
 from fcmi.exact.theorems import mask_information
 from fcmi.store import checked
-from fcmi.validation import type_checked
 
 TEST_POINTS = 100
 

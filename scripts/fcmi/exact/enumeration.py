@@ -14,9 +14,9 @@ import xarray as xr
 from scipy.special import entr
 from sklearn.base import clone
 
-from fcmi.errors import FcmiError, named_failures
+from fcmi.base.errors import FcmiError, named_failures
+from fcmi.base.validation import type_checked
 from fcmi.store import checked, new_store
-from fcmi.validation import type_checked
 
 LARGEST_N = 14
 MOST_RUNS = 2**18

@@ -11,7 +11,8 @@ import numpy as np
 import xarray as xr
 from scipy.special import rel_entr
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
+from fcmi.base.validation import type_checked
 from fcmi.exact.enumeration import (
     Datasets,
     erasure_information,
@@ -20,7 +21,6 @@ from fcmi.exact.enumeration import (
     subsets,
     with_every_mask,
 )
-from fcmi.validation import type_checked
 
 SIGMA = 0.5
 """A loss in [0, 1] is subgaussian with this sigma."""

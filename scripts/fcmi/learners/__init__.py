@@ -7,8 +7,8 @@ functions. `base` holds the interface that a kind implements, and `runner` calls
 from pkgutil import resolve_name
 from typing import Annotated
 
+from fcmi.base.records import OneOf
 from fcmi.learners.base import LearnerSettings
-from fcmi.records import OneOf
 
 RECORDS = (
     "torch:NetworkSettings",

@@ -7,13 +7,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from fcmi.base.errors import FcmiError
+from fcmi.base.outputs import LABELS, OUTPUTS, PROBABILITIES, VALUES, Output, OutputName
+from fcmi.base.records import Record, Texts
 from fcmi.data.inputs import Container, Inputs, missing_values_message, shape_of
 from fcmi.data.pool import Label
-from fcmi.errors import FcmiError
 from fcmi.learners.checkpoints import Checkpoint
-from fcmi.outputs import LABELS, OUTPUTS, PROBABILITIES, VALUES, Output, OutputName
 from fcmi.pretrained.weights import Weights
-from fcmi.records import Record, Texts
 
 CODE_KEYS = ("module", "estimator", "function")
 """The keys that name code at any depth of a learner's settings."""

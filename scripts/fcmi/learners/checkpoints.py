@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from fcmi.errors import FcmiError
-from fcmi.files import read_arrays, write_arrays
-from fcmi.records import Json
+from fcmi.base.errors import FcmiError
+from fcmi.base.files import read_arrays, write_arrays
+from fcmi.base.records import Json
 
 SAVE_EVERY_SECONDS = 180.0
 NAME = re.compile(r"(?:\.\w+\.)?s(\d+)_r(\d+)-(\d+)\.checkpoint")

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from fcmi.learners.numerics import Numerics, gpu_numerics
 
 OTHER_BUILD = (

@@ -10,6 +10,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from fcmi.base.errors import FcmiError
+from fcmi.base.outputs import class_indices, logits_of
+from fcmi.base.records import Params, Reference, added
 from fcmi.data.inputs import (
     Inputs,
     as_numbers,
@@ -21,7 +24,6 @@ from fcmi.data.inputs import (
     take,
 )
 from fcmi.data.pool import Label, to_nfc, typed_labels
-from fcmi.errors import FcmiError
 from fcmi.learners.base import CodeSettings, Cost, Form, Learner, Machine, Outcome, Problem, Task
 from fcmi.learners.reproducibility import reproducible
 from fcmi.learners.sklearn_api import (
@@ -41,8 +43,6 @@ from fcmi.learners.sklearn_api import (
     seed_estimator,
     unfitted_copy,
 )
-from fcmi.outputs import class_indices, logits_of
-from fcmi.records import Params, Reference, added
 
 INSTANT = re.compile(
     r"sklearn\.(tree\.\w+|dummy\.\w+|naive_bayes\.\w+|neighbors\.KNeighbors\w+"

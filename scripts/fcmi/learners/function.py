@@ -7,14 +7,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fcmi.arrays import as_numpy
+from fcmi.base.arrays import as_numpy
+from fcmi.base.errors import FcmiError
+from fcmi.base.outputs import LABELS, OUTPUTS, ROW_LOSSES, class_indices, logits_of
+from fcmi.base.records import Params, Reference
 from fcmi.data.inputs import as_numbers, is_numbers, is_sparse, take
-from fcmi.errors import FcmiError
 from fcmi.learners.base import CodeSettings, Form, Learner, Machine, Outcome, Task
 from fcmi.learners.reproducibility import reproducible
 from fcmi.learners.usercode import load_object
-from fcmi.outputs import LABELS, OUTPUTS, ROW_LOSSES, class_indices, logits_of
-from fcmi.records import Params, Reference
 
 
 class FunctionSettings(CodeSettings):

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
+from fcmi.base.records import Count, Positive, Record
 from fcmi.learners.base import Cost, Learner, LearnerSettings, Machine, Outcome, Problem, Task
-from fcmi.records import Count, Positive, Record
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from fcmi.base.errors import FcmiError, about, described, named_failures, with_users_frames
+from fcmi.base.files import as_records
+from fcmi.base.outputs import LABELS, OutputName, UnknownLabel, true_class_logit
 from fcmi.data.inputs import missing_values_message
 from fcmi.data.pool import Label
 from fcmi.data.supersamples import Supersamples
-from fcmi.errors import FcmiError, about, described, named_failures, with_users_frames
-from fcmi.files import as_records
 from fcmi.learners.base import Form, Learner, Outcome, Task
 from fcmi.learners.checkpoints import Checkpoint
 from fcmi.learners.reproducibility import Seeding
-from fcmi.outputs import LABELS, OutputName, UnknownLabel, true_class_logit
 
 INPUTS_IN_WORDS = {
     "given": "the inputs as they are",

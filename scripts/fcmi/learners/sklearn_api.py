@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from fcmi.base.errors import FcmiError
 from fcmi.data.pool import Label, typed_labels
-from fcmi.errors import FcmiError
 from fcmi.learners.usercode import load_object
 
 LIBRARIES = ("sklearn", "imblearn", "xgboost", "lightgbm", "catboost", "skorch")

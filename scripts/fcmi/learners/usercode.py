@@ -14,7 +14,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from fcmi.errors import FcmiError, described, is_users, with_users_frames
+from fcmi.base.errors import FcmiError, described, is_users, with_users_frames
 
 PREFIX = "fcmi_user_"
 """The start of the name of the module that a named file becomes."""

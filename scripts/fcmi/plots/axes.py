@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.category import StrCategoryConverter, StrCategoryLocator
 from matplotlib.ticker import AutoLocator, FixedLocator, LogLocator, MaxNLocator
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from fcmi.plots.checks import fault_of_math
 from fcmi.plots.series import are_numbers, in_order, value_text
 from fcmi.plots.settings import Layout

@@ -11,7 +11,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.colors import is_color_like
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 
 SEABORN_PALETTES = ["deep", "muted", "pastel", "bright", "dark", "colorblind", "hls", "husl"]
 SEABORN_PALETTES += ["rocket", "mako", "flare", "crest"]

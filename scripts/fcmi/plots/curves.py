@@ -13,6 +13,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 
+from fcmi.base.validation import type_checked
 from fcmi.plots.axes import (
     AUC_OF_CHANCE,
     CHANCE,
@@ -38,7 +39,6 @@ from fcmi.plots.series import (
 from fcmi.plots.settings import AUDIT_CURVES, FLOOR, GIVEN, Layout, curve_label, error_label
 from fcmi.plots.style import saved_figure
 from fcmi.results import BELOW_THE_GAP
-from fcmi.validation import type_checked
 
 FLOOR_LINE: dict[str, Any] = {"linestyle": ":", "linewidth": 1.2, "alpha": 0.7}
 FLOOR_MARK: dict[str, Any] = {"linestyle": "", "marker": "_", "markersize": 9, "alpha": 0.7}

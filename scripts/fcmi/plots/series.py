@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
+from fcmi.base.validation import type_checked
 from fcmi.plots.settings import AUDIT_CURVES, FLOOR, GIVEN, Table, curve_label, result_key
 from fcmi.results import BOUNDS_COLUMNS, KEY, from_bounds
-from fcmi.validation import type_checked
 
 ERROR = "test_error"
 BASELINES = {ERROR: "baseline", "balanced_error": "balanced_baseline"}

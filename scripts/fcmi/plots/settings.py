@@ -7,7 +7,7 @@ A curve is `BOUND` or `BOUND:SCOPE`, after `corrected:` if it is the corrected e
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from fcmi.records import Record, added
+from fcmi.base.records import Record, added
 
 FLOOR, CORRECTED, GIVEN = "floor:", "corrected:", "given:"
 """The prefixes of a curve's floor, of its corrected estimate, and of a curve from a user's file."""

@@ -9,7 +9,7 @@ import matplotlib as mpl
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from fcmi.files import MADE_BY, atomic
+from fcmi.base.files import MADE_BY, atomic
 from fcmi.plots.checks import read_style
 from fcmi.plots.settings import Layout
 

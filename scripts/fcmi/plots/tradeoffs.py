@@ -14,7 +14,8 @@ from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.transforms import Bbox
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
+from fcmi.base.validation import type_checked
 from fcmi.plots.axes import (
     AUC_OF_CHANCE,
     CHANCE,
@@ -37,7 +38,6 @@ from fcmi.plots.series import (
 from fcmi.plots.settings import TRADE_OFF_LABELS, Layout, error_label
 from fcmi.plots.style import saved_figure
 from fcmi.results import WIDE_SUFFIXES
-from fcmi.validation import type_checked
 
 RING: dict[str, Any] = {"color": "0.1", "marker": "o", "markersize": 12, "fillstyle": "none"}
 FRONT: dict[str, Any] = {"linestyle": "--", "linewidth": 0.8, "drawstyle": "steps-post"}

@@ -11,23 +11,21 @@ from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
-from zipfile import is_zipfile
 
 import numpy as np
 from PIL import Image
 from tqdm.auto import tqdm
 
 from fcmi import __version__
+from fcmi.base.errors import FcmiError, about, described, naming_missing_packages
+from fcmi.base.files import write_arrays
 from fcmi.data.inputs import Container, Inputs, is_numbers, take
 from fcmi.data.settings import Embedding
-from fcmi.errors import FcmiError, about, described, naming_missing_packages
-from fcmi.files import read_arrays, write_arrays
 from fcmi.pretrained.models import (
     COMMIT_FILE,
     INDEX,
     MODULES,
     POOLING,
-    VERSION_FILE,
     WEIGHTS,
     read_json,
 )
@@ -64,19 +62,6 @@ def write_features(x: Inputs, embedding: Embedding, copy: Path, device: str, out
     """Save the features of `x` for the workflow, from a model that `copy_model` put in `copy`."""
     features, commit = features_of(x, embedding, copy, device, True), copy / COMMIT_FILE
     write_arrays(output, False, x=features, commit=commit.read_text(), fcmi_version=__version__)
-
-
-def is_outdated(path: Path) -> bool:
-    """Whether `path` holds features of a release before 2.0, or a model's copy from before 1.2.
-
-    Such features may be wrong, and such a copy may be incomplete, so neither may be used.
-    """
-    if (path / COMMIT_FILE).is_file():
-        return not (path / VERSION_FILE).is_file()
-    made_by = (
-        read_arrays(path, "fcmi_version").get("fcmi_version", "1.0") if is_zipfile(path) else ""
-    )
-    return str(made_by).startswith("1.")
 
 
 def features_of(

@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from fcmi import __version__
+from fcmi.base.errors import FcmiError, naming_missing_packages
+from fcmi.base.files import digest, file_checksum, file_stamp, users_path
 from fcmi.data.settings import Embedding
-from fcmi.errors import FcmiError, naming_missing_packages
-from fcmi.files import digest, file_checksum, file_stamp, users_path
 
 HUB_PREFIX = "hf:"
 CONFIG, WEIGHTS, INDEX = "config.json", "model.safetensors", "model.safetensors.index.json"

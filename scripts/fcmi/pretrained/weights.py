@@ -4,12 +4,12 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fcmi.base.errors import FcmiError
+from fcmi.base.files import atomic, file_checksum, users_path
+from fcmi.base.records import Record
 from fcmi.data.builtin import obtain
 from fcmi.data.settings import Location
-from fcmi.errors import FcmiError
-from fcmi.files import atomic, file_checksum, users_path
 from fcmi.pretrained.models import HUB_PREFIX, fetch_from_hub
-from fcmi.records import Record
 
 if TYPE_CHECKING:
     from torch import Tensor

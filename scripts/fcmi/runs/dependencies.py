@@ -18,8 +18,8 @@ from collections.abc import Iterable
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from fcmi.errors import FcmiError, is_users
-from fcmi.files import digest
+from fcmi.base.errors import FcmiError, is_users
+from fcmi.base.files import digest
 from fcmi.learners.usercode import pinned
 from fcmi.runs.identity import identity, match_their_files
 from fcmi.runs.sources import checksum, imported_files, parsed

@@ -18,18 +18,19 @@ from pathlib import Path
 
 import numpy as np
 
-from fcmi.errors import FcmiError
-from fcmi.files import as_records, digest, read_arrays, write_arrays
+from fcmi.base.errors import FcmiError
+from fcmi.base.files import as_records, digest, read_arrays, write_arrays
+from fcmi.base.records import Json
 from fcmi.learners.checkpoints import remove_checkpoints
 from fcmi.learners.devices import processor
-from fcmi.records import Json
+from fcmi.runs import earlier_releases
 from fcmi.runs.dependencies import Dependencies, changed, combined
 
 SAVE_EVERY_SECONDS = 1.0
 LIBRARIES = ("numpy", "torch", "torchvision", "sklearn", "xgboost", "lightgbm", "catboost")
-NAME = re.compile(r"s(\d+)-(\d+)_r(\d+)-(\d+)\.(.*\.)?(npz|kept|partial)")
-REPLAYED = "replayed.json"
-"""Beside runs that an earlier release may have got wrong, it holds what a replay of them read."""
+NAME = re.compile(
+    rf"s(\d+)-(\d+)_r(\d+)-(\d+)\.(.*\.)?(npz|partial|{earlier_releases.WHOLE_SUFFIX})"
+)
 
 Position = tuple[int, int]
 """The number of a run's supersample, and its own number within that."""
@@ -54,31 +55,26 @@ class RunFile:
             raise FcmiError(f"{path} is not a run file. Delete it and run the same command again.")
         if "dependencies" in arrays:
             return cls(path, arrays["runs"], json.loads(arrays["dependencies"].item()))
-        for note in (path.with_name(REPLAYED), path.parents[1] / "dependencies.json"):
-            with suppress(OSError, ValueError):  # The second is from fcmi 2.0.
-                return cls(path, arrays["runs"], json.loads(note.read_bytes()), has_record=False)
-        return cls(path, arrays["runs"], {}, has_record=False)
+        return cls(
+            path, arrays["runs"], earlier_releases.reads_noted_beside(path), has_record=False
+        )
 
     def needs_replay(self, is_embedded: bool) -> bool:
-        """Runs of 1.2 record no reads, and those of 2.0 may be on features that 1.2 got wrong."""
-        is_old = is_embedded and "processor" not in environments_of(self.records)[0]
-        return (is_old or not self.has_record) and not self.path.with_name(REPLAYED).exists()
+        """Whether these runs are of a release that may have got them wrong."""
+        environment = environments_of(self.records)[0]
+        return earlier_releases.is_in_doubt(self.path, environment, self.has_record, is_embedded)
 
     def reusable(self, needs_form: bool, form: Json | None = None) -> Runs:
         """The runs that were trained as they would be now, which is in `form` if that is given.
 
-        With `needs_form`, a run that does not record its form is left out: the releases that
-        recorded none trained some users' learners wrongly.
+        With `needs_form`, a run that does not record its form is left out.
         """
         accepted = []
         for text in np.unique(self.records["environment"]):
-            environment = json.loads(text)
-            if "form" not in environment:
-                fits = not needs_form
-            else:
-                fits = (form or {}).items() <= environment["form"].items()
-            # This remark marks results that were taken for epochs, and would now be refused.
-            accepted += [text] if fits and "EPOCHS" not in environment.get("remarks", ()) else []
+            environment, wanted = json.loads(text), form or {}
+            has_form = wanted.items() <= environment.get("form", wanted).items()
+            if has_form and earlier_releases.is_sound_run(environment, needs_form):
+                accepted.append(text)
         return {
             position: record
             for position, record in by_position(self.records).items()

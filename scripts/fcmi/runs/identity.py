@@ -22,10 +22,11 @@ from weakref import ReferenceType
 
 import numpy as np
 
+from fcmi.base.errors import FcmiError, described, is_users
 from fcmi.data.inputs import content_of, is_pandas, is_sparse
-from fcmi.errors import FcmiError, described, is_users
 from fcmi.learners.reproducibility import name_of_global
 from fcmi.learners.usercode import pinned, with_modules
+from fcmi.runs.earlier_releases import name_in_keys
 from fcmi.runs.sources import Source, imported_files, sources_of
 
 PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes, range, slice)
@@ -219,7 +220,7 @@ def _of_module(module: ModuleType) -> Any:
 
 def _of_class(kind: type) -> Any:
     if not is_users_module(kind.__module__):
-        return kind.__module__, kind.__qualname__
+        return name_in_keys(kind.__module__), kind.__qualname__
     members = {name: value for name, value in vars(kind).items() if name not in BOOKKEEPING}
     methods = [member for member in members.values() if isinstance(member, FunctionType)]
     steps = [step for method in methods for step in _instructions(method.__code__)]
@@ -239,7 +240,7 @@ def _of_class(kind: type) -> Any:
 
 def _of_function(function: FunctionType) -> Iterator[Any]:
     code, own = function.__code__, is_users(function.__code__.co_filename)
-    yield code if own else (function.__module__, function.__qualname__, code.co_name)
+    yield code if own else (name_in_keys(function.__module__), function.__qualname__, code.co_name)
     if not (own or function.__closure__):
         return
     yield function.__defaults__, function.__kwdefaults__, vars(function)

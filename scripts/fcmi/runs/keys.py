@@ -9,15 +9,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
+from fcmi.base.files import digest
+from fcmi.base.outputs import OUTPUTS, OutputName
+from fcmi.base.records import Record, added
 from fcmi.data.builtin import BUILT_IN
 from fcmi.data.settings import BuiltInData, Data, Embedding, GaussianData
-from fcmi.files import digest
 from fcmi.learners import AnyLearner
 from fcmi.learners.base import LearnerSettings
 from fcmi.learners.reproducibility import SeedingMode
-from fcmi.outputs import OUTPUTS, OutputName
 from fcmi.pretrained.weights import Weights
-from fcmi.records import Record, added
 from fcmi.runs.settings import Protocol
 from fcmi.runs.sources import UserCode
 

@@ -8,9 +8,10 @@ import numpy as np
 import xarray as xr
 
 from fcmi import __version__
+from fcmi.base.errors import FcmiError
+from fcmi.base.redaction import is_plain
 from fcmi.data.supersamples import Supersamples
-from fcmi.errors import FcmiError
-from fcmi.redaction import is_plain
+from fcmi.runs.earlier_releases import without_remarks
 from fcmi.runs.files import environments_of, epochs_in, joined
 from fcmi.runs.scoring import Scorer, numbered
 from fcmi.runs.settings import Description
@@ -95,15 +96,13 @@ def _provenance(
     records: np.ndarray, checksum: str, description: Description
 ) -> dict[str, str | int]:
     """The attributes that say from what, where and how the runs were trained."""
-    environments = environments_of(records)
+    environments = [*map(without_remarks, environments_of(records))]
     devices = sorted({environment.pop("device") for environment in environments})
     threads = max(environment.pop("threads") for environment in environments)
     commits = {environment.pop("weights_commit", None) for environment in environments} - {None}
     if len(commits) > 1:
         raise FcmiError(f"the runs began from different weights: commits {sorted(commits)}")
     forms = [form for environment in environments if (form := environment.pop("form", None))]
-    for environment in environments:
-        environment.pop("remarks", None)
     # Runs on a GPU say how it computed. One run in TF32, or not deterministic, marks the store.
     numerics = {
         name: json.dumps(summary(e[name] for e in environments if name in e))

@@ -10,14 +10,13 @@ import sys
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, chdir, contextmanager, suppress
 from typing import Any
-from unittest.mock import patch
 
 import cloudpickle
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
+from fcmi.base.records import Json
 from fcmi.learners.reproducibility import global_generator, name_of_global
 from fcmi.learners.usercode import loaded_from, with_modules
-from fcmi.records import Json
 from fcmi.runs.dependencies import PLACEMENT
 from fcmi.runs.identity import Hasher, identity, match_their_files
 from fcmi.runs.sources import UserCode
@@ -77,9 +76,9 @@ def unpickled(payload: bytes) -> Iterator[Job]:
     variables, folder, path = pickle.load(stream := io.BytesIO(payload))
     own = {name: value for name, value in os.environ.items() if PLACEMENT.fullmatch(name)}
     with ExitStack() as stack:
-        stack.enter_context(patch.dict(os.environ, variables | own, clear=True))
+        stack.callback(_set_surroundings, dict(os.environ), sys.path)
+        _set_surroundings(variables | own, path)
         stack.enter_context(chdir(folder))
-        stack.enter_context(patch.object(sys, "path", path))
         job, loaded, config = pickle.load(stream)
         stack.enter_context(with_modules(dict.fromkeys(loaded_from(job.code.texts)) | loaded))
         if config:
@@ -87,3 +86,9 @@ def unpickled(payload: bytes) -> Iterator[Job]:
 
             stack.enter_context(config_context(**config))
         yield job
+
+
+def _set_surroundings(variables: dict[str, str], path: list[str]) -> None:
+    os.environ.clear()
+    os.environ.update(variables)
+    sys.path = path

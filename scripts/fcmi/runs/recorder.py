@@ -17,8 +17,8 @@ from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
 
-from fcmi.errors import PACKAGE, is_users
-from fcmi.files import digest
+from fcmi.base.errors import PACKAGE, is_users
+from fcmi.base.files import digest
 from fcmi.learners.usercode import variables_of
 from fcmi.runs.dependencies import PLACEMENT, UNKNOWN, Dependencies, edited, module_files, state_of
 from fcmi.runs.identity import is_users_module

@@ -3,20 +3,17 @@
 A key and a record of what a learner read can never be whole. A replay tests the result instead.
 """
 
-import json
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
 import numpy as np
 
+from fcmi.base.files import atomic, file_checksum
 from fcmi.data.supersamples import Supersamples
-from fcmi.errors import FcmiError
-from fcmi.files import atomic, file_checksum, write_text
-from fcmi.learners.usercode import pinned
 from fcmi.runs.dependencies import Dependencies
-from fcmi.runs.files import REPLAYED, BlockRuns, Position, environments_of, with_classes
+from fcmi.runs.earlier_releases import end_doubt
+from fcmi.runs.files import BlockRuns, Position, environments_of, with_classes
 from fcmi.runs.settings import MOST_MASKS
 from fcmi.runs.train import Block, Job, Observer, current_files, ensure_runs, reused
 
@@ -47,8 +44,7 @@ class Replay:
             places = " and ".join(sorted({str(file.path.parent / "stale") for file in files}))
             return f"a replay gave {self.verdict}. Its runs are moved to {places}, and trained anew"
         for folder in {file.path.parent for file in files if file.needs_replay(job.is_embedded)}:
-            with suppress(FcmiError):  # A cache may be read-only.
-                write_text(folder / REPLAYED, json.dumps(self.dependencies))
+            end_doubt(folder, self.dependencies)
         unproven = f"a replay {self.verdict}. Stored runs are reused on their record alone"
         return "" if self.verdict is Verdict.SAME else unproven
 
@@ -63,7 +59,7 @@ def replay(
     block = Block(data, supersamples, range(MOST_MASKS), np.empty(0))
     if not (files := [*current_files(job, data.n, supersamples)]):
         return None
-    with pinned(job.code.texts):
+    with job.code.pinned():
         runs = reused(job, block, files, job.runner().form(block.sample(supersamples[0]))).runs
     if not runs:
         return None

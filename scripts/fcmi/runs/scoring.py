@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from fcmi.arrays import as_numpy
+from fcmi.base.arrays import as_numpy
+from fcmi.base.errors import FcmiError, named_failures
+from fcmi.base.files import as_records
+from fcmi.base.outputs import LABELS, ROW_LOSSES, logits_of, true_class_logit
 from fcmi.data.pool import Label
 from fcmi.data.supersamples import Supersamples
-from fcmi.errors import FcmiError, named_failures
-from fcmi.files import as_records
 from fcmi.learners.usercode import load_object
 from fcmi.losses import LOSSES, NO_METRICS, LossSettings
-from fcmi.outputs import LABELS, ROW_LOSSES, logits_of, true_class_logit
 
 ROUNDING = 1e-6
 LARGEST_LOSS = float(np.finfo(np.float32).max)

@@ -4,16 +4,16 @@ import json
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
+from fcmi.base.errors import FcmiError
+from fcmi.base.files import LARGEST_STORE_VALUES
+from fcmi.base.records import Count, Json, Limits, Record, added
+from fcmi.base.redaction import redacted
 from fcmi.data.pool import Label
 from fcmi.data.settings import Data
-from fcmi.errors import FcmiError
-from fcmi.files import LARGEST_STORE_VALUES
 from fcmi.learners.base import LearnerSettings
 from fcmi.learners.reproducibility import SeedingMode
 from fcmi.learners.torch.options import TrainerOptions
 from fcmi.losses import AnyLoss, LossSettings
-from fcmi.records import Count, Json, Limits, Record, added
-from fcmi.redaction import redacted
 
 MOST_MASKS = 10_000
 Masks = Annotated[int, Limits(ge=2, le=MOST_MASKS)]

@@ -10,14 +10,15 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
 
-from fcmi.errors import FcmiError
-from fcmi.files import digest, file_checksum, file_stamp, users_path
-from fcmi.learners.usercode import split_reference
+from fcmi.base.errors import FcmiError
+from fcmi.base.files import digest, file_checksum, file_stamp, users_path
+from fcmi.learners.usercode import pinned, split_reference
 
 MOST_FILES = 100_000
 FINDS_BY_NAME = {b"globals", b"locals", b"vars", b"eval", b"exec", b"getattr", b"__dict__"}
@@ -90,6 +91,10 @@ class UserCode:
     @property
     def fingerprint(self) -> str:
         return digest(self.hashes)
+
+    def pinned(self) -> AbstractContextManager[None]:
+        """Within this, imports run the texts that were hashed. A built-in learner needs no hook."""
+        return pinned(self.texts) if self.references else nullcontext()
 
     def check_unchanged(self) -> None:
         """The learner reads the files in `depends_on` itself, so they must stay as they are."""

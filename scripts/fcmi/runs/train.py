@@ -15,20 +15,19 @@ from typing import Any
 
 import numpy as np
 
+from fcmi.base.errors import FcmiError, named_failures
+from fcmi.base.files import as_records, write_text
+from fcmi.base.outputs import LABELS, logits_of, true_class_logit
+from fcmi.base.records import Json
+from fcmi.base.redaction import redacted
 from fcmi.data.pool import Label
 from fcmi.data.supersamples import Supersamples
-from fcmi.errors import FcmiError, named_failures
-from fcmi.files import as_records, write_text
 from fcmi.learners.base import LearnerSettings, Machine
 from fcmi.learners.checkpoints import Checkpoint, deferring_sigterm
 from fcmi.learners.devices import placed
 from fcmi.learners.reproducibility import Seeding
 from fcmi.learners.runner import Runner
-from fcmi.learners.usercode import pinned
-from fcmi.outputs import LABELS, logits_of, true_class_logit
 from fcmi.pretrained.weights import fetched_commit
-from fcmi.records import Json
-from fcmi.redaction import redacted
 from fcmi.runs.dependencies import changed
 from fcmi.runs.files import (
     BlockRuns,
@@ -123,7 +122,7 @@ def ensure_runs(job: Job, blocks: Sequence[Block], observer: Observer) -> list[B
     """The runs of each block. Those that no file holds, or only out of date, are trained."""
     candidates = [[*current_files(job, b.data.n, b.supersamples, b.runs)] for b in blocks]
     recorder = Recorder(job.code) if job.root and job.code.references else None
-    with pinned(job.code.texts):
+    with job.code.pinned():
         with _recording(recorder):
             runner = job.runner()
             form = runner.form(blocks[0].sample(blocks[0].supersamples[0]))

@@ -10,8 +10,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from fcmi.files import atomic, digest
-from fcmi.records import Json, as_plain
+from fcmi.base.files import atomic, digest
+from fcmi.base.records import Json, as_plain
 from fcmi.workflow import paths
 from fcmi.workflow.engine import Wildcards, with_cached_signature
 

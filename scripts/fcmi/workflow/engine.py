@@ -16,7 +16,7 @@ from snakemake.persistence import ParamsChange
 from snakemake.resources import Resources
 from snakemake.settings.enums import RerunTrigger
 
-from fcmi.progress import JobsBar
+from fcmi.base.progress import JobsBar
 from fcmi.slurm import JobStates
 
 Wildcards = Any

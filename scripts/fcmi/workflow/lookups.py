@@ -3,19 +3,19 @@
 from importlib.metadata import version
 from pathlib import Path
 
+from fcmi.base.errors import FcmiError
+from fcmi.base.files import digest
+from fcmi.base.records import Json
+from fcmi.base.redaction import SECRET, short_path
 from fcmi.data.settings import OwnData
-from fcmi.errors import FcmiError
-from fcmi.files import digest
 from fcmi.plots.settings import Layout
-from fcmi.records import Json
-from fcmi.redaction import SECRET, short_path
 from fcmi.runs.sources import UserCode
-from fcmi.workflow.facets import described, varying
-from fcmi.workflow.figures import PlannedFigure, sizes_of
 from fcmi.workflow.jobs.training import PlannedTraining
-from fcmi.workflow.plan import Plan
-from fcmi.workflow.points import Point, TrainedPoint, trained
-from fcmi.workflow.variants import Variant
+from fcmi.workflow.plan.facets import described, varying
+from fcmi.workflow.plan.figures import PlannedFigure, sizes_of
+from fcmi.workflow.plan.plan import Plan
+from fcmi.workflow.plan.points import Point, TrainedPoint, trained
+from fcmi.workflow.plan.variants import Variant
 
 
 def planned_training(variant: Variant) -> PlannedTraining:

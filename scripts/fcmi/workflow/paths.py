@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from fcmi.files import digest
-from fcmi.records import Record
+from fcmi.base.files import digest
+from fcmi.base.records import Record
 
 RESULTS = Path("results")
 

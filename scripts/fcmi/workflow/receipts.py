@@ -8,11 +8,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
-from fcmi.files import file_checksum
-from fcmi.records import Json, Record
-from fcmi.redaction import short_path
+from fcmi.base.files import file_checksum
+from fcmi.base.records import Json, Record
+from fcmi.base.redaction import short_path
 from fcmi.workflow import paths
-from fcmi.workflow.cache import read_note, write_note
+from fcmi.workflow.plan.cache import read_note, write_note
 
 
 class Receipt(Record):

@@ -17,19 +17,19 @@ from pathlib import Path
 
 from snakemake.io import ancient
 
-from fcmi.files import write_text
-from fcmi.headers import read_header
-from fcmi.records import Json, flattened
-from fcmi.redaction import hides_some, redacted, short_path
+from fcmi.base.files import write_text
+from fcmi.base.headers import read_header
+from fcmi.base.records import Json, flattened
+from fcmi.base.redaction import hides_some, redacted, short_path
 from fcmi.runs.dependencies import changed, state_of
 from fcmi.runs.files import finished_runs
 from fcmi.workflow import paths
 from fcmi.workflow.commands import DeclaredRule, files_to_record
 from fcmi.workflow.engine import Engine, Wildcards
-from fcmi.workflow.points import TrainedPoint
+from fcmi.workflow.plan.points import TrainedPoint
+from fcmi.workflow.plan.variants import Variant
 from fcmi.workflow.receipts import Receipt, checksums_of
 from fcmi.workflow.superseded import is_usable
-from fcmi.workflow.variants import Variant
 
 LONGEST_VALUE = 40
 

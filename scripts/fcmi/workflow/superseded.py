@@ -5,8 +5,8 @@ import zipfile
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from fcmi.errors import FcmiError
-from fcmi.files import file_checksum
+from fcmi.base.errors import FcmiError
+from fcmi.base.files import file_checksum
 from fcmi.workflow import paths
 
 OF_POINTS = ("stores", "bounds", "corrected", "studies", "audits", "reports")
@@ -41,8 +41,8 @@ def is_usable(file: Path) -> bool:
             return False
         return True
     if file.parent.name in ("features", "models"):
-        from fcmi.pretrained.embedding import is_outdated
         from fcmi.pretrained.models import COMMIT_FILE
+        from fcmi.runs.earlier_releases import is_outdated
 
         is_whole = zipfile.is_zipfile(file) or (file / COMMIT_FILE).is_file()
         return is_whole and not is_outdated(file)

@@ -13,15 +13,15 @@ from typing import Any
 
 from snakemake.io import ancient
 
-from fcmi.errors import FcmiError, naming_missing_packages
+from fcmi.base.errors import FcmiError, naming_missing_packages
 from fcmi.workflow import paths
-from fcmi.workflow.cache import PlanCache
-from fcmi.workflow.cluster import Cluster
+from fcmi.workflow.cluster.resources import Cluster
 from fcmi.workflow.commands import Commands, DeclaredRule
 from fcmi.workflow.engine import Engine, Wildcards, correct_slurms_states, with_cached_signature
-from fcmi.workflow.loading import as_written, read_yaml
-from fcmi.workflow.plan import Plan
-from fcmi.workflow.points import TrainedPoint, trained
+from fcmi.workflow.plan.cache import PlanCache
+from fcmi.workflow.plan.loading import as_written, read_yaml
+from fcmi.workflow.plan.plan import Plan
+from fcmi.workflow.plan.points import TrainedPoint, trained
 from fcmi.workflow.receipts import Receipt
 from fcmi.workflow.staleness import Staleness
 from fcmi.workflow.superseded import files_of_old_points, set_aside

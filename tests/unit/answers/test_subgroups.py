@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 
 import fcmi
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from fcmi.estimation.formulas import fast_rate_gap
 from populations import least_squares, linear, nearest_neighbour, new_pool, trained, tree
 

@@ -12,7 +12,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import fcmi
 from fcmi import cli
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from fcmi.store import new_store
 from populations import nearest_neighbour, new_pool, trained
 

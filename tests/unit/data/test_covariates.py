@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from fcmi.base.errors import FcmiError
 from fcmi.data.settings import OwnData
 from fcmi.data.sources import read_covariate
-from fcmi.errors import FcmiError
 from samples import own_pool
 
 TABLE = """Visits

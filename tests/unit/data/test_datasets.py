@@ -16,8 +16,8 @@ from torch.utils.data import ChainDataset, DataLoader, Dataset, Subset, TensorDa
 from torchvision.datasets import FakeData
 from torchvision.transforms import v2
 
+from fcmi.base.errors import FcmiError
 from fcmi.data.inputs import inputs_and_labels
-from fcmi.errors import FcmiError
 from loops import measure
 
 X, Y = np.random.default_rng(0).random((40, 3), np.float32), np.arange(40) % 2

@@ -11,10 +11,10 @@ import torch
 from safetensors.torch import load_file, save_file
 from torchvision.models import resnet18
 
+from fcmi.base.errors import FcmiError
 from fcmi.data import builtin
 from fcmi.data.builtin import BUILT_IN, class_name
 from fcmi.data.settings import Location
-from fcmi.errors import FcmiError
 from fcmi.learners.torch.networks import resnet
 from fcmi.pretrained.weights import Weights, prepare_weights
 from fcmi.runs.files import RunFile, check_same_commit

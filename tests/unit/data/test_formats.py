@@ -12,8 +12,8 @@ from PIL import Image
 from scipy import sparse
 
 import fcmi
+from fcmi.base.errors import FcmiError
 from fcmi.data.pool import Pool
-from fcmi.errors import FcmiError
 from loops import people
 from project import ROOT
 from samples import own_pool, random_store

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from fcmi.base.errors import FcmiError
 from fcmi.data import images
-from fcmi.errors import FcmiError
 from samples import own_pool
 
 

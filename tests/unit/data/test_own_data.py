@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from samples import own_pool
 
 CLEAN = "alcohol,ash,cultivar\n14.23,-2.5,Barolo\n12.3,1e-2,Grignolino\n13,1065,Barolo\n"

@@ -12,11 +12,11 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+from fcmi.base.errors import FcmiError
+from fcmi.base.validation import validated
 from fcmi.data import formats
 from fcmi.data.settings import OwnData
 from fcmi.data.sources import labels_and_groups
-from fcmi.errors import FcmiError
-from fcmi.validation import validated
 from samples import own_pool
 
 FRAME = pd.DataFrame({"a": [1.25, -999, 3], "b": [4, 5, 6], "y": ["p", "q", "p"]})

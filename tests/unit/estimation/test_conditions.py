@@ -8,7 +8,7 @@ import pytest
 from sklearn.linear_model import Perceptron
 
 import fcmi
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from fcmi.estimation.conditions import carried_scores, checked_for_bounds
 from fcmi.estimation.stores import Runs
 from fcmi.store import new_store

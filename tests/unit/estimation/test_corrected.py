@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import binom
 
 import fcmi
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from fcmi.estimation.bayes import Binomial, Likelihood
 from fcmi.estimation.estimates import estimator_for
 from fcmi.estimation.formulas import BOUNDS

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import fcmi
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from samples import make_store, random_store, trained_on, values
 
 

@@ -5,7 +5,7 @@ import pytest
 from sklearn.datasets import load_diabetes, load_digits, load_wine
 
 import fcmi
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from fcmi.store import new_store
 from populations import (
     POPULATIONS,

@@ -12,9 +12,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 import fcmi
 from fcmi import exact
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from fcmi.exact import studies
-from fcmi.workflow.loading import read_yaml
+from fcmi.workflow.plan.loading import read_yaml
 from project import ROOT
 from samples import random_store, values
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from fcmi.learners.base import Machine
 from fcmi.learners.devices import claim_device, claim_slot, prove
 from fcmi.learners.numerics import gpu_numerics

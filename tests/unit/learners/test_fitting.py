@@ -27,7 +27,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from skorch import NeuralNetBinaryClassifier
 from xgboost import XGBClassifier
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from fcmi.learners.sklearn_api import construct
 from loops import assert_as_by_hand, by_hand, measure, trained_runs
 

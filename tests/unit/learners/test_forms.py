@@ -23,8 +23,8 @@ from skorch import NeuralNetClassifier
 from torch import nn
 from xgboost import XGBClassifier
 
+from fcmi.base.errors import FcmiError
 from fcmi.data.supersamples import Supersamples
-from fcmi.errors import FcmiError
 from fcmi.learners.reproducibility import Seeding
 from fcmi.learners.runner import Runner
 from loops import assert_as_by_hand, by_hand, measure, trained_runs

@@ -8,7 +8,7 @@ import xarray as xr
 from sklearn.datasets import load_wine
 from sklearn.neighbors import KNeighborsClassifier
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from loops import by_hand, measure
 
 FRAME, Y = load_wine(return_X_y=True, as_frame=True)

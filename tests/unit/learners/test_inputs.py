@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.svm import SVC
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from loops import assert_as_by_hand, by_hand, measure, people
 from project import ROOT, run
 

@@ -8,7 +8,7 @@ from joblib import parallel_config
 from torch import nn
 
 import fcmi
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from samples import values
 
 X = np.random.default_rng(0).normal(size=(60, 40)).astype(np.float32)

@@ -15,10 +15,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fcmi
+from fcmi.base.errors import FcmiError
 from fcmi.data.sampling import Purpose, draw_examples, draw_masks, uniform
 from fcmi.data.settings import Clusters
 from fcmi.data.supersamples import Supersamples, gaussian
-from fcmi.errors import FcmiError
 from fcmi.learners.base import Task
 from fcmi.learners.linear import LinearSoftmax
 from fcmi.learners.reproducibility import Seeding

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from fcmi.learners.torch.modules import RESHAPES, SIGMOID, SOFTMAX
 from loops import by_hand, measure, trained_runs
 

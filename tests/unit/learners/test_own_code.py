@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
 
 import fcmi
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from loops import by_hand, measure
 
 X, CULTIVAR = load_wine(return_X_y=True)

@@ -4,7 +4,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import fcmi
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from fcmi.plots.curves import draw_figure
 from fcmi.plots.settings import Layout
 from fcmi.results import read_csv, write_csv

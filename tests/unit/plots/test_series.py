@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import fcmi
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from fcmi.plots.series import latex_of_figure, plotted_numbers
 from fcmi.plots.settings import Selection, Table
 from fcmi.results import read_csv, write_csv

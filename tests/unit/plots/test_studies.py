@@ -8,7 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import fcmi
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from fcmi.plots.curves import draw_figure
 from fcmi.plots.series import pareto_front, plotted_numbers
 from fcmi.plots.settings import Layout

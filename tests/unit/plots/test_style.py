@@ -9,8 +9,8 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 import fcmi
+from fcmi.base.errors import FcmiError
 from fcmi.data.curves import read_curves
-from fcmi.errors import FcmiError
 from fcmi.plots.curves import draw_figure
 from fcmi.plots.legends import covers_data
 from fcmi.plots.series import latex_of_figure

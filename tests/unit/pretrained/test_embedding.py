@@ -17,9 +17,9 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 
 import fcmi
+from fcmi.base.errors import FcmiError
+from fcmi.base.files import write_arrays
 from fcmi.data.settings import Embedding
-from fcmi.errors import FcmiError
-from fcmi.files import write_arrays
 from fcmi.pretrained import embedding
 from fcmi.pretrained.embedding import is_outdated, write_features
 from fcmi.pretrained.models import VERSION_FILE, by_content, copy_model

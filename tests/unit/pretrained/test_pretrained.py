@@ -9,8 +9,8 @@ from safetensors.torch import load_file, save_file
 from sklearn.naive_bayes import GaussianNB
 
 import fcmi
+from fcmi.base.errors import FcmiError
 from fcmi.data.settings import Location
-from fcmi.errors import FcmiError
 from fcmi.learners.torch.networks import resnet
 from fcmi.pretrained.models import fetch_model
 from fcmi.pretrained.weights import Weights, prepare_weights

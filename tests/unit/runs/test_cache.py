@@ -15,7 +15,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from fcmi.runs.files import RunFile
 from fcmi.runs.identity import identity
 from loops import measure, trained_runs

@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from torch import nn
 
 import fcmi
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from loops import by_hand, measure
 from samples import values
 

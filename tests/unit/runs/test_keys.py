@@ -8,10 +8,10 @@ import sys
 import pytest
 
 import golden
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
+from fcmi.base.records import added
 from fcmi.learners import KINDS
 from fcmi.learners.function import FunctionSettings
-from fcmi.records import added
 from fcmi.runs.keys import REVISIONS
 from fcmi.runs.sources import UserCode
 from project import TOY, run
@@ -42,8 +42,8 @@ RELEASED_KEYS = {
 }
 PRINT_KEYS = """
 import json, pathlib
-from fcmi.workflow.loading import read_yaml
-from fcmi.workflow.plan import Plan
+from fcmi.workflow.plan.loading import read_yaml
+from fcmi.workflow.plan.plan import Plan
 folder = pathlib.Path("config")
 config = read_yaml(folder / "config.yaml")
 plans = {preset: Plan(folder, config | {"preset": preset}) for preset in ("quick", "paper")}

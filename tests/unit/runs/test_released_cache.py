@@ -6,7 +6,7 @@ import sys
 import pytest
 import xarray as xr
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from loops import trained_runs
 from project import ROOT
 from released_calls import RIGHT, measure

@@ -15,7 +15,7 @@ from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
 import fcmi
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from loops import by_hand, measure, trained_runs
 
 X, Y = load_wine(return_X_y=True)

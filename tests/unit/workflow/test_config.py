@@ -7,10 +7,10 @@ import pytest
 from snakemake.cli import parse_config
 from snakemake.common.configfile import load_configfile
 
-from fcmi.errors import FcmiError
-from fcmi.validation import json_schema
-from fcmi.workflow.config import Config
-from fcmi.workflow.loading import as_written, read_yaml
+from fcmi.base.errors import FcmiError
+from fcmi.base.validation import json_schema
+from fcmi.workflow.plan.config import Config
+from fcmi.workflow.plan.loading import as_written, read_yaml
 from project import ROOT, TOY
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from fcmi.workflow import paths
-from fcmi.workflow.cache import PlanCache
+from fcmi.workflow.plan.cache import PlanCache
 
 
 def test_planning_writes_nothing(plan, project):

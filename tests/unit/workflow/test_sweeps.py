@@ -2,7 +2,7 @@
 
 import pytest
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from project import TOY
 
 TREE = {"estimator": "sklearn.tree.DecisionTreeClassifier"}

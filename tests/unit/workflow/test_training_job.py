@@ -9,11 +9,11 @@ from sklearn.datasets import load_wine
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
+from fcmi.base.errors import FcmiError
+from fcmi.base.files import write_arrays
 from fcmi.data.pool import pool_from_arrays
 from fcmi.data.sampling import draw_masks
 from fcmi.data.supersamples import from_pool
-from fcmi.errors import FcmiError
-from fcmi.files import write_arrays
 from fcmi.learners.estimator import EstimatorSettings
 from fcmi.runs.files import RunFile
 from fcmi.runs.keys import Training

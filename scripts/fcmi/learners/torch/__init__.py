@@ -8,13 +8,13 @@ import math
 from dataclasses import field
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
+from fcmi.base.records import Limits, Params, Reference
 from fcmi.learners.base import CodeSettings, Cost, Learner, Machine, Problem
 from fcmi.learners.reproducibility import seeded
 from fcmi.learners.torch.options import TrainerOptions
 from fcmi.learners.usercode import load_object
 from fcmi.pretrained.weights import Weights
-from fcmi.records import Limits, Params, Reference
 
 if TYPE_CHECKING:
     from torch import nn

@@ -14,7 +14,7 @@ from torch.nn import functional
 from torch.nn.modules.module import register_module_forward_pre_hook
 from torch.nn.parameter import is_lazy
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 
 CROP_PADDING = 4
 ROWS_AT_ONCE = 256

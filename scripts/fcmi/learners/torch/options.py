@@ -3,7 +3,7 @@
 import math
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
-from fcmi.records import (
+from fcmi.base.records import (
     ONE_OR_MORE,
     Count,
     Limits,

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
+from fcmi.base.records import Json
 from fcmi.learners.checkpoints import Arrays
 from fcmi.learners.reproducibility import global_generator
-from fcmi.records import Json
 
 GENERATORS = (torch.Generator, np.random.Generator, np.random.RandomState, random.Random)
 OF_EVERY_MODULE = frozenset(vars(nn.Module()))

@@ -15,7 +15,8 @@ from torch import Tensor, nn
 from torch.func import functional_call, grad, vmap
 from torch.nn import functional
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
+from fcmi.base.records import Json
 from fcmi.learners.base import Form, Learner, Machine, Outcome, Task
 from fcmi.learners.checkpoints import Arrays
 from fcmi.learners.reproducibility import batch_order, probe_order, seeded
@@ -33,7 +34,6 @@ from fcmi.learners.torch.networks import FastCnn, Stacked, copies_that_fit
 from fcmi.learners.torch.options import SgldSettings, TrainerOptions
 from fcmi.learners.torch.state import RunState, Snapshots
 from fcmi.learners.usercode import load_object
-from fcmi.records import Json
 
 Model = Plain | FastCnn | Stacked
 GRADIENT_NUMBERS_AT_ONCE = {"cpu": 2**23, "cuda": 2**28}

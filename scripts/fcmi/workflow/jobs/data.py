@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from fcmi.base.errors import FcmiError
 from fcmi.data.pool import Pool
 from fcmi.data.settings import Embedding, Location, OwnData, PoolSettings
 from fcmi.data.sources import load_pool
-from fcmi.errors import FcmiError
 from fcmi.learners import AnyLearner
 from fcmi.learners.devices import placed
 from fcmi.pretrained.embedding import write_features

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
+from fcmi.base.files import read_cache, write_arrays
 from fcmi.data.pool import Pool
 from fcmi.data.sampling import draw_masks
 from fcmi.data.settings import DrawSettings
 from fcmi.data.supersamples import from_pool, gaussian
-from fcmi.files import read_cache, write_arrays
 from fcmi.workflow.paths import span
 
 

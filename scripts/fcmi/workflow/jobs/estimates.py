@@ -6,6 +6,9 @@ from pathlib import Path
 import pandas as pd
 import xarray as xr
 
+from fcmi.base.files import write_text
+from fcmi.base.records import Json
+from fcmi.base.redaction import short_path
 from fcmi.data.pool import Pool
 from fcmi.data.settings import OwnData
 from fcmi.data.sources import read_covariate
@@ -13,10 +16,7 @@ from fcmi.estimation import tables
 from fcmi.estimation.conditions import checked_for_bounds
 from fcmi.estimation.estimates import Request
 from fcmi.estimation.stores import class_names, last_epoch
-from fcmi.files import write_text
 from fcmi.learners.usercode import load_object
-from fcmi.records import Json
-from fcmi.redaction import short_path
 from fcmi.results import with_leading, write_csv
 from fcmi.runs.dependencies import Dependencies
 from fcmi.runs.sources import UserCode

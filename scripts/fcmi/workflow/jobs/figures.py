@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from fcmi.base.records import Json
 from fcmi.data.pool import Pool
 from fcmi.plots.curves import draw_diagnostics, draw_figure, draw_leaks
 from fcmi.plots.series import default_curves, plotted_numbers
 from fcmi.plots.settings import CORRECTED, Layout
 from fcmi.plots.tradeoffs import draw_roc, draw_trade_off
-from fcmi.records import Json
 from fcmi.results import read_csv, write_csv
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 from fcmi.learners.usercode import pinned
 from fcmi.runs.dependencies import Dependencies
 from fcmi.runs.recorder import Recorder

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from fcmi.base.errors import FcmiError
+from fcmi.base.files import read_cache
 from fcmi.data.supersamples import WITHOUT_INPUTS, Supersamples
-from fcmi.errors import FcmiError
-from fcmi.files import read_cache
 from fcmi.runs.dependencies import Dependencies, combined
 from fcmi.runs.files import RunFile
 from fcmi.runs.merge import build_store

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from fcmi.files import write_text
+from fcmi.base.files import write_text
+from fcmi.base.records import Json
 from fcmi.plots.series import (
     are_numbers,
     beside_published,
@@ -14,7 +15,6 @@ from fcmi.plots.series import (
     value_text,
 )
 from fcmi.plots.settings import GIVEN, Selection, Table
-from fcmi.records import Json
 from fcmi.results import from_audit_row, from_bounds, read_csv, with_leading, write_csv
 
 

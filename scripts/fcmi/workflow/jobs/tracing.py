@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from fcmi import __version__
+from fcmi.base.errors import FcmiError
+from fcmi.base.files import atomic, file_checksum, write_text
+from fcmi.base.headers import read_header
+from fcmi.base.records import Json, as_plain
+from fcmi.base.redaction import redacted, short_path
 from fcmi.cli import snakemake_command
-from fcmi.errors import FcmiError
-from fcmi.files import atomic, file_checksum, write_text
-from fcmi.headers import read_header
-from fcmi.records import Json, as_plain
-from fcmi.redaction import redacted, short_path
 
 LIBRARIES = ("numpy", "scipy", "pandas", "xarray", "matplotlib", "scikit-learn")
 TRACED: dict[str, Callable[[Any], Any]] = {

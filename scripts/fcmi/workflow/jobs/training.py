@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from fcmi.base.errors import FcmiError
+from fcmi.base.files import atomic, read_cache, write_text
+from fcmi.base.records import Json, Record
 from fcmi.data.pool import Label
 from fcmi.data.supersamples import Supersamples
-from fcmi.errors import FcmiError
-from fcmi.files import atomic, read_cache, write_text
 from fcmi.learners.checkpoints import Interrupted
-from fcmi.records import Json, Record
 from fcmi.runs.keys import Training
 from fcmi.runs.replay import Verdict, replay
 from fcmi.runs.settings import Placement

@@ -8,6 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from fcmi.base.files import digest, file_stamp
+from fcmi.base.records import Json
+from fcmi.base.redaction import redacted, short_path
 from fcmi.data import summary
 from fcmi.data.builtin import BUILT_IN
 from fcmi.data.settings import (
@@ -22,18 +25,15 @@ from fcmi.data.settings import (
 )
 from fcmi.data.sources import files_of
 from fcmi.data.summary import PoolSummary
-from fcmi.files import digest, file_stamp
 from fcmi.learners.base import Problem
 from fcmi.pretrained.models import HUB_PREFIX, by_content
-from fcmi.records import Json
-from fcmi.redaction import redacted, short_path
 from fcmi.runs import keys
 from fcmi.runs.keys import Training
 from fcmi.runs.sources import UserCode, parsed
 from fcmi.sweeps import Choice
 from fcmi.workflow import paths
-from fcmi.workflow.cache import PlanCache
-from fcmi.workflow.config import Experiment
+from fcmi.workflow.plan.cache import PlanCache
+from fcmi.workflow.plan.config import Experiment
 
 GUESSED_FEATURES = 768
 

@@ -14,11 +14,10 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from tqdm.auto import tqdm
 
+from fcmi.api.preparation import CheckedCall
+from fcmi.base.errors import PACKAGE, described
 from fcmi.data.settings import Location
 from fcmi.data.supersamples import Supersamples
-from fcmi.errors import PACKAGE, described
-from fcmi.learners.usercode import pinned
-from fcmi.preparation import CheckedCall
 from fcmi.pretrained.weights import prepare_weights
 from fcmi.runs.files import BlockRuns
 from fcmi.runs.keys import Training
@@ -107,11 +106,11 @@ def _runs(
                 observer.warn(f"cache: {message}")
         payload = None if settings.jobs in (1, None) else _payload(job, live, observer)
         if payload:
-            share = -(-len(samples) * settings.masks // effective_n_jobs(settings.jobs))
+            share = -(-sum(map(len, masks)) // effective_n_jobs(settings.jobs))
             blocks = _blocks(samples, masks, min(share, MASKS_PER_TASK))
             done = _in_processes(job, payload, blocks, settings.jobs, observer)
         else:
-            done = ensure_runs(job, _blocks(samples, masks, settings.masks), observer)
+            done = ensure_runs(job, _blocks(samples, masks, len(masks[0])), observer)
     if live and live.has_changed():
         observer.warn(
             "cache: this call changed its own learner (a list, a counter or another value that it "
@@ -158,7 +157,7 @@ def _in_processes(
 ) -> list[BlockRuns]:
     """The block with the riskiest run goes first, so that a failure for rare classes comes soon."""
     every = [(i, (b.supersamples[0], run)) for i, b in enumerate(blocks) for run in b.runs]
-    with pinned(job.code.texts):
+    with job.code.pinned():
         if riskiest := riskiest_run(job.runner(), blocks, every):
             blocks.insert(0, blocks.pop(riskiest[0]))
     done = []

@@ -3,20 +3,21 @@
 from functools import cached_property, partial
 from pathlib import Path
 
-from fcmi.errors import FcmiError, about
+from fcmi.base.errors import FcmiError, about
+from fcmi.base.files import users_path
+from fcmi.base.records import Json
 from fcmi.estimation.formulas import QUANTITIES
-from fcmi.files import users_path
-from fcmi.records import Json
 from fcmi.runs.sources import UserCode
-from fcmi.workflow import figures, paths
-from fcmi.workflow.cache import PlanCache
-from fcmi.workflow.config import StoredExperiment
-from fcmi.workflow.figure_checks import check_style
-from fcmi.workflow.figures import PlannedFigure, TheoryFigure
-from fcmi.workflow.loading import load_config, read_preset
-from fcmi.workflow.points import Point, TrainedPoint, points_of, trained
-from fcmi.workflow.stored import stored_points
-from fcmi.workflow.variants import Variant
+from fcmi.workflow import paths
+from fcmi.workflow.plan import figures
+from fcmi.workflow.plan.cache import PlanCache
+from fcmi.workflow.plan.config import StoredExperiment
+from fcmi.workflow.plan.figure_checks import check_style
+from fcmi.workflow.plan.figures import PlannedFigure, TheoryFigure
+from fcmi.workflow.plan.loading import load_config, read_preset
+from fcmi.workflow.plan.points import Point, TrainedPoint, points_of, trained
+from fcmi.workflow.plan.stored import stored_points
+from fcmi.workflow.plan.variants import Variant
 
 
 class Plan:

@@ -5,12 +5,12 @@ from math import prod
 from typing import Any
 
 from fcmi.learners.devices import drivers_gpus
-from fcmi.workflow.config import Config
-from fcmi.workflow.costs import measured_seconds
+from fcmi.workflow.cluster.costs import measured_seconds
 from fcmi.workflow.engine import Engine, Wildcards, with_cached_signature
 from fcmi.workflow.paths import span
-from fcmi.workflow.points import TrainedPoint
-from fcmi.workflow.variants import Variant
+from fcmi.workflow.plan.config import Config
+from fcmi.workflow.plan.points import TrainedPoint
+from fcmi.workflow.plan.variants import Variant
 
 GPU_PLACES = "gpu_places"
 START_MINUTES = 10

@@ -8,11 +8,7 @@ import re
 from dataclasses import field
 from typing import Annotated, Any, Literal
 
-from fcmi.data.settings import Data, Location, OwnData
-from fcmi.learners import AnyLearner
-from fcmi.learners.torch.options import Precision
-from fcmi.plots.settings import TRADE_OFF_LABELS, LegendPlace
-from fcmi.records import (
+from fcmi.base.records import (
     ONE_OR_MORE,
     After,
     Before,
@@ -27,10 +23,14 @@ from fcmi.records import (
     added,
     distinct,
 )
+from fcmi.base.validation import json_schema
+from fcmi.data.settings import Data, Location, OwnData
+from fcmi.learners import AnyLearner
+from fcmi.learners.torch.options import Precision
+from fcmi.plots.settings import TRADE_OFF_LABELS, LegendPlace
 from fcmi.runs.settings import Device, Masks, Placement, Protocol, Seed, SupersampleCount
 from fcmi.slurm import minutes_in
 from fcmi.sweeps import Sweeps, with_swept_parts
-from fcmi.validation import json_schema
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 
 
 class Header(NamedTuple):

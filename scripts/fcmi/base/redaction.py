@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from fcmi.files import digest
-from fcmi.records import with_keys_restored
+from fcmi.base.files import digest
+from fcmi.base.records import with_keys_restored
 
 SECRET, HIDDEN = "<secret>", "<hidden>"
 SECRET_PARTS = re.compile("token|key|secret|pass|pwd|credential|auth|bearer|cookie|dsn", re.I)

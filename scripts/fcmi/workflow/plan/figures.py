@@ -8,9 +8,12 @@ from itertools import product
 from pathlib import Path
 from typing import ClassVar
 
+from fcmi.base.errors import FcmiError
+from fcmi.base.files import users_path
+from fcmi.base.records import Json, Record
+from fcmi.base.redaction import redacted, short_path
+from fcmi.base.validation import validated
 from fcmi.data.settings import Location
-from fcmi.errors import FcmiError
-from fcmi.files import users_path
 from fcmi.plots.captions import reading_of_curves, reading_of_trade_off
 from fcmi.plots.settings import (
     AUDIT_CURVES,
@@ -21,18 +24,15 @@ from fcmi.plots.settings import (
     result_key,
     split_curve,
 )
-from fcmi.records import Json, Record
-from fcmi.redaction import redacted, short_path
 from fcmi.sweeps import readable
-from fcmi.validation import validated
 from fcmi.workflow import paths
-from fcmi.workflow.cache import PlanCache
-from fcmi.workflow.config import Config, Experiment, Figure
-from fcmi.workflow.facets import Facets, varying
-from fcmi.workflow.figure_checks import check_figure, series_of
-from fcmi.workflow.loading import read_preset, read_yaml
 from fcmi.workflow.paths import Curves
-from fcmi.workflow.points import Point, trained
+from fcmi.workflow.plan.cache import PlanCache
+from fcmi.workflow.plan.config import Config, Experiment, Figure
+from fcmi.workflow.plan.facets import Facets, varying
+from fcmi.workflow.plan.figure_checks import check_figure, series_of
+from fcmi.workflow.plan.loading import read_preset, read_yaml
+from fcmi.workflow.plan.points import Point, trained
 
 PASSED_ON = ["size", "x_limits", "y_limits", "log_x", "log_y", "bare", "math", "legend"]
 PASSED_ON += ["names", "colors"]

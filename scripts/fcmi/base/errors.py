@@ -9,7 +9,9 @@ from functools import cache
 from pathlib import Path
 from types import TracebackType
 
-PACKAGE = Path(__file__).resolve().parent
+PACKAGE = Path(__file__).resolve().parents[1]
+STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+"""Looked up now: the first look-up imports a module, which within an import hook would recurse."""
 LONGEST_QUOTE = 400
 
 INSTALLED_BY = {
@@ -27,7 +29,7 @@ class FcmiError(ValueError):
     Example:
         >>> fcmi.draw(y, n=100)
         Traceback (most recent call last):
-        fcmi.errors.FcmiError: n = 100 needs 200 examples, but the pool has 178
+        fcmi.base.errors.FcmiError: n = 100 needs 200 examples, but the pool has 178
     """
 
     def __init__(self, message: str = "") -> None:
@@ -115,7 +117,7 @@ def is_users(file: str) -> bool:
     if not {"site-packages", "dist-packages"}.isdisjoint(path.parts):
         return False
     is_ours = path.is_relative_to(PACKAGE) or path.parent == PACKAGE.parent
-    is_pythons = path.is_relative_to(sysconfig.get_path("stdlib")) or file.startswith("<frozen")
+    is_pythons = path.is_relative_to(STANDARD_LIBRARY) or file.startswith("<frozen")
     if is_ours or is_pythons or file.endswith((".pyx", ".pxi")):
         return False
     return not any(

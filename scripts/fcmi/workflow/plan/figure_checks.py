@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from fcmi.errors import FcmiError, about
+from fcmi.base.errors import FcmiError, about
+from fcmi.base.files import users_path
 from fcmi.estimation.formulas import QUANTITIES
 from fcmi.estimation.statistics import SCOPES
-from fcmi.files import users_path
 from fcmi.plots.settings import AUDIT_CURVES, CORRECTED, split_curve
-from fcmi.workflow.cache import PlanCache
-from fcmi.workflow.config import Config, Figure
-from fcmi.workflow.facets import Facets, value_at
 from fcmi.workflow.paths import is_literal
+from fcmi.workflow.plan.cache import PlanCache
+from fcmi.workflow.plan.config import Config, Figure
+from fcmi.workflow.plan.facets import Facets, value_at
 
 
 def check_figure(

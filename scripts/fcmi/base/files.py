@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 
 LARGEST_STORE_VALUES = 2 * 10**9
 MARKED_BYTES = 2**16

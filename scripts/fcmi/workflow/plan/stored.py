@@ -5,16 +5,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from fcmi.errors import FcmiError, about
-from fcmi.files import file_stamp, users_path
-from fcmi.headers import read_header
+from fcmi.base.errors import FcmiError, about
+from fcmi.base.files import file_stamp, users_path
+from fcmi.base.headers import read_header
+from fcmi.base.records import Json, flattened
+from fcmi.base.redaction import NAMES_CODE, bare_name, redacted
 from fcmi.losses import loss_label
-from fcmi.records import Json, flattened
-from fcmi.redaction import NAMES_CODE, bare_name, redacted
 from fcmi.sweeps import Choice, Sweep
-from fcmi.workflow.cache import PlanCache
-from fcmi.workflow.config import StoredExperiment
-from fcmi.workflow.points import Point
+from fcmi.workflow.plan.cache import PlanCache
+from fcmi.workflow.plan.config import StoredExperiment
+from fcmi.workflow.plan.points import Point
 
 NOT_SWEPT = ("masks", "scores")
 """The recorded settings that say how much was measured, and not of what."""

@@ -11,13 +11,13 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.comments import TaggedScalar
 from ruamel.yaml.scalarstring import PlainScalarString, ScalarString
 
+from fcmi.base.errors import FcmiError
+from fcmi.base.records import Json, with_keys_restored
+from fcmi.base.validation import validated
 from fcmi.data.settings import DATA_KINDS
-from fcmi.errors import FcmiError
 from fcmi.learners import KINDS, LEARNER_KINDS
 from fcmi.learners.torch import TorchSettings
-from fcmi.records import Json, with_keys_restored
-from fcmi.validation import validated
-from fcmi.workflow.config import Config
+from fcmi.workflow.plan.config import Config
 
 FOR_EVERY_EXPERIMENT = ("seed", "masks", "supersamples", "masks_per_job")
 KINDS_UNDER = {"data": DATA_KINDS, "learner": LEARNER_KINDS}

@@ -7,22 +7,22 @@ from itertools import product
 from math import ceil, prod
 from pathlib import Path
 
-from fcmi.errors import FcmiError, about
+from fcmi.base.errors import FcmiError, about
+from fcmi.base.outputs import ROW_LOSSES
+from fcmi.base.records import Json
+from fcmi.base.validation import validated
 from fcmi.learners.base import Cost
 from fcmi.losses import loss_label
-from fcmi.outputs import ROW_LOSSES
 from fcmi.pretrained.embedding import check_embeddable
-from fcmi.records import Json
 from fcmi.runs.dependencies import changed
 from fcmi.runs.files import run_files
 from fcmi.runs.settings import Description, check_store_size
 from fcmi.sweeps import WHOLE, Choice, filled_in, grid
-from fcmi.validation import validated
 from fcmi.workflow import paths
-from fcmi.workflow.cache import PlanCache
-from fcmi.workflow.config import Experiment
-from fcmi.workflow.loading import with_precision
-from fcmi.workflow.variants import Variant
+from fcmi.workflow.plan.cache import PlanCache
+from fcmi.workflow.plan.config import Experiment
+from fcmi.workflow.plan.loading import with_precision
+from fcmi.workflow.plan.variants import Variant
 
 MOST_JOBS = 100_000
 MOST_VARIANTS = 1000

@@ -9,12 +9,12 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from fcmi.errors import PACKAGE, FcmiError
-from fcmi.files import digest, file_checksum, file_stamp, write_text
+from fcmi.base.errors import PACKAGE, FcmiError
+from fcmi.base.files import digest, file_checksum, file_stamp, write_text
 from fcmi.runs.sources import sources_of
 from fcmi.workflow import paths
 
-PLUMBING = {PACKAGE / name for name in ("__init__.py", "errors.py", "files.py")}
+PLUMBING = {PACKAGE / name for name in ("__init__.py", "base/errors.py", "base/files.py")}
 """The modules that every job uses, and that decide no result."""
 
 

@@ -6,25 +6,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fcmi.arrays import aligned, has_real_values
+from fcmi.api.execution import train
+from fcmi.api.preparation import CheckedCall, prepare
 from fcmi.auditing.attacks import LEARNED, Attack, attack_named
 from fcmi.auditing.model_result import ModelAudit, Subgroups, TrainedReferences, audit_of_model
 from fcmi.auditing.models import GivenModel, Returns, Rows, is_model
 from fcmi.auditing.scores import ScoredRuns, as_scores
 from fcmi.auditing.targets import ScoredModel, Target
 from fcmi.auditing.transfer import depends_on
+from fcmi.base.arrays import aligned, has_real_values
+from fcmi.base.errors import FcmiError, about
+from fcmi.base.records import Json
+from fcmi.base.validation import type_checked
 from fcmi.data.inputs import as_inputs, column_names, concatenated, inputs_and_labels, shape_of
 from fcmi.data.pool import Pool, as_labels, as_vector, checksum_of
 from fcmi.data.sampling import Purpose, draw_folds, uniform
 from fcmi.data.supersamples import Supersamples, of_examples
-from fcmi.errors import FcmiError, about
 from fcmi.estimation.caveats import copies_note
-from fcmi.execution import train
 from fcmi.learners.sklearn_api import comes_from, is_estimator, is_frozen, is_regressor, parts_of
-from fcmi.preparation import CheckedCall, prepare
-from fcmi.records import Json
 from fcmi.runs.scoring import Scorer
-from fcmi.validation import type_checked
+from fcmi.runs.settings import MOST_MASKS
 
 FEWEST_EXAMPLES, FEWEST_REFERENCES = 5, 4
 REFERENCES, MOST_FOLDS = 20, 20
@@ -105,18 +106,14 @@ def audit_model(
     attack, learner = attack_named(attack), _learner_of(model) if learner is None else learner
     if references is not None and references < FEWEST_REFERENCES:
         raise FcmiError(f"references: give {FEWEST_REFERENCES} or more, not {references}")
+    if references is not None and references > MOST_MASKS:
+        raise FcmiError(f"references: the limit is {MOST_MASKS:,}, not {references:,}")
     by_row = {"groups": groups, "subgroups": subgroups, "sample_weight": sample_weight}
     by_row, members = _joined((x_train, x_test), (y_train, y_test), by_row)
     values, loss = by_row.pop("subgroups"), _loss_for(loss, model, by_row["y"])
     twice_each = np.ceil(1.99 / max(1 - members.mean(), 1 / MOST_FOLDS))
     references = references or max(REFERENCES, int(twice_each))
-    given: Json = {
-        "n": max(len(members) // 2, 2),
-        "supersamples": 1,
-        "masks": references,
-        "seed": seed,
-    }
-    given |= {"scores": True, "device": device, "jobs": jobs, "as_frame": None}
+    given: Json = {"seed": seed, "scores": True, "device": device, "jobs": jobs}
     given |= {"progress": progress, "allow_copies": allow_copies, "verify": verify}
     scale = {"scale": 1} if loss in ("absolute", "squared") else {}  # Scores are never scaled.
     prepared = prepare(learner, {"name": loss} | scale, by_row, cache, given)
@@ -130,7 +127,7 @@ def audit_model(
     target = Target(GivenModel(model, returns, classes), members, other_learner=other_learner)
     scored = ScoredModel.of(target, pool, _rows(prepared, by_row, sample), members, "model")
 
-    runs = _references(prepared, sample, is_member[order])
+    runs = _references(prepared, sample, is_member[order], references)
     size = int(runs.members[0].sum())
     trained = TrainedReferences(references, size, f"{references} models, each trained on {size:,}")
     return audit_of_model(scored, runs, Attack.on(runs, attack), trained, divided)
@@ -236,13 +233,15 @@ def _rows(prepared: CheckedCall, by_row: Json, sample: Supersamples) -> Rows:
     return Rows(by_row["x"], by_row["y"], y, classes, bool(classes), loss.name, learner, form)
 
 
-def _references(prepared: CheckedCall, sample: Supersamples, members: np.ndarray) -> ScoredRuns:
-    """Train them, each on as many examples as the model's `members` are.
+def _references(
+    prepared: CheckedCall, sample: Supersamples, members: np.ndarray, count: int
+) -> ScoredRuns:
+    """Train `count` references, each on as many examples as the model's `members` are.
 
     If membership clearly depends on the class, they match it class by class. If the model has
     held out very few, they hold out more, so that each example has a turn.
     """
-    pool, count = prepared.pool, prepared.settings.masks
+    pool = prepared.pool
     has_classes, order = prepared.loss.returns.has_classes, np.asarray(sample.example).ravel()
     strata = sample.y if has_classes and not sample.is_grouped else np.zeros(sample.n, int)
     strata = strata if depends_on(members, strata) else 0 * strata

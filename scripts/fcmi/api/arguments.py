@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from fcmi.arrays import has_real_values
-from fcmi.errors import FcmiError, named_failures
+from fcmi.base.arrays import has_real_values
+from fcmi.base.errors import FcmiError, named_failures
+from fcmi.base.records import Json
+from fcmi.base.redaction import redacted
 from fcmi.learners import KINDS, LEARNER_KINDS
 from fcmi.losses import NO_METRICS, LossSettings
-from fcmi.records import Json
-from fcmi.redaction import redacted
 from fcmi.runs.identity import identity
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 
 Index = Any
 """A pandas Index. pandas is imported only by inputs that have one."""

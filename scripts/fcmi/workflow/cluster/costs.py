@@ -16,8 +16,8 @@ from fcmi.learners.checkpoints import seconds_a_run
 from fcmi.learners.devices import drivers_gpus
 from fcmi.runs.files import environments_of, finished_runs, run_files
 from fcmi.workflow import paths
-from fcmi.workflow.plan import Plan
-from fcmi.workflow.points import TrainedPoint
+from fcmi.workflow.plan.plan import Plan
+from fcmi.workflow.plan.points import TrainedPoint
 
 FILES_TIMED, SECONDS_REMEMBERED = 3, 60
 

@@ -12,8 +12,8 @@ from typing import Any, ParamSpec, TypeVar, get_args, get_origin
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from fcmi.errors import FcmiError, naming_missing_packages
-from fcmi.records import Json, Record
+from fcmi.base.errors import FcmiError, naming_missing_packages
+from fcmi.base.records import Json, Record
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

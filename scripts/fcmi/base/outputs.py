@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from fcmi.errors import FcmiError
+from fcmi.base.errors import FcmiError
 
 OutputName = Literal["labels", "probabilities", "values", "losses"]
 SMALLEST_PROBABILITY = 1e-45

@@ -11,8 +11,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from fcmi.arguments import shown_loss, shown_params
-from fcmi.arrays import aligned
+from fcmi.api.arguments import shown_loss, shown_params
+from fcmi.api.execution import train, warn_the_caller
+from fcmi.api.preparation import index_attribute, prepare
+from fcmi.base.arrays import aligned
+from fcmi.base.errors import FcmiError, about, naming_missing_packages
+from fcmi.base.records import Json, Size
+from fcmi.base.validation import type_checked, validated
 from fcmi.data.inputs import (
     as_inputs,
     container_of,
@@ -28,25 +33,27 @@ from fcmi.data.pool import (
 from fcmi.data.sampling import draw_masks
 from fcmi.data.settings import Embedding
 from fcmi.data.supersamples import from_pool
-from fcmi.errors import FcmiError, about, naming_missing_packages
-from fcmi.execution import train, warn_the_caller
 from fcmi.learners.devices import placed
 from fcmi.learners.reproducibility import Seeding
 from fcmi.learners.sklearn_api import is_fitted
-from fcmi.preparation import Sample, index_attribute, prepare
 from fcmi.pretrained.embedding import check_embeddable, features_of
 from fcmi.pretrained.models import fetch_model
-from fcmi.records import Json
 from fcmi.runs.merge import build_store
-from fcmi.runs.settings import Placement, check_store_size
+from fcmi.runs.settings import Placement, Protocol, SupersampleCount, check_store_size
 from fcmi.store import new_store
-from fcmi.validation import type_checked, validated
 
 LARGEST_POOL = 10**8
 TRAINED_ANEW = (
     "this estimator is fitted, but each run trains a new copy, so the store is about its learner. "
     "To audit the fitted model itself, call fcmi.audit_model"
 )
+
+
+class Sample(Protocol):
+    """The sizes of a study, as `measure` and `draw` take them."""
+
+    n: Size
+    supersamples: SupersampleCount
 
 
 @naming_missing_packages()
@@ -114,21 +121,18 @@ def measure(
         >>> dict(store["prediction"].sizes)
         {'supersample': 5, 'run': 16, 'pair': 80, 'side': 2}
     """
-    given: Json = {"n": n, "supersamples": supersamples, "masks": masks, "seed": seed}
-    given |= {"seeding": seeding, "device": device, "jobs": jobs, "as_frame": as_frame}
-    given |= {"progress": progress, "scores": scores}
+    sizes = validated(Sample, {"n": n, "supersamples": supersamples, "masks": masks, "seed": seed})
+    given: Json = {"masks": masks, "seed": seed, "seeding": seeding, "scores": scores}
+    given |= {"device": device, "jobs": jobs, "as_frame": as_frame, "progress": progress}
     given |= {"allow_copies": allow_copies, "verify": verify}
     by_row = {"x": x, "y": y, "groups": groups, "sample_weight": sample_weight}
     prepared = prepare(learner, loss, by_row, cache, given)
-    settings, pool, numbers = (
-        prepared.settings,
-        prepared.pool,
-        range(prepared.settings.supersamples),
-    )
+    settings, pool, numbers = prepared.settings, prepared.pool, range(sizes.supersamples)
+    check_store_size(sizes.supersamples, sizes.masks, sizes.n, settings.learner.predicted_epochs())
 
-    data = from_pool(pool, settings.n, settings.seed, numbers)
+    data = from_pool(pool, sizes.n, sizes.seed, numbers)
     samples, data = [*map(data.one, numbers)], replace(data, x=None)
-    coins = [draw_masks(settings.n, settings.seed, k, range(settings.masks)) for k in numbers]
+    coins = [draw_masks(sizes.n, sizes.seed, k, range(sizes.masks)) for k in numbers]
     if is_fitted(prepared.objects.get("estimator")):
         warn_the_caller(TRAINED_ANEW)
     training, records = train(prepared, data.checksum[:16], samples, coins)
@@ -136,7 +140,7 @@ def measure(
     protocol = replace(settings, loss=shown_loss(settings.loss, prepared.loss_objects))
     params = shown_params(prepared.objects)
     description = protocol.described(
-        settings.learner, settings.n, training.code, prepared.labels, None, params
+        settings.learner, sizes.n, training.code, prepared.labels, None, params
     )
     if pool.sample_weight is not None:
         weights = {"sample_weight": f"<checksum:{checksum_of(pool.sample_weight)[:16]}>"}

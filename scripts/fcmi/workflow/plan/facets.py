@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fcmi.errors import FcmiError
-from fcmi.records import Json
+from fcmi.base.errors import FcmiError
+from fcmi.base.records import Json
 from fcmi.sweeps import readable
-from fcmi.workflow.config import Figure
-from fcmi.workflow.points import Point
+from fcmi.workflow.plan.config import Figure
+from fcmi.workflow.plan.points import Point
 
 ABSENT: Any = object()
 

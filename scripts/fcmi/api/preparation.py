@@ -8,8 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from fcmi.arguments import split_learner, split_loss
-from fcmi.arrays import Index, aligned, order_checksums
+from fcmi.api.arguments import split_learner, split_loss
+from fcmi.base.arrays import Index, aligned, order_checksums
+from fcmi.base.errors import FcmiError, about
+from fcmi.base.files import users_path
+from fcmi.base.outputs import Output
+from fcmi.base.records import Json
+from fcmi.base.validation import validated
 from fcmi.data.inputs import (
     as_numbers,
     container_of,
@@ -29,34 +34,22 @@ from fcmi.data.pool import (
     checksum_of,
     pool_from_arrays,
 )
-from fcmi.errors import FcmiError, about
-from fcmi.files import users_path
 from fcmi.learners import AnyLearner
 from fcmi.learners.base import LearnerSettings, Problem
 from fcmi.losses import LossSettings
-from fcmi.outputs import Output
-from fcmi.records import Json, Size
 from fcmi.runs.keys import Training
-from fcmi.runs.settings import Device, Placement, Protocol, SupersampleCount, check_store_size
+from fcmi.runs.settings import Device, Placement, Protocol
 from fcmi.runs.sources import UserCode
 from fcmi.runs.train import Job
-from fcmi.validation import validated
 
 
-class Sample(Protocol):
-    """The arguments of `draw`."""
-
-    n: Size
-    supersamples: SupersampleCount
-
-
-class Measurement(Sample):
-    """The arguments of `measure`, with names in place of live objects."""
+class RunOptions(Protocol):
+    """How a call from Python trains its runs, with names in place of live objects."""
 
     learner: AnyLearner
     device: Device
     jobs: int | None
-    as_frame: bool | None
+    as_frame: bool | None = None
     allow_copies: bool | None
     progress: bool | None
     verify: bool | None
@@ -70,7 +63,7 @@ class Measurement(Sample):
 class CheckedCall:
     """A learner, a loss and a pool that fit each other."""
 
-    settings: Measurement
+    settings: RunOptions
     learner: LearnerSettings
     loss: LossSettings
     """Like `learner`, it has the live objects that `settings` only names."""
@@ -104,16 +97,14 @@ class CheckedCall:
 
 
 def prepare(learner: Any, loss: Any, by_row: Json, cache: Any, given: Json) -> CheckedCall:
-    """`by_row` holds x, y, groups and sample_weight, and `given` the rest of a `Measurement`."""
+    """`by_row` holds x, y, groups and sample_weight, and `given` the rest of the `RunOptions`."""
     named, objects = split_learner(learner)
     x, y = inputs_and_labels(by_row["x"], by_row["y"])
     (x, y, groups, sample_weight), index = aligned(by_row | {"x": x, "y": y})
     refuse_saved_index(x)
     y = None if y is None else as_labels(y)
     named_loss, loss_objects = split_loss(loss, learner, y)
-    settings = validated(Measurement, given | {"learner": named, "loss": named_loss})
-    epochs = settings.learner.predicted_epochs()
-    check_store_size(settings.supersamples, settings.masks, settings.n, epochs)
+    settings = validated(RunOptions, given | {"learner": named, "loss": named_loss})
     if not isinstance(cache, str | os.PathLike | None):
         raise FcmiError(f"cache: give the path of a folder, not {cache!r:.60}")
     with about("cache"):

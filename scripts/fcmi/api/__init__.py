@@ -1,0 +1,1 @@
+"""The functions that train from Python, without Snakemake, with their checks and execution."""

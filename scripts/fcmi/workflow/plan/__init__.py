@@ -1,0 +1,1 @@
+"""From a config to keys, stores and figures. Planning changes no result."""
