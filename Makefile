@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint envs/requirements.txt --edita
 READY := .venv/.ready
 TESTABLE := .venv/.testable
 
-.PHONY: fig1a setup quick test light lint docs reproduction redraw schema
+.PHONY: fig1a setup quick test light newest lint docs reproduction redraw schema python
 
 fig1a: $(READY)
 	$(BIN)/snakemake figures/fig1a.pdf --cores all --config progress_bar=true
@@ -19,11 +19,19 @@ quick: $(TESTABLE)
 test: $(TESTABLE)
 	$(PYTEST)
 
-light:
+light: python
 	$(PYTHON) -m venv --clear .venv/light
 	.venv/light/bin/pip install --quiet --constraint envs/requirements.txt --requirement envs/light.txt
 	.venv/light/bin/pip install --quiet --no-deps .
 	.venv/light/bin/python -I tests/light_install.py
+
+# With PYTHON as the newest that you have. Every process is a real one, and no fork of another.
+newest: python
+	$(PYTHON) -m venv --clear .venv/newest
+	.venv/newest/bin/pip install --quiet --constraint envs/requirements.txt --editable . \
+		hypothesis pytest pytest-xdist
+	FCMI_TEST_FORKS=0 .venv/newest/bin/pytest --numprocesses auto --maxprocesses 8 \
+		tests/unit/runs tests/docs/test_reference.py tests/workflow/test_real_processes.py
 
 lint: $(TESTABLE)
 	$(BIN)/ruff check .
@@ -52,12 +60,16 @@ schema: $(TESTABLE)
 	$(BIN)/python -m fcmi.workflow.plan.config > config/schema.json
 	$(BIN)/python docs/generate.py
 
-$(READY): envs/requirements.txt pyproject.toml
+python:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \
+		"fcmi needs Python 3.11 or later, not %s. Name one, as in make PYTHON=python3.13" % sys.version.split()[0])'
+
+$(READY): envs/requirements.txt pyproject.toml | python
 	$(PYTHON) -m venv .venv
 	$(INSTALL) .
 	touch $@
 
-$(TESTABLE): envs/requirements.txt pyproject.toml
+$(TESTABLE): envs/requirements.txt pyproject.toml | python
 	$(PYTHON) -m venv .venv
 	$(INSTALL) ".[dev]"
 	touch $(READY) $@

@@ -35,14 +35,4 @@ rule all_figures:
         expand("figures/{figure}.{kind}", figure=PLAN.all_figures, kind=["pdf", "provenance.json"]),
 
 
-onstart:
-    FCMI.set_old_points_aside()
-
-
-# Your own rules can follow. These lines give them Snakemake's defaults back.
-wildcard_constraints:
-    **dict.fromkeys(CONSTRAINTS, ".+"),
-
-
-outputflags:
-    *[],
+FCMI.refuse_data_among_outputs()

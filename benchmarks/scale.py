@@ -18,8 +18,8 @@ import numpy as np
 import pandas as pd
 
 from fcmi import write_store
+from fcmi.base.files import read_note, write_note
 from fcmi.store import new_store
-from fcmi.workflow.plan.cache import read_note, write_note
 
 TREE = {"estimator": "sklearn.tree.DecisionTreeClassifier"}
 LEARNERS = """

@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from fcmi.base.yaml_files import read_yaml
 from fcmi.cli import parser
-from fcmi.workflow.plan.loading import read_yaml
 
 ROOT = Path(__file__).resolve().parents[1]
 MARK = "<!-- Written by docs/generate.py. To change it, edit its source and run `make schema`. -->"

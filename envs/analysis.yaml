@@ -2,7 +2,7 @@
 channels:
   - conda-forge
 dependencies:
-  - python >=3.11,<3.14
+  - python >=3.11,<3.15
   - cloudpickle >=3
   - filelock >=3.13
   - jinja2 >=3.1

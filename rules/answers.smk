@@ -2,30 +2,31 @@ rule study_row:
     """One store's errors, gap, bound to quote and, if it has scores, its audit."""
     input:
         store=lambda w: get_point(w).store,
-        changed=changes("study_row"),
+        code=fingerprint("jobs/study_row.py"),
     output:
         "results/studies/{experiment}/{point}.csv",
     log:
         "results/logs/study_row/{experiment}/{point}.log",
+    wildcard_constraints:
+        **NAMES,
     conda:
         "../envs/analysis.yaml"
     resources:
         **CLUSTER.for_cpu(minutes=30, mem_mb=2000, per_input_mb=100),
     params:
-        *code("jobs/estimates.py"),
-        position=lambda w: get_point(w).position,
-        run=runner("study_row"),
+        stores=keys_of(get_point),
+        job=job_settings(position=lambda w: get_point(w).position),
     shell:
-        "{params.run:q} jobs/estimates.py:study_row --store {input.store:q} --output {output}"
+        "{params.job.command:q} jobs/study_row.py --store {input.store:q} --output {output}"
         " 2> {log}"
 
 
 use rule bounds_table as study with:
     input:
         tables=for_each_point("results/studies/{experiment}/{point}.csv"),
-        changed=changes("study"),
+        code=fingerprint("jobs/join.py"),
     output:
-        report("results/studies/{experiment}.csv", "captions/study.rst", section("Tables")),
+        report("results/studies/{experiment}.csv", "captions/study.rst", "Tables"),
     log:
         "results/logs/study/{experiment}.log",
 
@@ -34,7 +35,7 @@ rule trade_off:
     """Take a trade-off's numbers from the rows of its stores."""
     input:
         rows=lambda w: get_figure(w).files("results/studies/{experiment}/{point}.csv"),
-        changed=changes("trade_off"),
+        code=fingerprint("jobs/trade_off.py"),
     output:
         "figures/{figure}.csv",
     log:
@@ -45,12 +46,12 @@ rule trade_off:
     conda:
         "../envs/analysis.yaml"
     params:
-        *code("jobs/tables.py"),
-        labels=lambda w: get_figure(w).facets.labels,
-        columns=lambda w: get_figure(w).trade_off,
-        run=runner("trade_off"),
+        stores=keys_of_figure,
+        job=job_settings(
+            labels=lambda w: get_figure(w).facets.labels, columns=lambda w: get_figure(w).trade_off
+        ),
     shell:
-        "{params.run:q} jobs/tables.py:trade_off --rows {input.rows} --output {output} 2> {log}"
+        "{params.job.command:q} jobs/trade_off.py --rows {input.rows} --output {output} 2> {log}"
 
 
 rule subgroups:
@@ -58,27 +59,27 @@ rule subgroups:
     input:
         stores=lambda w: [point.bounded_store for point in get_points(w)],
         data=lambda w: ancient(lookups.files_with_column(get_points(w), w.by)),
-        changed=changes("subgroups"),
+        code=fingerprint("jobs/subgroups.py"),
     output:
-        report(
-            "results/subgroups/{experiment}/{by,[^/]+}.csv",
-            "captions/subgroups.rst",
-            section("Tables"),
-        ),
+        report("results/subgroups/{experiment}/{by,[^/]+}.csv", "captions/subgroups.rst", "Tables"),
     log:
         "results/logs/subgroups/{experiment}/{by}.log",
+    wildcard_constraints:
+        **NAMES,
     conda:
         "../envs/analysis.yaml"
     resources:
         **CLUSTER.for_cpu(minutes=60, mem_mb=4000, per_input_mb=20),
     params:
-        *code("jobs/estimates.py"),
-        by=inert(lambda w: w.by),
-        positions=inert(lambda w: [point.position for point in get_points(w)]),
-        data=inert(lambda w: redacted(as_plain(lookups.sources_of_column(get_points(w), w.by)))),
-        run=runner("subgroups", sources=lambda w: lookups.sources_of_column(get_points(w), w.by)),
+        stores=keys_of(get_points),
+        data=lambda w: lookups.checksums_of_column(get_points(w), w.by),
+        job=job_settings(
+            by=lambda w: w.by,
+            positions=lambda w: [point.position for point in get_points(w)],
+            private=dict(sources=lambda w: lookups.sources_of_column(get_points(w), w.by)),
+        ),
     shell:
-        "{params.run:q} jobs/estimates.py:subgroups --stores {input.stores:q} --output {output:q}"
+        "{params.job.command:q} jobs/subgroups.py --stores {input.stores:q} --output {output:q}"
         " 2> {log:q}"
 
 
@@ -86,28 +87,29 @@ rule point_report:
     """One page to hand over: a store's errors, its guarantee and what an attacker can learn."""
     input:
         store=lambda w: get_point(w).store,
-        changed=changes("point_report"),
+        code=fingerprint("jobs/report.py", *PAGES),
     output:
         "results/reports/{experiment}/{point}.html",
     log:
         "results/logs/report/{experiment}/{point}.log",
+    wildcard_constraints:
+        **NAMES,
     conda:
         "../envs/analysis.yaml"
     resources:
         **CLUSTER.for_cpu(minutes=60, mem_mb=4000, per_input_mb=100),
     params:
-        *code("jobs/report.py", *sorted(ROOT.glob("scripts/fcmi/answers/*.html"))),
-        title=lambda w: get_point(w).title,
-        run=runner("point_report"),
+        stores=keys_of(get_point),
+        job=job_settings(title=lambda w: get_point(w).title),
     shell:
-        "{params.run:q} jobs/report.py:page --store {input.store:q} --output {output} 2> {log}"
+        "{params.job.command:q} jobs/report.py --store {input.store:q} --output {output} 2> {log}"
 
 
 # The same for the experiment's last point.
 use rule point_report as experiment_report with:
     input:
         store=lambda w: get_point(w).store,
-        changed=changes("experiment_report"),
+        code=fingerprint("jobs/report.py", *PAGES),
     output:
         "results/reports/{experiment}.html",
     log:

@@ -1,55 +1,32 @@
-# What all the rules share. Beside Snakemake's own directives, they have four things in common.
-#
-#   params: *code(FILE)     A fingerprint of each source file that the job runs.
-#   params: run=runner()    The start of its command: Python, scripts/run_job.py, and a file with
-#                           the params. Further keywords go only into that file. They are private or
-#                           decide no result, so Snakemake neither prints nor compares them.
-#   params: inert(...)      Text of the user's, which Snakemake's report would take for HTML.
-#   input: changed=...      No file, or one whose name is a change that Snakemake cannot see.
-#
-# A command then names the function that does the work: `jobs/draws.py:masks` is `masks` in
-# scripts/fcmi/workflow/jobs/draws.py. docs/workflow.md tells more.
-
 import json
 import sys
+from functools import partial
 from pathlib import Path
 
 ROOT = Path(workflow.snakefile).resolve().parents[1]
-sys.path.insert(0, str(ROOT / "scripts"))
+SCRIPT = ROOT / "scripts/run_job.py"
+sys.path.insert(0, str(SCRIPT.parent))
 
 from fcmi.plots.captions import escaped_caption
-from fcmi.base.records import as_plain
-from fcmi.base.redaction import inert, redacted
-from fcmi.workflow import lookups, paths
+from fcmi.workflow import commands, lookups, paths
 from fcmi.workflow.cluster.costs import print_plan
 from fcmi.workflow.engine import Engine
-from fcmi.workflow.workflow_run import WorkflowRun
+from fcmi.workflow.invocation import Invocation
 from fcmi.workflow.paths import one_of
 from fcmi.workflow.plan.variants import fingerprints
 
-FCMI = WorkflowRun(ROOT, config, rules, Engine(workflow, logger))
-PLAN, CONFIG, CLUSTER = FCMI.plan, FCMI.plan.config, FCMI.cluster
-code, runner, changes, section = PLAN.plan_cache.code, FCMI.runner, FCMI.changes, FCMI.section
+FCMI = Invocation(ROOT, config, Engine(workflow, logger))
+PLAN, CONFIG, CLUSTER, fingerprint = FCMI.plan, FCMI.plan.config, FCMI.cluster, FCMI.fingerprint
+job_settings = partial(commands.job_settings, SCRIPT, uses_conda=FCMI.engine.uses_conda)
 
-CONSTRAINTS = {
-    "key": "[0-9a-f]{16}",
+NAMES = {
     "experiment": one_of(PLAN.points),
     "figure": one_of(PLAN.all_figures),
     "estimate": "bounds|corrected",
-    "point": paths.POINT_NAME,
-    **dict.fromkeys(["n", "pairs"], r"\d+"),
-    **dict.fromkeys(["supersamples", "runs", "draws", "masks"], r"\d+-\d+"),
+    "point": r"n\d+(\.v\d+)*",
 }
-
-
-wildcard_constraints:
-    **CONSTRAINTS,
-
-
-# Snakemake deletes no output before its job starts. So the job can set aside a file of yours that
-# lies in its way, and need not download again what it has.
-outputflags:
-    update,
+PAGES, PUBLISHED = sorted(ROOT.glob("scripts/fcmi/answers/*.html")), ROOT / "config/published.csv"
+CURVE_FIGURES = one_of(name for name in PLAN.figures if name not in PLAN.trade_offs)
 
 
 def get_variant(wildcards):
@@ -77,11 +54,21 @@ def get_figure(wildcards):
     return PLAN.figure(wildcards.figure)
 
 
+def keys_of(get):
+    """A param function: the key of each store that a job derives from, however indirectly."""
+    return lambda wildcards: FCMI.keys(get(wildcards))
+
+
+def keys_of_figure(wildcards):
+    return FCMI.figure_keys(wildcards.figure)
+
+
 def for_each_point(pattern):
     """An input function: the file of this pattern for each point of the experiment."""
     return lambda w: [pattern.format(point=point.name, **w) for point in get_points(w)]
 
 
-def unless_kept(files):
-    """An input function of a store. One that is current but has no runs here is kept as it is."""
-    return lambda w: [] if FCMI.is_kept(get_point(w)) else files(get_point(w))
+def get_data_files(wildcards):
+    """A pool's key holds the content of these files. So once it exists, their age is no matter."""
+    files = [*filter(paths.is_literal, get_variant(wildcards).data_files)]
+    return ancient(files) if Path(paths.POOL.format(key=wildcards.key)).exists() else files

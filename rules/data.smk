@@ -1,61 +1,66 @@
 # These outputs lie under a key: a digest of all that decides their content. Pools, weights and
-# models may need a download, so they are made on the submitting machine.
+# models may need a download, so they are made on the submitting machine. Those that are costly
+# are marked update(), so that Snakemake leaves them for the job, which keeps any that is whole.
 
 
 rule pool:
     """Read or download a data set, verify it, choose its classes and add label noise."""
     input:
-        data=FCMI.data_files,
-        changed=changes("pool"),
+        data=get_data_files,
+        damage=FCMI.if_damaged,
     output:
-        "results/pools/{key}.npz",
+        update("results/pools/{key}.npz"),
     log:
         "results/logs/pool/{key}.log",
     localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        run=runner(
-            "pool", settings=lambda w: get_variant(w).pool_settings, location=CONFIG.location
+        job=job_settings(
+            private=dict(pool=lambda w: get_variant(w).pool_settings, location=CONFIG.location)
         ),
     shell:
-        "{params.run:q} jobs/data.py:pool --output {output} 2> {log}"
+        "{params.job.command:q} jobs/pool.py --output {output} 2> {log}"
 
 
 rule weights:
     """Obtain a pretrained network's weights, and check that they fit it."""
     input:
-        changed=changes("weights"),
+        damage=FCMI.if_damaged,
     output:
-        "results/weights/{key}.safetensors",
+        update("results/weights/{key}.safetensors"),
     log:
         "results/logs/weights/{key}.log",
     localrule: True
     conda:
         "../envs/training.yaml"
     params:
-        run=runner(
-            "weights", learner=lambda w: get_variant(w).settings.learner, location=CONFIG.location
+        job=job_settings(
+            private=dict(
+                learner=lambda w: get_variant(w).settings.learner, location=CONFIG.location
+            )
         ),
     shell:
-        "{params.run:q} jobs/data.py:weights --output {output} 2> {log}"
+        "{params.job.command:q} jobs/weights.py --output {output} 2> {log}"
 
 
 rule model:
     """Obtain the settings and tensors of a Hugging Face model."""
     input:
-        changed=changes("model"),
+        damage=FCMI.if_damaged,
     output:
-        directory("results/models/{key}"),
+        update(directory("results/models/{key}")),
     log:
         "results/logs/model/{key}.log",
+    wildcard_constraints:
+        key=r"\w+",
     localrule: True
     conda:
         "../envs/training.yaml"
     params:
-        run=runner("model", embedding=lambda w: get_variant(w).embedding),
+        job=job_settings(private=dict(embedding=lambda w: get_variant(w).embedding)),
     shell:
-        "{params.run:q} jobs/data.py:model --output {output} 2> {log}"
+        "{params.job.command:q} jobs/model.py --output {output} 2> {log}"
 
 
 rule embed:
@@ -63,9 +68,9 @@ rule embed:
     input:
         pool=lambda w: get_variant(w).pool_files(),
         model=lambda w: f"results/models/{get_variant(w).model_key}",
-        changed=changes("embed"),
+        damage=FCMI.if_damaged,
     output:
-        "results/features/{key}.npz",
+        update("results/features/{key}.npz"),
     log:
         "results/logs/embed/{key}.log",
     conda:
@@ -74,11 +79,11 @@ rule embed:
     resources:
         **CLUSTER.for_embedding(get_variant),
     params:
-        run=runner(
-            "embed", embedding=lambda w: get_variant(w).embedding, placement=CONFIG.placement
+        job=job_settings(
+            private=dict(embedding=lambda w: get_variant(w).embedding, placement=CONFIG.placement)
         ),
     shell:
-        "{params.run:q} jobs/data.py:features --pool {input.pool} --model {input.model}"
+        "{params.job.command:q} jobs/embed.py --pool {input.pool} --model {input.model}"
         " --output {output} 2> {log}"
 
 
@@ -86,7 +91,7 @@ rule named_features:
     """An experiment's features, under its name."""
     input:
         features=lambda w: lookups.features(get_point(w)),
-        changed=changes("named_features"),
+        code=fingerprint("jobs/embed.py"),
     output:
         "results/embedded/{experiment}.npz",
     log:
@@ -94,10 +99,8 @@ rule named_features:
     localrule: True
     conda:
         "../envs/analysis.yaml"
-    params:
-        run=runner("named_features"),
     shell:
-        "{params.run:q} jobs/tracing.py:copy --source {input.features} --output {output} 2> {log}"
+        "cp {input.features} {output} 2> {log}"
 
 
 # --dag leaves a wildcard off a job's label if one of its inputs' jobs has it too. So these two rules
@@ -107,7 +110,7 @@ rule supersamples:
     input:
         pool=lambda w: get_variant(w).pool_files(),
         features=lambda w: get_variant(w).features_files(),
-        changed=changes("supersamples"),
+        damage=FCMI.if_damaged,
     output:
         "results/supersamples/{key}/n{pairs}/pairs_s{draws}.npz",
     log:
@@ -117,17 +120,17 @@ rule supersamples:
     resources:
         **CLUSTER.for_cpu(minutes=10, mem_mb=1000, per_input_mb=3),
     params:
-        draw=lambda w: get_variant(w).draw.plain(),
-        run=runner("supersamples"),
+        job=job_settings(draw=lambda w: get_variant(w).draw),
     shell:
-        "{params.run:q} jobs/draws.py:supersamples --pool {input.pool} --features {input.features}"
-        " --n {wildcards.pairs} --supersamples {wildcards.draws} --output {output} 2> {log}"
+        "{params.job.command:q} jobs/supersamples.py --pool {input.pool}"
+        " --features {input.features} --n {wildcards.pairs} --numbers {wildcards.draws}"
+        " --output {output} 2> {log}"
 
 
 rule masks:
     """Toss the coins that choose each run's side of each pair. They never depend on the data."""
     input:
-        changed=changes("masks"),
+        damage=FCMI.if_damaged,
     output:
         "results/masks/{key}/n{pairs}/s{draws}_r{masks}.npz",
     log:
@@ -136,8 +139,7 @@ rule masks:
     conda:
         "../envs/analysis.yaml"
     params:
-        seed=lambda w: get_variant(w).settings.seed,
-        run=runner("masks"),
+        job=job_settings(seed=lambda w: get_variant(w).settings.seed),
     shell:
-        "{params.run:q} jobs/draws.py:masks --n {wildcards.pairs} --supersamples {wildcards.draws}"
-        " --runs {wildcards.masks} --output {output} 2> {log}"
+        "{params.job.command:q} jobs/masks.py --n {wildcards.pairs}"
+        " --supersamples {wildcards.draws} --runs {wildcards.masks} --output {output} 2> {log}"

@@ -7,47 +7,49 @@ rule series:
         estimates=lambda w: get_figure(w).estimates(get_figure(w).curves),
         audits=lambda w: get_figure(w).audits,
         given=lambda w: get_figure(w).given_files,
-        changed=changes("series"),
+        code=fingerprint("jobs/series.py"),
     output:
         "figures/{figure}.csv",
     log:
         "results/logs/series/{figure}.log",
     wildcard_constraints:
-        figure=one_of(name for name in PLAN.figures if name not in PLAN.trade_offs),
+        figure=CURVE_FIGURES,
     localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        *code("jobs/tables.py"),
-        labels=lambda w: get_figure(w).facets.labels,
-        selection=lambda w: get_figure(w).selection.plain(),
-        run=runner("series"),
+        stores=keys_of_figure,
+        job=job_settings(
+            labels=lambda w: get_figure(w).facets.labels,
+            selection=lambda w: get_figure(w).selection.plain(),
+        ),
     shell:
-        "{params.run:q} jobs/tables.py:series --estimates {input.estimates} --audits {input.audits}"
-        " --given {input.given:q} --output {output} 2> {log}"
+        "{params.job.command:q} jobs/series.py --estimates {input.estimates}"
+        " --audits {input.audits} --given {input.given:q} --output {output} 2> {log}"
 
 
 rule latex_table:
     """Set a figure's numbers as a LaTeX table."""
     input:
         numbers="figures/{figure}.csv",
-        changed=changes("latex_table"),
+        code=fingerprint("jobs/latex_table.py"),
     output:
         "figures/{figure}.tex",
     log:
         "results/logs/latex_table/{figure}.log",
     wildcard_constraints:
-        figure=one_of(name for name in PLAN.figures if name not in PLAN.trade_offs),
+        figure=CURVE_FIGURES,
     localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        *code("jobs/tables.py"),
-        text=lambda w: get_figure(w).text_columns,
-        table=lambda w: get_figure(w).table.plain(),
-        run=runner("latex_table"),
+        stores=keys_of_figure,
+        job=job_settings(
+            text=lambda w: get_figure(w).text_columns, table=lambda w: get_figure(w).table
+        ),
     shell:
-        "{params.run:q} jobs/tables.py:latex --numbers {input.numbers} --output {output} 2> {log}"
+        "{params.job.command:q} jobs/latex_table.py --numbers {input.numbers} --output {output}"
+        " 2> {log}"
 
 
 rule figure:
@@ -55,24 +57,27 @@ rule figure:
     input:
         numbers="figures/{figure}.csv",
         style=lambda w: PLAN.style_files(w.figure),
-        changed=changes("figure"),
+        code=fingerprint("jobs/figure.py"),
     output:
-        report("figures/{figure}.png", "captions/figure.rst", section("Figures")),
+        report("figures/{figure}.png", "captions/figure.rst", "Figures"),
         multiext("figures/{figure}", ".pdf", ".svg"),
     log:
         "results/logs/figure/{figure}.log",
+    wildcard_constraints:
+        **NAMES,
     localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        *code("jobs/figures.py"),
-        layout=inert(lambda w: get_figure(w).layout.plain()),
-        text=inert(lambda w: get_figure(w).text_columns),
-        trade_off=inert(lambda w: get_figure(w).trade_off),
+        stores=keys_of_figure,
+        job=job_settings(
+            layout=lambda w: get_figure(w).layout,
+            text=lambda w: get_figure(w).text_columns,
+            trade_off=lambda w: get_figure(w).trade_off,
+        ),
         caption=lambda w, output: escaped_caption(get_figure(w).layout, get_figure(w).reading),
-        run=runner("figure"),
     shell:
-        "{params.run:q} jobs/figures.py:figure --numbers {input.numbers} --style {input.style:q}"
+        "{params.job.command:q} jobs/figure.py --numbers {input.numbers} --style {input.style:q}"
         " --output {output} 2> {log}"
 
 
@@ -80,7 +85,7 @@ rule compared_series:
     """Set a figure's numbers beside the published ones, which are in config/published.csv."""
     input:
         estimates=lambda w: get_figure(w).estimates(PLAN.published[w.figure]),
-        changed=changes("compared_series"),
+        code=fingerprint("jobs/compared_series.py", PUBLISHED),
     output:
         "figures/comparison/{figure}.csv",
     log:
@@ -91,22 +96,24 @@ rule compared_series:
     conda:
         "../envs/analysis.yaml"
     params:
-        *code("jobs/tables.py", ROOT / "config/published.csv"),
-        labels=lambda w: get_figure(w).facets.labels,
-        selection=lambda w: get_figure(w).selection.plain(),
-        run=runner("compared_series", published=str(ROOT / "config/published.csv")),
+        stores=keys_of_figure,
+        job=job_settings(
+            labels=lambda w: get_figure(w).facets.labels,
+            selection=lambda w: get_figure(w).selection.plain(),
+            private=dict(published=str(PUBLISHED)),
+        ),
     shell:
-        "{params.run:q} jobs/tables.py:comparison --estimates {input.estimates} --output {output}"
-        " 2> {log}"
+        "{params.job.command:q} jobs/compared_series.py --estimates {input.estimates}"
+        " --output {output} 2> {log}"
 
 
 use rule figure as compared_figure with:
     input:
         numbers="figures/comparison/{figure}.csv",
         style=lambda w: PLAN.style_files(w.figure),
-        changed=changes("compared_figure"),
+        code=fingerprint("jobs/figure.py"),
     output:
-        report("figures/comparison/{figure}.png", "captions/compared.rst", section("Comparison")),
+        report("figures/comparison/{figure}.png", "captions/compared.rst", "Comparison"),
         multiext("figures/comparison/{figure}", ".pdf", ".svg"),
     log:
         "results/logs/compared_figure/{figure}.log",
@@ -117,11 +124,14 @@ use rule bounds_table as comparison with:
     input:
         figures=expand("figures/comparison/{figure}.pdf", figure=PLAN.compared_figures),
         tables=expand("figures/comparison/{figure}.csv", figure=PLAN.compared_figures),
-        changed=changes("comparison"),
+        code=fingerprint("jobs/join.py"),
     output:
-        report("figures/comparison.csv", "captions/comparison.rst", section("Comparison")),
+        report("figures/comparison.csv", "captions/comparison.rst", "Comparison"),
     log:
         "results/logs/comparison.log",
+    params:
+        stores=lambda w: [*map(FCMI.figure_keys, PLAN.compared_figures)],
+        job=job_settings(),
 
 
 rule diagnostic_figure:
@@ -130,29 +140,30 @@ rule diagnostic_figure:
         masks="results/diagnostics/{experiment}/masks.csv",
         pairs="results/diagnostics/{experiment}/pairs.csv",
         style=PLAN.style_files(),
-        changed=changes("diagnostic_figure"),
+        code=fingerprint("jobs/diagnostic_figure.py"),
     output:
         png=report(
             "figures/diagnostics/{experiment}.png",
             "captions/diagnostics.rst",
-            section("Diagnostics"),
+            category="Diagnostics",
         ),
         pdf="figures/diagnostics/{experiment}.pdf",
         svg="figures/diagnostics/{experiment}.svg",
         numbers="figures/diagnostics/{experiment}.csv",
     log:
         "results/logs/diagnostic_figure/{experiment}.log",
+    wildcard_constraints:
+        **NAMES,
     localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        *code("jobs/figures.py"),
-        title=inert(lambda w: get_point(w).title),
-        run=runner("diagnostic_figure"),
+        stores=keys_of(get_point),
+        job=job_settings(title=lambda w: get_point(w).title),
     shell:
-        "{params.run:q} jobs/figures.py:diagnostics --masks {input.masks} --pairs {input.pairs}"
-        " --style {input.style:q} --output {output.png} {output.pdf} {output.svg}"
-        " --numbers {output.numbers} 2> {log}"
+        "{params.job.command:q} jobs/diagnostic_figure.py --masks {input.masks}"
+        " --pairs {input.pairs} --style {input.style:q}"
+        " --output {output.png} {output.pdf} {output.svg} --numbers {output.numbers} 2> {log}"
 
 
 rule leak_figure:
@@ -161,20 +172,22 @@ rule leak_figure:
         table="results/leaks/{experiment}.csv",
         pool=lambda w: lookups.pool_of_pictures(get_point(w)),
         style=PLAN.style_files(),
-        changed=changes("leak_figure"),
+        code=fingerprint("jobs/leak_figure.py"),
     output:
-        report("figures/leaks/{experiment}.png", "captions/leaks.rst", section("Diagnostics")),
+        report("figures/leaks/{experiment}.png", "captions/leaks.rst", "Diagnostics"),
         multiext("figures/leaks/{experiment}", ".pdf", ".svg"),
     log:
         "results/logs/leak_figure/{experiment}.log",
+    wildcard_constraints:
+        **NAMES,
     localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        *code("jobs/figures.py"),
-        position=inert(lambda w: get_point(w).position),
-        title=inert(lambda w: get_point(w).title),
-        run=runner("leak_figure"),
+        stores=keys_of(get_points),
+        job=job_settings(
+            columns=lambda w: [*get_point(w).position], title=lambda w: get_point(w).title
+        ),
     shell:
-        "{params.run:q} jobs/figures.py:leaks --table {input.table} --pool {input.pool}"
+        "{params.job.command:q} jobs/leak_figure.py --table {input.table} --pool {input.pool}"
         " --style {input.style:q} --output {output} 2> {log}"

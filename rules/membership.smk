@@ -2,23 +2,24 @@ rule audit:
     """Attack one store's runs, to tell which examples each was trained on."""
     input:
         store=lambda w: get_point(w).scored_store,
-        changed=changes("audit"),
+        code=fingerprint("jobs/audit.py"),
     output:
         row="results/audits/{experiment}/{point}.csv",
         text="results/audits/{experiment}/{point}.txt",
         roc="results/audits/{experiment}/roc/{point}.csv",
     log:
         "results/logs/audit/{experiment}/{point}.log",
+    wildcard_constraints:
+        **NAMES,
     conda:
         "../envs/analysis.yaml"
     resources:
         **CLUSTER.for_cpu(minutes=30, mem_mb=3000, per_input_mb=20),
     params:
-        *code("jobs/estimates.py"),
-        position=lambda w: get_point(w).position,
-        run=runner("audit"),
+        stores=keys_of(get_point),
+        job=job_settings(position=lambda w: get_point(w).position),
     shell:
-        "{params.run:q} jobs/estimates.py:audit --store {input.store:q} --output {output.row}"
+        "{params.job.command:q} jobs/audit.py --store {input.store:q} --output {output.row}"
         " --text {output.text} --roc {output.roc} 2> {log}"
 
 
@@ -27,29 +28,31 @@ rule audit_examples:
     input:
         store=lambda w: get_point(w).scored_store,
         pool=lambda w: get_point(w).pool_files,
-        changed=changes("audit_examples"),
+        code=fingerprint("jobs/audit_examples.py"),
     output:
         "results/audits/{experiment}/examples/{point}.csv",
     log:
         "results/logs/audit_examples/{experiment}/{point}.log",
+    wildcard_constraints:
+        **NAMES,
     conda:
         "../envs/analysis.yaml"
     resources:
         **CLUSTER.for_cpu(minutes=30, mem_mb=3000, per_input_mb=20),
     params:
-        *code("jobs/estimates.py"),
-        run=runner("audit_examples"),
+        stores=keys_of(get_point),
+        job=job_settings(),
     shell:
-        "{params.run:q} jobs/estimates.py:audit_examples --store {input.store:q} --pool {input.pool}"
+        "{params.job.command:q} jobs/audit_examples.py --store {input.store:q} --pool {input.pool}"
         " --output {output} 2> {log}"
 
 
 use rule bounds_table as audit_table with:
     input:
         tables=for_each_point("results/audits/{experiment}/{point}.csv"),
-        changed=changes("audit_table"),
+        code=fingerprint("jobs/join.py"),
     output:
-        report("results/audits/{experiment}.csv", "captions/audit.rst", section("Tables")),
+        report("results/audits/{experiment}.csv", "captions/audit.rst", "Tables"),
     log:
         "results/logs/audit_table/{experiment}.log",
 
@@ -57,7 +60,7 @@ use rule bounds_table as audit_table with:
 use rule bounds_table as roc_series with:
     input:
         tables=for_each_point("results/audits/{experiment}/roc/{point}.csv"),
-        changed=changes("roc_series"),
+        code=fingerprint("jobs/join.py"),
     output:
         "figures/roc/{experiment}.csv",
     log:
@@ -70,20 +73,23 @@ rule roc_figure:
         curves=for_each_point("results/audits/{experiment}/roc/{point}.csv"),
         numbers="figures/roc/{experiment}.csv",
         style=PLAN.style_files(),
-        changed=changes("roc_figure"),
+        code=fingerprint("jobs/roc_figure.py"),
     output:
-        report("figures/roc/{experiment}.png", "captions/roc.rst", section("Figures")),
+        report("figures/roc/{experiment}.png", "captions/roc.rst", "Figures"),
         multiext("figures/roc/{experiment}", ".pdf", ".svg"),
     log:
         "results/logs/roc_figure/{experiment}.log",
+    wildcard_constraints:
+        **NAMES,
     localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        *code("jobs/figures.py"),
-        names=inert(lambda w: lookups.legend_names(get_points(w))),
-        layout=inert(lambda w: lookups.roc_layout(get_points(w)).plain()),
-        run=runner("roc_figure"),
+        stores=keys_of(get_points),
+        job=job_settings(
+            names=lambda w: lookups.legend_names(get_points(w)),
+            layout=lambda w: lookups.roc_layout(get_points(w)),
+        ),
     shell:
-        "{params.run:q} jobs/figures.py:roc --curves {input.curves} --style {input.style:q}"
+        "{params.job.command:q} jobs/roc_figure.py --curves {input.curves} --style {input.style:q}"
         " --output {output} 2> {log}"

@@ -21,28 +21,31 @@ rule provenance:
     input:
         files=multiext("figures/{figure}", ".csv", ".pdf", ".png", ".svg"),
         stores=lambda w: [point.store for point in get_figure(w).points],
-        changed=changes("provenance"),
+        code=fingerprint("jobs/provenance.py"),
     output:
-        report("figures/{figure}.provenance.json", "captions/provenance.rst", section("Provenance")),
+        report("figures/{figure}.provenance.json", "captions/provenance.rst", "Provenance"),
     log:
         "results/logs/provenance/{figure}.log",
+    wildcard_constraints:
+        **NAMES,
     localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        *code("jobs/tracing.py"),
-        origin=inert(lambda w: lookups.origin(PLAN, w.figure)),
-        runs=lambda w: [lookups.shown_folder(point) for point in get_figure(w).points],
-        run=runner("provenance"),
+        stores=keys_of_figure,
+        job=job_settings(
+            origin=lambda w: lookups.origin(PLAN, w.figure),
+            runs=lambda w: [lookups.shown_folder(point) for point in get_figure(w).points],
+        ),
     shell:
-        "{params.run:q} jobs/tracing.py:provenance --files {input.files} --stores {input.stores:q}"
+        "{params.job.command:q} jobs/provenance.py --files {input.files} --stores {input.stores:q}"
         " --output {output} 2> {log}"
 
 
 rule graph:
     """Write the rule graph or the job graph, of all figures or of one. It asks this very Snakemake."""
     input:
-        changed=changes("graph"),
+        code=fingerprint("jobs/graph.py"),
     output:
         r"figures/graphs/{kind,rules|jobs}{of,(/[\w-]+)?}.dot",
     log:
@@ -52,17 +55,19 @@ rule graph:
         "../envs/graphviz.yaml"
     params:
         dag=lambda w: lookups.dag_fingerprint(PLAN, ROOT / "rules"),
-        target=lambda w: f"figures{w.of}.pdf" if w.of else "all_figures",
-        run=runner("graph", in_own_env=False, config=FCMI.config),
+        job=job_settings(
+            uses_conda=False,
+            target=lambda w: f"figures{w.of}.pdf" if w.of else "all_figures",
+            private=dict(config=FCMI.config),
+        ),
     shell:
-        "{params.run:q} jobs/tracing.py:graph --kind {wildcards.kind} --output {output} 2> {log}"
+        "{params.job.command:q} jobs/graph.py --kind {wildcards.kind} --output {output} 2> {log}"
 
 
 rule graph_picture:
     """Lay a graph out. Needs Graphviz."""
     input:
         graph="figures/graphs/{graph}.dot",
-        changed=changes("graph_picture"),
     output:
         "figures/graphs/{graph}.{format,svg|pdf|png}",
     log:
@@ -70,11 +75,8 @@ rule graph_picture:
     localrule: True
     conda:
         "../envs/graphviz.yaml"
-    params:
-        run=runner("graph_picture", in_own_env=False),
     shell:
-        "{params.run:q} jobs/tracing.py:graph_picture --graph {input.graph:q} --output {output:q}"
-        " 2> {log:q}"
+        "dot -T{wildcards.format} {input.graph:q} -o {output:q} 2> {log:q}"
 
 
 # Its copies are no outputs, so that a rule of yours can read them without making them again.
@@ -88,9 +90,9 @@ rule reproduction:
     conda:
         "../envs/analysis.yaml"
     params:
-        run=runner("reproduction", copies=lambda w: PLAN.reproduced_files),
+        job=job_settings(private=dict(copies=lambda w: PLAN.reproduced_files)),
     shell:
-        "{params.run:q} jobs/tracing.py:keep 2> {log}"
+        "{params.job.command:q} jobs/reproduction.py 2> {log}"
 
 
 rule stored_figures:

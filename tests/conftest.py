@@ -11,8 +11,8 @@ from hypothesis import settings
 
 import forked
 from fcmi.base.errors import FcmiError
+from fcmi.base.yaml_files import read_yaml
 from fcmi.pretrained.models import fetch_from_hub
-from fcmi.workflow.plan.loading import read_yaml
 from fcmi.workflow.plan.plan import Plan
 from project import ROOT, SHARED, STORE, Project, run
 

@@ -20,21 +20,20 @@ SNAKEMAKE = """
     snakemake_executor_plugin_slurm_jobstep argparse_dataclass platformdirs
     pydantic.type_adapter ruamel.yaml tabulate tqdm.auto filelock numpy.random scipy.special
     graphlib packaging.version safetensors netCDF4
-    fcmi.workflow.workflow_run fcmi.workflow.lookups fcmi.workflow.cluster.costs fcmi.cli
+    fcmi.workflow.invocation fcmi.workflow.lookups fcmi.workflow.cluster.costs fcmi.cli
 """
 ANALYSIS = """
     pydantic.type_adapter tabulate tqdm.auto filelock xarray netCDF4 pyarrow.parquet pyarrow.compute
     pyarrow.csv scipy.stats matplotlib.backends.backend_agg matplotlib.backends.backend_pdf
     matplotlib.backends.backend_svg fontTools.subset sklearn.ensemble sklearn.datasets
-    sklearn.compose sklearn.impute sklearn.naive_bayes fcmi.workflow.jobs.data
-    fcmi.workflow.jobs.training fcmi.workflow.jobs.store fcmi.workflow.jobs.estimates
-    fcmi.workflow.jobs.figures fcmi.workflow.jobs.tables fcmi.workflow.jobs.tracing
-    fcmi.workflow.jobs.draws fcmi.workflow.superseded pandas.io.formats.csvs pyarrow.pandas_compat
+    sklearn.compose sklearn.impute sklearn.naive_bayes pandas.io.formats.csvs pyarrow.pandas_compat
+    fcmi.workflow.jobs.pool fcmi.workflow.jobs.train fcmi.workflow.jobs.store seaborn
+    fcmi.workflow.jobs.curves fcmi.workflow.jobs.figure fcmi.workflow.jobs.series
 """
 PRELOADED = {
     "snakemake": SNAKEMAKE,
     "analysis": ANALYSIS,
-    "torch": "torch._dynamo torchvision fcmi.workflow.jobs.training fcmi.learners.torch.trainer",
+    "torch": "torch._dynamo torchvision fcmi.workflow.jobs.train fcmi.learners.torch.trainer",
     "transformers": "tqdm.auto filelock sentence_transformers",
 }
 """There is a server for each, as the cost of a fork grows with the size of the process."""
@@ -45,17 +44,17 @@ def server_for(arguments):
     if arguments[0] == "-m":
         return "snakemake" if {"snakemake", "run", "plan"} & {*arguments[1:3]} else "analysis"
     files, text = [arguments[0]], " ".join(arguments)
-    if {"jobs/training.py:train", "jobs/training.py:replay_one"} & {*arguments}:
+    if {"jobs/train.py", "jobs/replay.py"} & {*arguments}:
         files.append(arguments[2])  # Its settings.
     for file in files:
         with open(file) as stream:  # noqa: PTH123 - importing pathlib would slow every start
             text += stream.read()
-    if "transformers" in text or "jobs/data.py:features" in arguments:
+    if "transformers" in text or "jobs/embed.py" in arguments:
         return "transformers"
     trains_torch = any(
         word in text for word in ('"network":', '"module":', '"linear":', "models.py:")
     )
-    trains_torch = trains_torch or "jobs/data.py:weights" in arguments
+    trains_torch = trains_torch or "jobs/weights.py" in arguments
     return "torch" if trains_torch else "analysis"
 
 
@@ -122,14 +121,14 @@ def prepare(name):
     if name == "snakemake":  # These fill caches.
         from snakemake.cli import get_argument_parser
 
+        from fcmi.base.yaml_files import read_yaml
         from fcmi.workflow.plan.cache import PlanCache
-        from fcmi.workflow.plan.loading import read_yaml
         from fcmi.workflow.plan.plan import Plan
 
         get_argument_parser()
         config = Path(SCRIPTS).with_name("config")
         Plan(config, read_yaml(config / "config.yaml"))
-        for job in ("store", "estimates", "tables", "figures", "report", "tracing"):
+        for job in ("store", "curves", "series", "figure", "join", "bounds"):
             PlanCache().code(f"jobs/{job}.py")
     sys.path.remove(SCRIPTS)
     gc.freeze()  # A collection would touch, and so copy, every inherited page.

@@ -34,7 +34,8 @@ from fcmi.learners.runner import Runner
 from fcmi.pretrained.embedding import features_of
 from fcmi.pretrained.weights import Weights, prepare_weights
 from fcmi.runs.keys import REVISIONS
-from fcmi.workflow.jobs import draws as draw_jobs
+from fcmi.workflow.jobs import masks as masks_job
+from fcmi.workflow.jobs import supersamples as supersamples_job
 from official import small_cifar, tiny_model
 from stock import make_learner
 
@@ -90,9 +91,9 @@ def of_draws(folder):
     yield from (drawn["example"], drawn["mask"])
     Pool(pattern(50, 1), np.arange(50) % 2, np.array(["a", "b"]), np.arange(50)).write(folder / "a")
     settings = DrawSettings(seed=7)
-    draw_jobs.masks(settings.seed, 6, "1-2", "3-4", folder / "b")
+    masks_job.main(settings.seed, 6, "1-2", "3-4", folder / "b")
     yield read_arrays(folder / "b")["mask"]
-    draw_jobs.supersamples(folder / "a", None, settings, 6, "1-2", folder / "b")
+    supersamples_job.main(folder / "a", None, settings, 6, "1-2", folder / "b")
     yield read_arrays(folder / "b")["x"]
 
 

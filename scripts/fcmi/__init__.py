@@ -16,7 +16,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "2.1.0"
+__version__ = "2.2.0"
 
 # HDF5's locks fail on NFS, and every file here has one writer.
 os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")

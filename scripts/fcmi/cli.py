@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import fcmi
 from fcmi.base.errors import FcmiError, about, exit_on_error
 from fcmi.base.files import MADE_BY, refuse_to_replace, users_path
+from fcmi.workflow.launch import STORES_TO_PLAN, snakemake_command
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
     from fcmi.data.settings import OwnData
 
 EXAMPLES_MARKS = (b",risk,memorisation,score_trained,", b",risk,member,score\n")
-STORES_TO_PLAN = "FCMI_STORES_TO_PLAN"
-"""The variable by which `fcmi plan` hands the rule `plan` a file that lists its stores."""
 
 
 def main() -> None:
@@ -85,21 +84,6 @@ def _check_config(arguments: list[str]) -> None:
                 '--config takes KEY=VALUE, with nested keys as in "experiments={mnist: {masks: '
                 f'6}}}}", and targets go before it. It cannot take {argument.partition("=")[0]!r}'
             )
-
-
-def snakemake_command(arguments: list[str]) -> list[str]:
-    """Snakemake on the packaged workflow. A bare --cores, which it refuses, means all cores."""
-    package = Path(__file__).resolve().parent
-    root = package / "_workflow" if (package / "_workflow").is_dir() else package.parents[1]
-    command = [sys.executable, "-m", "snakemake", "--snakefile", str(root / "Snakefile")]
-    for before, argument, after in zip(
-        ["", *arguments], arguments, [*arguments[1:], ""], strict=False
-    ):
-        packaged = before == "--profile" and argument == "slurm"
-        command.append(str(root / "profiles/slurm") if packaged else argument)
-        if argument in ("--cores", "-c") and not (after.isdigit() or after == "all"):
-            command.append("all")
-    return command
 
 
 def parser() -> argparse.ArgumentParser:

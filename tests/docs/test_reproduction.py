@@ -10,9 +10,9 @@ import pytest
 import fcmi
 import forked
 from fcmi.base.files import file_checksum
+from fcmi.base.yaml_files import read_yaml
 from fcmi.plots.series import plotted_numbers
 from fcmi.plots.settings import AUDIT_CURVES, CORRECTED, split_curve
-from fcmi.workflow.plan.loading import read_yaml
 from fcmi.workflow.plan.plan import Plan
 from project import ROOT, run
 

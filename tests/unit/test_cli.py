@@ -1,6 +1,7 @@
 """The commands that read stores."""
 
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -42,3 +43,10 @@ def command(tmp_path, monkeypatch, capsys):
 @pytest.mark.slow
 def test_the_commands(command, typed, printed):
     assert printed in command(typed)
+
+
+def test_two_own_bounds_of_one_name_are_refused(monkeypatch):
+    store = str(Path(__file__).parents[1] / "data/format1.nc")
+    monkeypatch.setattr("sys.argv", ["fcmi", "bounds", store, "--own", "a.py:f", "b.py:f"])
+    with pytest.raises(SystemExit, match="two bounds are named 'f'"):
+        cli.main()

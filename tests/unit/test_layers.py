@@ -11,44 +11,27 @@ import pytest
 from project import ROOT, run
 
 PACKAGE = ROOT / "scripts/fcmi"
-BASE = {
-    "arrays",
-    "redaction",
-    "errors",
-    "files",
-    "headers",
-    "losses",
-    "outputs",
-    "progress",
-    "records",
-    "slurm",
-    "validation",
-}
-TRAINING = {"data", "learners", "runs", "preparation", "execution"}
+BASE = {"base", "losses", "slurm"}
 LIBRARY = {
-    **dict.fromkeys(BASE | {"store", "results", "data"}, BASE),
+    "base": set(),
+    **dict.fromkeys(("losses", "slurm", "store", "results", "data"), BASE),
     "pretrained": BASE | {"data"},
     "learners": BASE | {"data", "pretrained"},
     "sweeps": BASE | {"learners"},
     "runs": BASE | {"data", "pretrained", "learners", "store"},
-    "arguments": BASE | {"learners", "runs"},
-    "preparation": BASE | {"data", "learners", "runs", "arguments"},
-    "execution": BASE | {"data", "pretrained", "learners", "runs", "preparation"},
-    "experiment": BASE | TRAINING | {"pretrained", "store", "arguments"},
-    "model_audit": BASE | TRAINING | {"estimation", "auditing"},
     "estimation": BASE | {"store", "results"},
     "exact": BASE | {"store", "results", "estimation"},
     "auditing": BASE | {"store", "results", "estimation", "data", "learners"},
+    "api": BASE | {"store", "data", "pretrained", "learners", "runs", "estimation", "auditing"},
     "plots": BASE | {"results"},
     "answers": BASE | {"store", "results", "estimation", "auditing", "plots"},
 }
 WORKFLOW = """
-    paths engine cache receipts superseded jobs config loading variants points stored
-    facets figure_checks figures plan costs lookups cluster commands staleness workflow_run
+    paths launch engine markers keyed jobs plan cluster stamps kept lookups commands invocation
 """.split()  # noqa: SIM905
-"""Each part of the workflow may import the library, the command and the parts before it."""
-MAY_IMPORT = {**LIBRARY, "cli": set(LIBRARY)} | {
-    f"workflow.{part}": {*LIBRARY, "cli", *(f"workflow.{other}" for other in WORKFLOW[:index])}
+"""Each part of the workflow may import the library and the parts before it."""
+MAY_IMPORT = {**LIBRARY, "cli": {*LIBRARY, "workflow.launch"}} | {
+    f"workflow.{part}": {*LIBRARY, *(f"workflow.{other}" for other in WORKFLOW[:index])}
     for index, part in enumerate(WORKFLOW)
 }
 MAY_NOT_NAME = {
@@ -57,8 +40,7 @@ MAY_NOT_NAME = {
     "plots": {"xarray", "torch", "snakemake"},  # Figures read tables, never stores.
     "cli": set(),
     "workflow.engine": set(),
-    "workflow.staleness": set(),
-    "workflow.workflow_run": set(),
+    "workflow.invocation": set(),
 }
 STORE = str(ROOT / "tests/data/format1.nc")
 
@@ -119,7 +101,7 @@ def test_imports_run_one_way(layer):
 
 def test_there_is_no_circle_of_imports():
     graph = {module: modules_imported_by(module) for module in FILES}
-    assert "errors" in graph["files"]
+    assert "base.errors" in graph["base.files"]
     TopologicalSorter(graph).prepare()
 
 
@@ -128,10 +110,10 @@ def test_there_is_no_circle_of_imports():
     [
         (
             f"import fcmi.cli; sys.argv[1:] = ['bounds', {STORE!r}]; fcmi.cli.main()",
-            "torch snakemake fcmi.workflow seaborn",
+            "torch snakemake fcmi.workflow.plan seaborn",
         ),
         (
-            "import fcmi.workflow.jobs.tables, fcmi.workflow.jobs.estimates, fcmi.plots.checks, "
+            "import fcmi.workflow.jobs.series, fcmi.workflow.jobs.curves, fcmi.plots.checks, "
             "fcmi.answers.studies, fcmi.answers.subgroups",
             "seaborn",
         ),
@@ -144,7 +126,7 @@ def test_there_is_no_circle_of_imports():
             "import fcmi.learners.torch.trainer, fcmi.learners.runner, fcmi.learners",
             "xarray snakemake pydantic netCDF4 sklearn threadpoolctl",
         ),
-        ("import fcmi.workflow.jobs.training", "xarray snakemake pydantic pandas"),
+        ("import fcmi.workflow.jobs.train", "xarray snakemake pydantic pandas"),
         (
             "import fcmi.workflow.jobs.store",
             "pydantic torch",

@@ -17,13 +17,12 @@ ENGINE.set_limit("places", 3)
 atexit.register(lambda: print("seen:", json.dumps(seen)))
 
 def look(wildcards):
-    flags = "uses_conda is_main is_cluster_job runs_jobs_here is_touching forces_all".split()
+    flags = "uses_conda is_main is_cluster_job runs_jobs_here forces_all uses_storage".split()
     seen["flags"] = [name for name in flags if getattr(ENGINE, name)]
     seen["config"] = [ENGINE.config_files, ENGINE.config_arguments]
     seen["limits"] = [ENGINE.has_limit("places"), ENGINE.has_limit("other")]
     seen["defaults"] = [ENGINE.default_resource(name) for name in ("queue", "other")]
-    seen["inputs"] = ENGINE.recorded_inputs("x.txt")
-    seen["sees"] = [ENGINE.sees_new_params("x.txt", [dict(a=value)]) for value in (7, 8)]
+    seen["outputs"] = [ENGINE.is_output(file) for file in ("x.txt", "y.txt")]
     return "Snakefile"
 
 rule only:
@@ -51,14 +50,9 @@ def test_what_each_kind_of_command_shows(seen):
         "config": [[], ["depth=1"]],
         "limits": [True, False],
         "defaults": ["long", None],
-        "inputs": [],
-        "sees": [False, False],
+        "outputs": [True, False],
     }
-    again = seen("--touch", "--forceall")
-    assert (again["inputs"], again["sees"]) == (["Snakefile"], [False, True])
-    assert again["flags"][-2:] == ["is_touching", "forces_all"]
-    dry = seen("--touch", "-n", "--rerun-triggers", "mtime")
-    assert dry["sees"] == [False, False] and "is_touching" not in dry["flags"]
+    assert seen("--forceall")["flags"][-1] == "forces_all"
 
 
 def test_the_list_of_changed_params_needs_its_repair(tmp_path):

@@ -99,6 +99,8 @@ def test_a_truncated_and_then_a_deleted_run_file(project, trained):
     second.write_bytes(second.read_bytes()[:200])
     assert_recovers(project, trained=5 + REPLAY + 2)
     first.unlink()
+    assert_recovers(project, trained=5 + REPLAY + 2)  # The store itself holds all that is needed.
+    (project / STORE).unlink()
     assert_recovers(project, trained=5 + REPLAY + 2 + REPLAY + 3)
 
 

@@ -1,4 +1,4 @@
-"""A dry run lists just the jobs that must run, and says why, with or without .snakemake/."""
+"""A dry run lists just the jobs that must run, and says why."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 import forked
-from project import STORE, TOY, Project, job_counts, run, toy_data
+from project import ROOT, STORE, TOY, Project, job_counts, run, toy_data
 
 pytestmark = pytest.mark.xdist_group("reasons")
 FIGURE = "figures/f.pdf"
@@ -34,13 +34,13 @@ CHANGES = {
     "a param": ("c.yaml", "column: 1", "column: 2", AFTER_TRAINING, r"column\D+1\D.*2"),
     "the data": ("toy.csv", "\n0.", "\n1.", AFTER_TRAINING | {"pool", "supersamples"}, "toy.csv"),
     "the code": ("mine.py", " > ", " < ", AFTER_TRAINING, "mine.py"),
-    "a file that it reads": ("shift.txt", "0", "1", AFTER_TRAINING, "shift.txt"),
+    "a file that it reads": ("shift.txt", "0", "1", AFTER_TRAINING, "learners/toy/n8"),
     "fcmi's code": (
         "../the workflow/scripts/fcmi/plots/style.py",
         "200",
         "201",
         {"figure"},
-        "style.py",
+        "code/figure",
     ),
 }
 """The file, its old and new text, the rules that must run, and what the first reason says."""
@@ -88,48 +88,34 @@ def reasons(output):
     return re.findall(r"reason: (.*)", output)
 
 
-@pytest.mark.parametrize("memory", ["kept", "deleted"])
 @pytest.mark.parametrize("change", CHANGES)
-def test_a_change_is_named_and_redoes_only_what_it_must(built, change, memory):
+def test_a_change_is_named_and_redoes_only_what_it_must(built, change):
     file, old, new, rules, named = CHANGES[change]
-    if memory == "deleted":
-        shutil.rmtree(built / ".snakemake")
     with edited(built / file, old, new):
         output = built.run(FIGURE, "--dry-run")
     assert job_counts(output) == dict.fromkeys(rules, 1)
     assert re.search(named, reasons(output)[0]) and "MARKED" not in output
-    if memory == "kept" and change not in ("the data", "a file that it reads"):
-        assert (
-            reasons(output)[0].startswith("Params have changed") and ";" not in reasons(output)[0]
-        )
+    if change in ("a title", "a param", "the code"):
+        assert reasons(output)[0].startswith("Params have changed")
+    assert built.jobs(FIGURE) == {}  # The dry run has left no trace.
 
 
-def test_a_job_that_was_redone_for_a_reason_of_ours_is_then_done(built):
+def test_without_snakemakes_records_the_cheap_files_are_redone_once(built):
     shutil.rmtree(built / ".snakemake")
-    for shift in "10":
-        (built / "shift.txt").write_text(shift)
-        assert "train" in job_counts(built.run(STORE))
-        assert built.jobs(STORE) == {}
+    before = {file: file.stat().st_mtime_ns for file in built.run_files()}
+    assert job_counts(built.run(FIGURE)).keys() == AFTER_TRAINING
+    assert {file: file.stat().st_mtime_ns for file in built.run_files()} == before
+    assert built.jobs(FIGURE) == {}
 
 
-def test_a_profile_without_the_params_trigger_leaves_nothing_stale(built):
-    with edited(built / "c.yaml", "column: 1", "column: 2"):
-        assert set(built.jobs(FIGURE, "--rerun-triggers", "mtime")) == AFTER_TRAINING
+def test_a_changed_read_is_noticed_without_the_markers_and_with_only_times_as_triggers(built):
+    shutil.rmtree(built / "results/trained")
+    (built / "shift.txt").write_text("1")
+    assert set(built.jobs(FIGURE, "--rerun-triggers", "mtime")) == AFTER_TRAINING
+    assert "shift.txt" in (built / ".snakemake/fcmi/stamps/learners/toy/n8/stamp.txt").read_text()
 
 
-def test_results_from_elsewhere_are_not_judged_by_this_folders_memory(built):
-    shutil.copytree(built / ".snakemake", built / "memory", symlinks=True)
-    with edited(built / "c.yaml", "column: 1", "column: 2"):
-        built.run(STORE)
-    shutil.rmtree(built / ".snakemake")
-    (built / "memory").rename(built / ".snakemake")
-    assert set(built.jobs(STORE)) == {"train", "store"}
-
-
-@pytest.mark.parametrize("memory", ["kept", "deleted"])
-def test_a_checkout_other_cores_and_another_interpreter_redo_nothing(built, tmp_path, memory):
-    if memory == "deleted":
-        shutil.rmtree(built / ".snakemake")
+def test_a_checkout_other_cores_and_another_interpreter_redo_nothing(built, tmp_path):
     for file in [*built.workflow.rglob("*.*"), *built.folder.glob("*.*")]:
         os.utime(file)
     (tmp_path / "env").symlink_to(sys.prefix)
@@ -159,8 +145,6 @@ def test_touch_accepts_a_change(built, change):
     runs = built.run_files()
     with edited(built / file, old, new):
         built.run(FIGURE, "--touch")
-        assert built.jobs(FIGURE) == {}
-        shutil.rmtree(built / ".snakemake")
         assert built.jobs(FIGURE) == {} and built.run_files() == runs
 
 
@@ -168,17 +152,36 @@ def test_runs_that_were_only_touched_never_enter_a_store_of_other_settings(built
     with edited(built / "c.yaml", "column: 1", "column: 2"):
         built.run(STORE, "--touch")
         (built / STORE).unlink()
-        assert "was touched while its runs were of other" in built.run(STORE, fails=True)
+        assert "are of other settings" in built.run(STORE, fails=True)
         built.run(STORE)
     assert len(built.run_files()) == 2
 
 
-def test_a_command_is_short_and_names_its_function(built):
+def test_after_a_touch_new_runs_never_join_those_that_read_something_else(built):
+    (built / "shift.txt").write_text("99")
+    built.run(STORE, "--touch")
+    with edited(built / "c.yaml", "supersamples: 1", "supersamples: 2"):
+        built.run(STORE)
+    assert built.store().sizes["supersample"] == 2 and not built.store()["prediction"].any()
+
+
+def test_a_command_is_short_and_names_its_module(built):
     commands = re.findall(r"Shell command: .*run_job.py'? (.*)", built.said)
     assert len(commands) == 8 and max(map(len, commands)) < 350
-    for file, function in (re.search(r"(jobs/\w+\.py):(\w+)", each).groups() for each in commands):
-        assert f"def {function}(" in (built.workflow / "scripts/fcmi/workflow" / file).read_text()
     assert "MARKED" not in built.said and "{" not in "".join(commands)
+
+
+def test_each_rule_takes_the_fingerprint_of_the_module_that_it_runs():
+    text = "".join(file.read_text() for file in ROOT.glob("rules/*.smk"))
+    rules = [
+        rule
+        for rule in re.split(r"\n(?=rule |use rule |checkpoint )", text)
+        if "params.job" in rule
+    ]
+    named = [set(re.findall(r"jobs/(\w+)\.py", rule)) for rule in rules]
+    modules = {file.stem for file in ROOT.glob("scripts/fcmi/workflow/jobs/*.py")}
+    assert {len(names) for names in named} == {1}
+    assert set.union(*named) == modules - {"__init__", "own_code"}
 
 
 def test_the_dag_names_each_training_job_and_trains_shared_runs_once(project):

@@ -81,6 +81,8 @@ def test_comments_and_docstrings_redo_nothing(built):
         ("plots/style.py", {"figure"}),
         ("estimation/plugin.py", {"curves", "series", "figure"}),
         ("runs/merge.py", {"store", "curves", "series", "figure"}),
+        ("auditing/attacks.py", set()),
+        ("exact/studies.py", set()),
         ("learners/runner.py", set()),  # Training is keyed by its declared revisions.
     ],
 )
@@ -92,9 +94,10 @@ def test_an_edit_redoes_its_stage_and_what_follows(built, file, rules):
 def test_a_raised_revision_retrains_the_networks(built):
     def run_folders():
         output = built.run("-np", "figures/fig1a.pdf")
-        settings = re.findall(r"--settings (\S+) jobs/training", output)
+        settings = re.findall(r"--settings (\S+) jobs/train", output)
         return {
-            json.loads((built / file).read_text())["params"]["runs"]["key"] for file in settings
+            json.loads((built / file).read_text())["planned"]["training"]["code"]
+            for file in settings
         }
 
     before = run_folders()
@@ -112,7 +115,7 @@ def test_an_edit_to_a_users_file_retrains_its_experiment_and_no_other(built):
 def test_changed_data_retrains(built):
     assert built.jobs(STORE, data={"label_noise": 0.2})["train"] == 2
     shutil.copy(built / "toy.npz", built / "{a} <b>.npz")
-    assert "train" not in built.jobs(STORE, data={"path": "{a} <b>.npz"})
+    assert "Missing" not in built.run("-n", STORE, data={"path": "{a} <b>.npz"})
     assert "pool" in built.jobs(STORE, data={"path": "{a} <b>.npz", "label_noise": 0.2})
 
 

@@ -10,7 +10,7 @@ import xarray as xr
 
 import fcmi
 from fcmi.base.redaction import redacted
-from fcmi.workflow.plan.loading import read_yaml
+from fcmi.base.yaml_files import read_yaml
 from project import ROOT
 
 FOLDERS = {
@@ -91,14 +91,14 @@ def test_the_results_of_2_0_are_made_again_in_place_from_their_runs(project):
     project.config_file, runs = "study.yaml", project.run_files()
     targets = "figures/tree.csv", store_of("reader")
     project.run(*targets)
-    assert project.run_files() == runs and not (project / "results/superseded").exists()
+    assert project.run_files() == runs and not (project / "results/set_aside").exists()
     assert (project / targets[0]).read_text() == (FOLDERS["2.0"] / targets[0]).read_text()
     assert project.jobs(*targets) == {}
 
 
 def test_a_store_without_its_runs_is_used_while_its_settings_hold(project):
     install(project, "1.2", without="runs")
-    assert set(project.jobs("results/bounds/scored.csv")) == {"bounds", "bounds_table"}
+    assert set(project.jobs("results/bounds/scored.csv")) == {"store", "bounds", "bounds_table"}
     assert "train" in project.jobs("results/bounds/scored.csv", "--config", "seed=1")
 
 

@@ -71,3 +71,13 @@ def test_new_weights_and_a_file_that_a_worker_reads_retrain(mine):
         assert "replay" not in job_counts(mine.run(STORE))
         xr.testing.assert_equal(mine.store(), shifted_by(weight + item, masks=3))
     assert "item.txt" not in json.dumps(mine.store().attrs, default=str)
+
+
+def test_a_later_point_is_replayed_too(mine):
+    (mine / "mine.py").write_text(HIDDEN_READ)
+    stores = STORE, "results/stores/toy/n9.nc"
+    for shift in (0, 1):
+        (mine / "shift.txt").write_text(str(shift))
+        mine.run(*stores, n=[8, 9], supersamples=[1, 1 + shift])
+    expected = undisturbed(lambda a, b, x, seed: 1 * (x[:, 0] > 1), n=9, supersamples=2, masks=3)
+    xr.testing.assert_equal(mine.store(stores[1]), expected)

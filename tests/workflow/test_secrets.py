@@ -57,12 +57,3 @@ def test_planted_secrets_and_rows_are_found_nowhere(project, monkeypatch):
     assert "lower is tighter" in page
     traced = json.loads((project / targets[0]).read_text())
     assert str(project.folder) not in json.dumps(traced) + texts["stores"].decode()
-
-
-def test_a_file_that_no_job_made_is_set_aside_and_not_replaced(trained):
-    (trained / "figures").mkdir()
-    (trained / "figures/toy.csv").write_text("mine")
-    trained.jobs("figures/toy.csv")
-    assert not (trained / "results/superseded").exists()
-    trained.run("figures/toy.csv")
-    assert (trained / "results/superseded/figures/toy.csv").read_text() == "mine"

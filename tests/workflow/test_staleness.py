@@ -45,7 +45,8 @@ def test_without_snakemakes_memory_changed_settings_and_code_are_noticed(project
     targets = "figures/toy.provenance.json", "results/leaks/toy.csv"
     project.run(*targets)
     copied_elsewhere(project)
-    assert project.jobs(*targets) == {}
+    assert {"store", "figure"} < job_counts(project.run(*targets)).keys()
+    assert project.trained() == 5 and project.jobs(*targets) == {}
 
     style = project.workflow / "scripts/fcmi/plots/style.py"
     style.write_text(style.read_text() + "\nEDITED = True\n")
@@ -55,7 +56,7 @@ def test_without_snakemakes_memory_changed_settings_and_code_are_noticed(project
     changed = {"learner": {"params": {"jitter": 3}}}
     project.run(STORE, **changed)
     copied_elsewhere(project)
-    assert "store" not in job_counts(project.run(FIGURE, **changed))
+    project.run(FIGURE, **changed)
     fresh = Project(tmp_path / "fresh")
     fresh.config |= PLUG_IN
     fresh.run(FIGURE, **changed)
@@ -63,17 +64,28 @@ def test_without_snakemakes_memory_changed_settings_and_code_are_noticed(project
     assert (project / FIGURE).read_text() == (fresh / FIGURE).read_text()
 
 
-def test_a_result_that_was_replaced_or_damaged_is_made_again(project, trained):
+def test_a_file_without_a_record_is_redone_even_if_those_before_it_are_gone(project, trained):
     project.config |= PLUG_IN
     project.run(FIGURE)
-    numbers = (project / FIGURE).read_text()
-    (curves,) = project.folder.glob("results/curves/toy/*.csv")
-    for file in (curves, project / f"results/recipes/{FIGURE}.json"):
-        file.write_text("")
-    for recipe in project.folder.glob(".snakemake/fcmi/*/*.json"):
-        recipe.write_text("")
-    assert set(job_counts(project.run(FIGURE))) == {"curves", "series"}
-    assert (project / FIGURE).read_text() == numbers
+    numbers, changed = (project / FIGURE).read_text(), {"learner": {"params": {"jitter": 3}}}
+    shutil.rmtree(project / ".snakemake")
+    project.run(STORE, **changed)
+    (project / STORE).unlink()
+    project.run(FIGURE, **changed)
+    assert (project / FIGURE).read_text() != numbers
+
+
+def test_a_change_to_what_an_own_bound_read_redoes_its_curve_alone(project, trained):
+    write(
+        project, {"mine.py": "def own(s):\n    return s.test_error * 0 + float(open('b').read())"}
+    )
+    figure = {"experiment": "toy", "curves": ["gap", "own"]}
+    project.config |= {"bounds": {"own": "mine.py:own"}, "figures": {"toy": figure}}
+    for value, jobs in ((0.25, 2), (0.5, 1), (0.25, 1)):
+        write(project, {"b": str(value)})
+        assert job_counts(project.run(FIGURE)) == {"curves": jobs, "series": 1}
+        assert pd.read_csv(project / FIGURE).set_index("series").value["own:conditional"] == value
+    assert project.jobs(FIGURE) == {}
 
 
 @pytest.mark.parametrize(
@@ -211,15 +223,6 @@ def test_a_change_to_what_a_users_loss_read_redoes_the_store_alone(project):
     assert project.trained() == 2
 
 
-def test_a_report_refuses_results_that_no_longer_match_the_config(project, trained):
-    target, report = "results/leaks/toy.csv", ("--report", "report.html")
-    project.run(target)
-    assert "no longer matches the config" in project.run(target, *report, masks=3, fails=True)
-    assert not (project / "report.html").exists()
-    project.run(target, *report)
-    assert (project / "report.html").exists()
-
-
 def test_a_name_that_looks_like_a_number_stays_text(project):
     names = ["1.10", "1.1", "007"]
     values = {name: TOY["learner"] | {"params": {"jitter": k}} for k, name in enumerate(names)}
@@ -230,24 +233,14 @@ def test_a_name_that_looks_like_a_number_stays_text(project):
     assert set(pd.read_csv(project / FIGURE, dtype=str)["hue"]) == {*names}
 
 
-def test_the_points_that_an_experiment_no_longer_has_are_set_aside(project):
-    def sweep(*values):
-        return {"sweep": {"setting": "learner.params.jitter", "values": values}} | ONE_JOB
-
-    def names(folder):
-        return sorted(path.name for path in (project / "results" / folder / "toy").iterdir())
-
-    project.run("results/bounds/toy.csv", **sweep(0, 1))
-    project.jobs("results/bounds/toy.csv", **sweep(0))
-    for flag in ("plan", "--dag", "--summary"):
-        project.run(*["results/bounds/toy.csv"] * (flag != "plan"), flag, **sweep(0))
-    assert names("stores") == ["n8.v0.nc", "n8.v1.nc"]
-    assert "n8.v1.nc" in project.run("results/bounds/toy.csv", **sweep(0))
-    assert (names("stores"), names("bounds")) == (["n8.v0.nc"], ["n8.v0.csv", "n8.v0.txt"])
-    assert names("superseded/stores") == ["n8.v1.nc"]
-    project.run("results/bounds/toy.csv", **sweep(0, 1))
-    assert set(pd.read_csv(project / "results/bounds/toy.csv")["learner.params.jitter"]) == {0, 1}
-    assert project.trained() == 4
+def test_the_points_that_an_experiment_no_longer_has_stay_and_leave_its_table(project):
+    for values in ([0, 1], [0], [1, 0]):
+        sweep = {"setting": "learner.params.jitter", "values": values}
+        project.run("results/bounds/toy.csv", sweep=sweep, **ONE_JOB)
+        table = pd.read_csv(project / "results/bounds/toy.csv")
+        assert table["learner.params.jitter"].unique().tolist() == values
+        assert len([*project.folder.glob("results/stores/toy/*")]) == 2
+    assert project.trained() == 4 and not (project / "results/set_aside").exists()
 
 
 def test_the_plan_lists_the_runs_that_are_not_in_use(project):

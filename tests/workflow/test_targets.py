@@ -10,7 +10,7 @@ import xarray as xr
 
 import fcmi
 from fcmi.base.files import file_checksum
-from fcmi.workflow.plan.loading import read_yaml
+from fcmi.base.yaml_files import read_yaml
 from project import LEARNER, ROOT, Project, job_counts
 
 pytestmark = pytest.mark.xdist_group("targets")

@@ -7,7 +7,7 @@ import pytest
 
 import fcmi
 import forked
-from fcmi.cli import snakemake_command
+from fcmi.workflow.launch import snakemake_command
 from project import ROOT, run
 
 

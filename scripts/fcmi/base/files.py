@@ -60,6 +60,20 @@ def write_text(path: str | Path, text: str) -> None:
         temporary.write_text(text, encoding="utf-8")
 
 
+def write_note(path: Path, content: Any) -> None:
+    """Write JSON with a checksum."""
+    write_text(path, json.dumps({"content": content, "digest": digest(content)}))
+
+
+def read_note(path: Path) -> Any:
+    """What `write_note` wrote, or None if the file is absent or damaged."""
+    try:
+        note = json.loads(path.read_bytes())
+        return note["content"] if note["digest"] == digest(note["content"]) else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
 def as_records(fields: dict[str, np.ndarray]) -> np.ndarray:
     """One structured array from several of equal length."""
     types = [(name, values.dtype, values.shape[1:]) for name, values in fields.items()]

@@ -1,6 +1,6 @@
 """Settings as frozen records: declared once, checked where users give them, and sent to jobs.
 
-Limits are annotations that pydantic understands, but nothing here imports it. `fcmi.base.validation`
+Limits are annotations that pydantic understands, but nothing here imports it. `validation`
 checks what users give, and a job rebuilds its checked settings with `Record.of`.
 """
 

@@ -1,7 +1,6 @@
 """Settings as they may be shown to others: with no data, no secret and no path of this machine."""
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from inspect import signature
 from pathlib import Path, PurePath
@@ -104,21 +103,6 @@ def _code(value: Any) -> Any:
         listed = (f"{key}={_param(item, key)!r}" for key, item in given.items())
         return f"{type(value).__name__}({', '.join(listed)})"
     return HIDDEN
-
-
-def inert(lookup: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """A rule's param that prints with no `<`. Snakemake's report embeds it in a script as it is."""
-
-    def printed(self: object, spec: str) -> str:
-        return str(self).replace("<", "\N{SINGLE LEFT-POINTING ANGLE QUOTATION MARK}")
-
-    kinds = {kind: type("Inert", (kind,), {"__format__": printed}) for kind in (str, list, dict)}
-
-    def param(wildcards: Any) -> Any:
-        value = lookup(wildcards)
-        return None if value is None else kinds[type(value)](value)
-
-    return param
 
 
 def bare_name(reference: Any) -> str:

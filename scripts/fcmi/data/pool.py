@@ -103,6 +103,10 @@ class Pool:
     def first_rows(self, examples: np.ndarray) -> np.ndarray:
         return np.unique(self.example_of_row, return_index=True)[1][examples]
 
+    def origin_of(self, examples: Any) -> np.ndarray:
+        """Each example's place in the user's data."""
+        return self.origin[self.first_rows(np.asarray(examples))]
+
     def subset(self, rows: np.ndarray) -> "Pool":
         groups = None if self.groups is None else self.groups[rows]
         x, y, origin = take(self.x, rows), self.y[rows], self.origin[rows]

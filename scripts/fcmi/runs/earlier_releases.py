@@ -65,10 +65,11 @@ def without_remarks(environment: Json) -> Json:
 
 def is_sound_store(attributes: Json, needs_form: bool, runs_users_files: bool) -> bool:
     """Whether a store that does not say what its runs read can be used without those runs."""
-    form = json.loads(attributes.get("form", "{}"))
+    form, versions = json.loads(attributes.get("form", "{}")), json.loads(attributes["versions"])
     form_was_guessed = not form or "after" in form or "remarks" in attributes
-    may_mix_releases = len(json.loads(attributes["versions"])) > 1
-    return not (needs_form and (runs_users_files or form_was_guessed or may_mix_releases))
+    # Since 2.1, a store is silent on its reads only if there were some.
+    may_have_read = runs_users_files or len(versions) > 1 or "processor" in versions[0]
+    return not (needs_form and (form_was_guessed or may_have_read))
 
 
 def is_outdated(path: Path) -> bool:

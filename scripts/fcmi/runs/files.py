@@ -94,6 +94,15 @@ def run_files(
                     yield RunFile.read(path)
 
 
+def named_positions(folder: Path) -> set[Position]:
+    """The runs that a folder's finished files hold, by the names of those files alone."""
+    names = (
+        NAME.fullmatch(path.name) for path in folder.glob("s*_r*") if path.suffix != ".partial"
+    )
+    blocks = ([*map(int, name.groups()[:4])] for name in names if name)
+    return {at for a, b, c, d in blocks for at in product(range(a, b + 1), range(c, d + 1))}
+
+
 def finished_runs(folder: Path, needs_form: bool) -> Runs:
     """The reusable runs of a folder, with only their `seconds` and `environment`."""
     current = (file for file in run_files(folder) if not changed(file.dependencies))

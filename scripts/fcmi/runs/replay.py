@@ -35,7 +35,7 @@ class Replay:
 
     def settle(self, job: Job) -> str:
         """Set the stored runs aside if they are stale. It returns what the user should be told."""
-        files = [file for _, file in current_files(job, self.n)]
+        files = [file for _, file in current_files(job.root, job.training, self.n)]
         if self.verdict is Verdict.STALE:
             for path in (file.path for file in files):
                 kept = path.parent / "stale" / f"{file_checksum(path)[:8]}.{path.name}"
@@ -57,7 +57,7 @@ def replay(
     It writes only to `scratch`, a folder of its own, from which it goes on if it was interrupted.
     """
     block = Block(data, supersamples, range(MOST_MASKS), np.empty(0))
-    if not (files := [*current_files(job, data.n, supersamples)]):
+    if not (files := [*current_files(job.root, job.training, data.n, supersamples)]):
         return None
     with job.code.pinned():
         runs = reused(job, block, files, job.runner().form(block.sample(supersamples[0]))).runs

@@ -120,7 +120,9 @@ class Observer:
 
 def ensure_runs(job: Job, blocks: Sequence[Block], observer: Observer) -> list[BlockRuns]:
     """The runs of each block. Those that no file holds, or only out of date, are trained."""
-    candidates = [[*current_files(job, b.data.n, b.supersamples, b.runs)] for b in blocks]
+    candidates = [
+        [*current_files(job.root, job.training, b.data.n, b.supersamples, b.runs)] for b in blocks
+    ]
     recorder = Recorder(job.code) if job.root and job.code.references else None
     with job.code.pinned():
         with _recording(recorder):
@@ -176,13 +178,15 @@ def riskiest_run(
     return min(risky)[2] if risky else None
 
 
-def current_files(job: Job, n: int, *block: range) -> Iterator[tuple[Training, RunFile]]:
-    """The files, of this training and then of its siblings, whose dependencies are unchanged.
+def current_files(
+    root: Path | None, wanted: Training, n: int, *block: range
+) -> Iterator[tuple[Training, RunFile]]:
+    """The files of a training, and then of its siblings, whose dependencies are unchanged.
 
     `block` may limit them to some supersamples, and to some runs.
     """
-    for training in (job.training, *job.training.siblings()):
-        files = run_files(folder, *block) if (folder := job.folder(training, n)) else ()
+    for training in (wanted, *wanted.siblings()):
+        files = run_files(root / training.key / f"n{n}", *block) if root else ()
         yield from ((training, file) for file in files if not changed(file.dependencies))
 
 

@@ -1,1 +1,1 @@
-"""The workflow's side: from a config to files and jobs. The library imports nothing from here."""
+"""The workflow's side: from a config to files and jobs. Only the command imports from here."""

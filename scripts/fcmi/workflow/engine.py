@@ -7,14 +7,11 @@ a promise of Snakemake's, so tests/workflow/test_engine.py names each part.
 import inspect
 import logging
 import sys
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from snakemake.io import IOFile
 from snakemake.persistence import ParamsChange
 from snakemake.resources import Resources
-from snakemake.settings.enums import RerunTrigger
 
 from fcmi.base.progress import JobsBar
 from fcmi.slurm import JobStates
@@ -76,22 +73,18 @@ class Engine:
         return self.workflow.remote_exec
 
     @property
-    def is_touching(self) -> bool:
-        return self.workflow.touch
-
-    @property
     def forces_all(self) -> bool:
         return self.workflow.dag_settings.forceall
 
-    def recorded_inputs(self, output: str) -> list[str]:
-        """The inputs that a file was last made from, if Snakemake has a record of that."""
-        return self.workflow.persistence.input(IOFile(output)) or []
+    @property
+    def uses_storage(self) -> bool:
+        """Whether jobs get their files from a storage plugin, and not from a shared folder."""
+        storage = self.workflow.storage_settings
+        is_shared = {"INPUT_OUTPUT", "PERSISTENCE"} <= {use.name for use in storage.shared_fs_usage}
+        return storage.default_storage_provider is not None or not is_shared
 
-    def sees_new_params(self, output: str, params: Iterable[Any]) -> bool:
-        """Whether Snakemake will redo a job because its record lacks one of these params."""
-        recorded = self.workflow.persistence.params(IOFile(output))
-        is_compared = recorded is not None and RerunTrigger.PARAMS in self.workflow.rerun_triggers
-        return is_compared and any(repr(param) not in recorded for param in params)
+    def is_output(self, file: str) -> bool:
+        return any(rule.is_producer(file) for rule in self.workflow.rules)
 
     @property
     def runs_jobs_here(self) -> bool:

@@ -1,5 +1,6 @@
 """The params and inputs that take more than a line to look up in the plan."""
 
+from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -9,29 +10,35 @@ from fcmi.base.records import Json
 from fcmi.base.redaction import SECRET, short_path
 from fcmi.data.settings import OwnData
 from fcmi.plots.settings import Layout
-from fcmi.runs.sources import UserCode
-from fcmi.workflow.jobs.training import PlannedTraining
+from fcmi.runs.sources import UserCode, checksum
+from fcmi.workflow import paths
+from fcmi.workflow.jobs.train import PlannedTraining
 from fcmi.workflow.plan.facets import described, varying
 from fcmi.workflow.plan.figures import PlannedFigure, sizes_of
 from fcmi.workflow.plan.plan import Plan
 from fcmi.workflow.plan.points import Point, TrainedPoint, trained
-from fcmi.workflow.plan.variants import Variant
 
 
-def planned_training(variant: Variant) -> PlannedTraining:
+@lru_cache(maxsize=1)  # The many jobs of a point follow each other.
+def training(plan: Plan, point: TrainedPoint, may_requeue: bool) -> PlannedTraining:
+    variant = point.variant
     return PlannedTraining(
         experiment=variant.name,
         training=variant.training,
         code=variant.code.fingerprint,
         labels=variant.pool.labels,
         is_embedded=bool(variant.embedding),
+        placement=plan.config.placement,
+        may_requeue=may_requeue,
+        subject=plan.sharing(point)[0].subject,
     )
 
 
-def runs_of_store(point: TrainedPoint) -> Json:
-    """The checksum covers what the store's other params leave out as private."""
-    sizes = {"key": point.variant.run_key, "supersamples": point.supersamples}
-    return sizes | {"checksum": digest(point.description.plain())}
+def replays_to_verify(plan: Plan) -> list[str]:
+    """A replay for each folder that holds runs."""
+    firsts = (point for point in plan.trained_points if plan.sharing(point)[0] is point)
+    names = ((point.variant.label, point.n) for point in firsts if point.stored_block)
+    return [paths.REPLAY.format(purpose="verify", experiment=label, n=n) for label, n in names]
 
 
 def bounds_code(own: dict[str, str]) -> str:
@@ -74,6 +81,10 @@ def files_with_column(points: list[Point], by: str) -> list[str]:
     return sorted(files | ({by} if by.endswith(".npy") else set()))
 
 
+def checksums_of_column(points: list[Point], by: str) -> list[str]:
+    return [checksum(file)[:16] for file in files_with_column(points, by) if Path(file).is_file()]
+
+
 def legend_names(points: list[Point]) -> list[str]:
     """A name for each point, which says what sets it apart from the others."""
     return [described(point, varying(points) or ["n"], points) for point in points]
@@ -90,14 +101,16 @@ def origin(plan: Plan, name: str) -> Json:
     """What the plan knows of a figure, for its provenance."""
     figure = plan.figure(name)
     is_trained = isinstance(figure, PlannedFigure)
-    stages = ["store", "estimates", "figures"] if is_trained else ["estimates", "figures"]
+    stages = {"store": "store", "estimates": "curves"} if is_trained else {"estimates": "theory"}
+    stages["figures"] = "figure"
+    code = {k: plan.plan_cache.code(f"jobs/{job}.py") for k, job in stages.items()}
     is_built_in = not is_trained or any(p.experiment in plan.built_in for p in figure.points)
     return {
         "figure": name,
         **({"preset": plan.config.preset} if is_built_in else {}),
         "reduced": isinstance(figure, PlannedFigure) and figure.reduced,
         "declaration": figure.declaration if isinstance(figure, PlannedFigure) else figure.plain(),
-        "code": {stage: digest(plan.plan_cache.code(f"jobs/{stage}.py")) for stage in stages},
+        "code": {stage: digest(fingerprints) for stage, fingerprints in code.items()},
         "snakemake": version("snakemake"),
     }
 

@@ -7,8 +7,6 @@ from pathlib import Path
 from fcmi.base.files import digest
 from fcmi.base.records import Record
 
-RESULTS = Path("results")
-
 # Under a key, which is a digest of all that decides the content.
 POOL = "results/pools/{key}.npz"
 WEIGHTS = "results/weights/{key}.safetensors"
@@ -16,8 +14,6 @@ MODEL = "results/models/{key}"
 FEATURES = "results/features/{key}.npz"
 SUPERSAMPLES = "results/supersamples/{key}/n{n}/pairs_s{supersamples}.npz"
 MASKS = "results/masks/{key}/n{n}/s{supersamples}_r{runs}.npz"
-KEYED = tuple(p.partition("{")[0] for p in (POOL, WEIGHTS, MODEL, FEATURES, SUPERSAMPLES, MASKS))
-DRAWS = KEYED[-2:]
 ALL_RUNS = Path("results/runs")
 RUN_FOLDER = "results/runs/{key}/n{n}"
 
@@ -27,15 +23,15 @@ MARKER = "results/trained/{experiment}/n{n}/s{supersamples}_r{runs}.done"
 STORE = "results/stores/{experiment}/{point}.nc"
 CURVES = "results/curves/{experiment}/{key}.csv"
 AUDIT_ROW = "results/audits/{experiment}/{point}.csv"
-RECEIPT = "results/recipes/{output}.json"
-SUPERSEDED = Path("results/superseded")
-POINT_NAME = r"n\d+(\.v\d+)*"
+SET_ASIDE = Path("results/set_aside")
 
 # These hold no result, so they lie with Snakemake's own files. Even a dry run writes these.
 PLAN_CACHE = ".snakemake/fcmi/plan_cache/{key}.json"
 SETTINGS = ".snakemake/fcmi/settings/{key}.json"
-REASONS = ".snakemake/fcmi/reasons/"
-REPLAY = REASONS + "{purpose}_{stamp}/{experiment}/n{n}/s{supersamples}.replayed"
+READS = ".snakemake/fcmi/reads/{subject}"
+# Each has a folder of its own: Snakemake lists a folder once, and would miss a file written later.
+STAMP = ".snakemake/fcmi/stamps/{name}/stamp.txt"
+REPLAY = ".snakemake/fcmi/replays/{purpose}/{experiment}/n{n}/replay.json"
 
 
 def one_of(names: Iterable[str]) -> str:
@@ -43,18 +39,9 @@ def one_of(names: Iterable[str]) -> str:
     return "|".join(map(re.escape, names)) or "(?!)"
 
 
-def is_keyed(file: str) -> bool:
-    """Whether the file's name already says what it holds."""
-    return file.startswith(KEYED)
-
-
 def is_literal(file: str) -> bool:
     """Whether it can be an input: Snakemake would find no wildcard or path variable in it."""
     return not {"{", "}", "<"} & {*file}
-
-
-def is_marker(file: str) -> bool:
-    return file.startswith("results/trained/")
 
 
 class Curves(Record):

@@ -13,8 +13,8 @@ from sklearn.tree import DecisionTreeClassifier
 import fcmi
 from fcmi import exact
 from fcmi.base.errors import FcmiError
+from fcmi.base.yaml_files import read_yaml
 from fcmi.exact import studies
-from fcmi.workflow.plan.loading import read_yaml
 from project import ROOT
 from samples import random_store, values
 

@@ -21,8 +21,9 @@ from fcmi.base.errors import FcmiError
 from fcmi.base.files import write_arrays
 from fcmi.data.settings import Embedding
 from fcmi.pretrained import embedding
-from fcmi.pretrained.embedding import is_outdated, write_features
+from fcmi.pretrained.embedding import write_features
 from fcmi.pretrained.models import VERSION_FILE, by_content, copy_model
+from fcmi.runs.earlier_releases import is_outdated
 from official import random_pixels, tiny_model
 
 TEXTS = ["c a b b a c", "a", "b c", "a a c"]

@@ -7,11 +7,13 @@ import sys
 
 import pytest
 
+import fcmi
 import golden
 from fcmi.base.errors import FcmiError
 from fcmi.base.records import added
 from fcmi.learners import KINDS
 from fcmi.learners.function import FunctionSettings
+from fcmi.runs.identity import identity
 from fcmi.runs.keys import REVISIONS
 from fcmi.runs.sources import UserCode
 from project import TOY, run
@@ -42,7 +44,7 @@ RELEASED_KEYS = {
 }
 PRINT_KEYS = """
 import json, pathlib
-from fcmi.workflow.plan.loading import read_yaml
+from fcmi.base.yaml_files import read_yaml
 from fcmi.workflow.plan.plan import Plan
 folder = pathlib.Path("config")
 config = read_yaml(folder / "config.yaml")
@@ -172,3 +174,10 @@ def test_the_content_of_depends_on_is_in_the_key(plan, project):
     shutil.rmtree(project / "model")
     with pytest.raises(FcmiError, match=r"toy\.learner: depends_on: model does not exist"):
         key("words.txt", "model")
+
+
+def test_fcmis_own_names_are_digested_as_before_their_modules_moved():
+    assert (identity(fcmi.FcmiError), identity(fcmi.draw)) == (
+        "8c4762b2fc3a8dd8",
+        "e65be3e0ae1e17a3",
+    )

@@ -9,8 +9,8 @@ from snakemake.common.configfile import load_configfile
 
 from fcmi.base.errors import FcmiError
 from fcmi.base.validation import json_schema
+from fcmi.base.yaml_files import as_written, read_yaml
 from fcmi.workflow.plan.config import Config
-from fcmi.workflow.plan.loading import as_written, read_yaml
 from project import ROOT, TOY
 
 
@@ -170,3 +170,14 @@ CLUSTERS = {"gaussian": {"classes": 2, "separation": 1}}
 def test_only_runs_of_milliseconds_share_a_job_unasked(plan, changes, jobs):
     (point,) = plan(**toy(supersamples=5, masks=3, **changes)).points["toy"]
     assert len([*point.blocks()]) == jobs
+
+
+def test_a_whole_experiment_under_a_built_in_name_is_refused(plan):
+    parts = {"data": {"name": "mnist_5k"}, "learner": {"estimator": "sklearn.svm.SVC"}, "n": 50}
+    swept = {"sweep": {"setting": "learner", "values": [parts["learner"]]}}
+    for whole in (parts, {"data": parts["data"], "n": 50} | swept):
+        with pytest.raises(FcmiError, match=r"experiments\.mnist: a built-in .* Rename yours"):
+            plan(experiments={"mnist": whole})
+    for left_out in parts:
+        changes = {key: value for key, value in parts.items() if key != left_out}
+        assert plan(experiments={"mnist": changes}).points["mnist"][0].variant.pool.classes == 2

@@ -20,8 +20,8 @@ from fcmi.runs.keys import Training
 from fcmi.runs.merge import build_store
 from fcmi.runs.settings import Placement, Protocol
 from fcmi.runs.sources import UserCode
-from fcmi.workflow.jobs.training import PlannedTraining, train
-from fcmi.workflow.receipts import Receipt
+from fcmi.workflow.jobs.train import PlannedTraining, main
+from fcmi.workflow.markers import Marker
 from loops import assert_as_by_hand, trained_runs
 
 X, Y = (part[:120] for part in load_wine(return_X_y=True))
@@ -46,10 +46,13 @@ def job(tmp_path, monkeypatch):
             code=code.fingerprint,
             labels=pool.labels,
             is_embedded=False,
+            placement=Placement(),
+            may_requeue=False,
+            subject="study",
         )
         marker = Path("results/trained/study/block.done")
-        train(samples, masks, None, f"0-{runs[-1]}", planned, False, Placement(), False, {}, marker)
-        records = RunFile.read(Path(Receipt.read(marker).run_file)).records
+        main(samples, masks, None, f"0-{runs[-1]}", planned, False, marker)
+        records = RunFile.read(Path(Marker.read(marker).run_file)).records
         return build_store([records], data, protocol.described(learner, n, "code", pool.labels))
 
     return run

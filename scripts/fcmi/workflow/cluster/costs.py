@@ -1,25 +1,18 @@
 """The runs that are done and left, and the time that those will take."""
 
-import math
 import os
-import time
 from collections.abc import Callable
-from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from tabulate import tabulate
 
-from fcmi.cli import STORES_TO_PLAN
-from fcmi.learners.checkpoints import seconds_a_run
 from fcmi.learners.devices import drivers_gpus
-from fcmi.runs.files import environments_of, finished_runs, run_files
+from fcmi.runs.files import environments_of, finished_runs
 from fcmi.workflow import paths
+from fcmi.workflow.launch import STORES_TO_PLAN
 from fcmi.workflow.plan.plan import Plan
 from fcmi.workflow.plan.points import TrainedPoint
-
-FILES_TIMED, SECONDS_REMEMBERED = 3, 60
 
 
 def print_plan(plan: Plan, is_kept: Callable[[TrainedPoint], bool], own_only: bool = False) -> None:
@@ -85,33 +78,6 @@ def _progress(
     hours = (sum(each.values()) / 3600 for each in seconds_left.values())
     gpus, cpus = (np.format_float_positional(h, 2, fractional=False, trim="-") for h in hours)
     return f"{table}\n\nLeft to train: about {gpus} GPU hours and {cpus} CPU hours."
-
-
-def measured_seconds(point: TrainedPoint, gpu: bool) -> float | None:
-    """How long a run takes on this kind of device, by the runs and checkpoints at the nearest n.
-
-    From another n, the time grows in proportion, and never shrinks.
-    """
-    timed = _timed(Path(point.run_folder).parent, gpu, int(time.monotonic() / SECONDS_REMEMBERED))
-    if not timed:
-        return None
-    nearest = min(timed, key=lambda n: abs(math.log(n / point.n)))
-    return timed[nearest] * max(point.n / nearest, 1)
-
-
-@lru_cache(maxsize=1024)
-def _timed(key_folder: Path, gpu: bool, when: int) -> dict[int, float]:
-    """For each n, the seconds of the slowest run in a few of its files."""
-    timed = {}
-    for folder in (each for each in key_folder.glob("n*/") if each.name[1:].isdigit()):
-        paces = [
-            *filter(None, map(seconds_a_run, islice(folder.glob("s*.checkpoint"), FILES_TIMED)))
-        ]
-        for runs in (file.records for file in islice(run_files(folder), FILES_TIMED)):
-            paces.append((float(runs["seconds"].max()), environments_of(runs)[0]["device"]))
-        if alike := [seconds for seconds, device in paces if (device != "cpu") == gpu]:
-            timed[int(folder.name[1:])] = max(alike)
-    return timed
 
 
 def duration(seconds: float) -> str:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from math import prod
+from pathlib import Path
 from typing import Any
 
 from fcmi.learners.devices import drivers_gpus
-from fcmi.workflow.cluster.costs import measured_seconds
+from fcmi.runs.timing import measured_seconds
 from fcmi.workflow.engine import Engine, Wildcards, with_cached_signature
 from fcmi.workflow.paths import span
 from fcmi.workflow.plan.config import Config
@@ -55,10 +56,11 @@ class Cluster:
             return self.config.device != "cpu" and learner.uses_gpu
 
         def minutes(wildcards: Wildcards) -> int:
-            runs = len(span(wildcards.supersamples)) * len(span(wildcards.get("runs", "0-1")))
+            runs = len(span(wildcards.get("supersamples", "0-0")))
+            runs *= len(span(wildcards.get("runs", "0-1")))  # A replay trains up to two.
             point, gpu = point_of(wildcards), on_gpu(wildcards)
             guessed = point.cost(gpu).seconds * (SLOWER_GPU if gpu else 1)
-            seconds = measured_seconds(point, gpu) or guessed
+            seconds = measured_seconds(Path(point.run_folder).parent, point.n, gpu) or guessed
             return START_MINUTES + int(SAFETY_FACTOR * runs * seconds / 60)
 
         def megabytes(wildcards: Wildcards, attempt: int) -> int:

@@ -1,4 +1,1 @@
-"""The functions that the rules' commands name, in a module for each stage.
-
-One that runs the user's code returns what that code read, for its receipt.
-"""
+"""A module for each job. The command of a rule names the module, whose `main` does the work."""

@@ -1,4 +1,4 @@
-"""The job that writes the page to hand over."""
+"""Write the report of one store: the page to hand over."""
 
 from pathlib import Path
 
@@ -6,6 +6,5 @@ from fcmi.answers.report import report
 from fcmi.store import read_store
 
 
-def page(store: Path, title: str, output: Path) -> None:
-    """Write the report of one store."""
+def main(store: Path, title: str, output: Path) -> None:
     report(read_store(store), output, title=title)

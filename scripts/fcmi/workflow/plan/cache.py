@@ -1,7 +1,6 @@
-"""What the workflow keeps for itself in small JSON files, and the fingerprints of its code."""
+"""A cache of what planning takes time to find out, such as the fingerprints of fcmi's code."""
 
 import hashlib
-import json
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -10,7 +9,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from fcmi.base.errors import PACKAGE, FcmiError
-from fcmi.base.files import digest, file_checksum, file_stamp, write_text
+from fcmi.base.files import digest, file_checksum, file_stamp, read_note, write_note
 from fcmi.runs.sources import sources_of
 from fcmi.workflow import paths
 
@@ -18,23 +17,7 @@ PLUMBING = {PACKAGE / name for name in ("__init__.py", "base/errors.py", "base/f
 """The modules that every job uses, and that decide no result."""
 
 
-def write_note(path: Path, content: Any) -> None:
-    """Write JSON with a checksum."""
-    write_text(path, json.dumps({"content": content, "digest": digest(content)}))
-
-
-def read_note(path: Path) -> Any:
-    """What `write_note` wrote, or None if the file is absent or damaged."""
-    try:
-        note = json.loads(path.read_bytes())
-        return note["content"] if note["digest"] == digest(note["content"]) else None
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
-
-
 class PlanCache:
-    """A cache of what planning takes time to find out, such as the size of a user's pool."""
-
     def __init__(self, saves: bool = False) -> None:
         self._saves = saves
         self._known: dict[Path, Any] = {}

@@ -13,6 +13,7 @@ from fcmi.base.files import users_path
 from fcmi.base.records import Json, Record
 from fcmi.base.redaction import redacted, short_path
 from fcmi.base.validation import validated
+from fcmi.base.yaml_files import read_yaml
 from fcmi.data.settings import Location
 from fcmi.plots.captions import reading_of_curves, reading_of_trade_off
 from fcmi.plots.settings import (
@@ -31,7 +32,7 @@ from fcmi.workflow.plan.cache import PlanCache
 from fcmi.workflow.plan.config import Config, Experiment, Figure
 from fcmi.workflow.plan.facets import Facets, varying
 from fcmi.workflow.plan.figure_checks import check_figure, series_of
-from fcmi.workflow.plan.loading import read_preset, read_yaml
+from fcmi.workflow.plan.loading import read_preset
 from fcmi.workflow.plan.points import Point, trained
 
 PASSED_ON = ["size", "x_limits", "y_limits", "log_x", "log_y", "bare", "math", "legend"]

@@ -142,9 +142,13 @@ class Plan:
             raise FcmiError(f"experiments.{experiment}.n gives {names}, but not {name}")
         return self._by_name[experiment, name]
 
+    def sharing(self, point: TrainedPoint) -> list[TrainedPoint]:
+        """All the points whose runs lie in the same folder, this one among them."""
+        return self._by_folder[point.run_folder]
+
     def markers(self, point: TrainedPoint) -> list[str]:
         """The outputs of its training jobs. Runs that points share are trained for the first."""
-        sharing = reversed(self._by_folder[point.run_folder])
+        sharing = reversed(self.sharing(point))
         first = {block: other.variant.label for other in sharing for block in other.blocks()}
         marker = partial(paths.MARKER.format, n=point.n)
         return [marker(experiment=first[s, r], supersamples=s, runs=r) for s, r in point.blocks()]
@@ -162,6 +166,14 @@ class Plan:
             raise FcmiError(f"no figure has curves with the key {key}")
         return self.requests[key]
 
-    @cached_property
+    def points_of_curves(self, key: str) -> list[Point]:
+        return [self.point(self.curves(key).experiment, name) for name in self.curves(key).points]
+
+    @property
     def data_files(self) -> set[Path]:
         return {Path(file).resolve() for variant in self.variants for file in variant.data_files}
+
+    @cached_property
+    def given_stores(self) -> set[Path]:
+        points = (point for each in self.points.values() for point in each)
+        return {Path(p.store).resolve() for p in points if not isinstance(p, TrainedPoint)}

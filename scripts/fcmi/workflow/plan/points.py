@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from math import ceil, prod
-from pathlib import Path
 
 from fcmi.base.errors import FcmiError, about
 from fcmi.base.outputs import ROW_LOSSES
@@ -14,9 +13,9 @@ from fcmi.base.validation import validated
 from fcmi.learners.base import Cost
 from fcmi.losses import loss_label
 from fcmi.pretrained.embedding import check_embeddable
-from fcmi.runs.dependencies import changed
-from fcmi.runs.files import run_files
+from fcmi.runs.files import Position
 from fcmi.runs.settings import Description, check_store_size
+from fcmi.runs.train import current_files
 from fcmi.sweeps import WHOLE, Choice, filled_in, grid
 from fcmi.workflow import paths
 from fcmi.workflow.plan.cache import PlanCache
@@ -30,7 +29,7 @@ INSTANT_SUPERSAMPLES_PER_JOB = 5
 MASKS_PER_FILE = 30
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Point:
     """A store as its tables and figures see it, whether it is trained here or given."""
 
@@ -91,7 +90,7 @@ def _name(n: int, swept: tuple[Choice, ...]) -> str:
     return f"n{n}" + "".join(f".v{choice.index}" for choice in swept)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TrainedPoint(Point):
     """A point whose runs the workflow trains."""
 
@@ -175,24 +174,37 @@ class TrainedPoint(Point):
         block = {"supersamples": supersamples, "runs": f"{first}-{last}"}
         return paths.MASKS.format(key=key, n=self.n, **block)
 
-    def stored_block(self, only_if_joined: bool) -> str | None:
-        """The first block of supersamples that has a stored run, which a replay can take.
+    @cached_property
+    def _stored(self) -> tuple[set[Position], bool]:
+        """The runs that can be reused, and whether any of those is in doubt until a replay."""
+        stored, is_in_doubt, variant = set[Position](), False, self.variant
+        for _, file in current_files(paths.ALL_RUNS, variant.training, self.n):
+            stored |= (runs := file.reusable(variant.needs_form).keys())
+            is_in_doubt |= bool(runs) and file.needs_replay(bool(variant.embedding))
+        return stored, is_in_doubt
 
-        `only_if_joined` asks for it only if new runs are to join those, or if they are in doubt.
-        """
-        trainings = (self.variant.training, *self.variant.training.siblings())
-        folders = (Path(paths.RUN_FOLDER.format(key=each.key, n=self.n)) for each in trainings)
-        stored, is_in_doubt = set[tuple[int, int]](), False
-        for file in (
-            f for folder in folders for f in run_files(folder) if not changed(f.dependencies)
-        ):
-            stored |= (runs := file.reusable(self.variant.needs_form).keys())
-            is_in_doubt |= bool(runs) and file.needs_replay(bool(self.variant.embedding))
-        lacks_some = not stored >= {*product(range(self.supersamples), range(self.masks))}
-        if only_if_joined and not (is_in_doubt or (lacks_some and self.variant.code.references)):
-            return None
-        numbers = {number for number, _ in stored}
+    @property
+    def stored_block(self) -> str | None:
+        """The first block of supersamples that has a stored run, which a replay can take."""
+        numbers = {number for number, _ in self._stored[0]}
         return next((b for b in self._supersample_blocks if numbers & {*paths.span(b)}), None)
+
+    @property
+    def needs_replay(self) -> bool:
+        """Whether new runs of the user's code are to join stored ones, or those are in doubt."""
+        stored, is_in_doubt = self._stored
+        lacks_some = not stored.issuperset(product(range(self.supersamples), range(self.masks)))
+        is_joined = lacks_some and bool(self.variant.code.references)
+        return bool(self.stored_block) and (is_in_doubt or is_joined)
+
+    @property
+    def subject(self) -> str:
+        """The name under which jobs note what its learner has read."""
+        return f"learners/{self.variant.label}/n{self.n}"
+
+    @property
+    def subject_of_loss(self) -> str:
+        return f"losses/{self.variant.label}"
 
     @property
     def run_folder(self) -> str:

@@ -1,0 +1,24 @@
+"""Estimate for each subgroup. `by` is a column of the stores' sources, or else a variable."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from fcmi.answers.subgroups import subgroups, with_variable
+from fcmi.base.records import Json
+from fcmi.data.settings import OwnData
+from fcmi.data.sources import read_covariate
+from fcmi.results import with_leading, write_csv
+from fcmi.store import read_store
+
+
+def main(
+    stores: list[Path], positions: list[Json], sources: list[OwnData], by: str, output: Path
+) -> None:
+    parts = []
+    for index, position in enumerate(positions):
+        store, name = read_store(stores[index]), by
+        if sources:
+            store, name = with_variable(store, read_covariate(sources[index], by))
+        parts.append(with_leading(position, subgroups(store, name)))
+    write_csv(pd.concat(parts), output)
