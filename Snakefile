@@ -35,4 +35,4 @@ rule all_figures:
         expand("figures/{figure}.{kind}", figure=PLAN.all_figures, kind=["pdf", "provenance.json"]),
 
 
-FCMI.refuse_data_among_outputs()
+FCMI.review_rules()  # Your own rules can follow.

@@ -7,7 +7,7 @@ rule pool:
     """Read or download a data set, verify it, choose its classes and add label noise."""
     input:
         data=get_data_files,
-        damage=FCMI.if_damaged,
+        damage=lambda w: FCMI.if_damaged(w.key),
     output:
         update("results/pools/{key}.npz"),
     log:
@@ -26,7 +26,7 @@ rule pool:
 rule weights:
     """Obtain a pretrained network's weights, and check that they fit it."""
     input:
-        damage=FCMI.if_damaged,
+        damage=lambda w: FCMI.if_damaged(w.key),
     output:
         update("results/weights/{key}.safetensors"),
     log:
@@ -47,7 +47,7 @@ rule weights:
 rule model:
     """Obtain the settings and tensors of a Hugging Face model."""
     input:
-        damage=FCMI.if_damaged,
+        damage=lambda w: FCMI.if_damaged(w.key),
     output:
         update(directory("results/models/{key}")),
     log:
@@ -68,7 +68,7 @@ rule embed:
     input:
         pool=lambda w: get_variant(w).pool_files(),
         model=lambda w: f"results/models/{get_variant(w).model_key}",
-        damage=FCMI.if_damaged,
+        damage=lambda w: FCMI.if_damaged(w.key),
     output:
         update("results/features/{key}.npz"),
     log:
@@ -110,7 +110,7 @@ rule supersamples:
     input:
         pool=lambda w: get_variant(w).pool_files(),
         features=lambda w: get_variant(w).features_files(),
-        damage=FCMI.if_damaged,
+        damage=lambda w: FCMI.if_damaged(w.key),
     output:
         "results/supersamples/{key}/n{pairs}/pairs_s{draws}.npz",
     log:
@@ -130,7 +130,7 @@ rule supersamples:
 rule masks:
     """Toss the coins that choose each run's side of each pair. They never depend on the data."""
     input:
-        damage=FCMI.if_damaged,
+        damage=lambda w: FCMI.if_damaged(w.key),
     output:
         "results/masks/{key}/n{pairs}/s{draws}_r{masks}.npz",
     log:

@@ -135,7 +135,7 @@ def test_there_is_no_circle_of_imports():
             "from snakemake.cli import args_to_api, parse_args; "
             f"parser, given = parse_args(['-s', {str(ROOT / 'Snakefile')!r}, '-nq', 'all']); "
             "assert args_to_api(given, parser)",
-            "torch xarray sklearn matplotlib seaborn",
+            "torch xarray sklearn matplotlib seaborn scipy.special",
             marks=pytest.mark.snakemake,
         ),
     ],

@@ -18,12 +18,14 @@ FOLDERS = {
     "1.1": ROOT / "tests/data/released_1.1",
     "1.2": ROOT / "tests/data/released_1.2",
     "2.0": ROOT / "tests/data/released_2.0",
+    "2.1": ROOT / "tests/data/released_2.1",
 }
 FOUND = {
     "1.0": {"cnn", "resnet", "softmax"},
     "1.1": set(),
     "1.2": {"plain", "package", "scored", "grouped", "loop", "perceptron"},
     "2.0": {"reader", "tree"},
+    "2.1": {"reader", "tree"},
 }
 """The experiments that are not trained again. In 1.2, the key of `weighted` held a repair."""
 
@@ -86,13 +88,14 @@ def test_wrong_runs_of_1_2_are_found_by_a_replay_at_their_first_use(project, pla
     assert [kept.read_bytes() for kept in file.parent.glob("stale/*")] == [wrong]
 
 
-def test_the_results_of_2_0_are_made_again_in_place_from_their_runs(project):
-    shutil.copytree(FOLDERS["2.0"], project.folder, dirs_exist_ok=True)
+@pytest.mark.parametrize("release", ["2.0", "2.1"])
+def test_the_results_of_2_x_are_made_again_in_place_from_their_runs(project, release):
+    shutil.copytree(FOLDERS[release], project.folder, dirs_exist_ok=True)
     project.config_file, runs = "study.yaml", project.run_files()
     targets = "figures/tree.csv", store_of("reader")
     project.run(*targets)
     assert project.run_files() == runs and not (project / "results/set_aside").exists()
-    assert (project / targets[0]).read_text() == (FOLDERS["2.0"] / targets[0]).read_text()
+    assert (project / targets[0]).read_text() == (FOLDERS[release] / targets[0]).read_text()
     assert project.jobs(*targets) == {}
 
 

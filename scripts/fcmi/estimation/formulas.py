@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import rel_entr
+import scipy  # It loads scipy.special on first use, which planning a workflow never makes.
 
 from fcmi.estimation.statistics import (
     SCOPES,
@@ -213,7 +213,10 @@ def fast_rate_gap(train_error: np.ndarray, information: np.ndarray) -> np.ndarra
 
     def holds(test_error: np.ndarray) -> np.ndarray:
         middle = (train_error + test_error) / 2
-        return rel_entr(train_error, middle) + rel_entr(test_error, middle) < 2 * information
+        return (
+            scipy.special.rel_entr(train_error, middle) + scipy.special.rel_entr(test_error, middle)
+            < 2 * information
+        )
 
     weighted_bound = train_error + 4 * information + 4 * np.sqrt(train_error * information)
     return _largest_gap(holds, train_error, weighted_bound, information)
@@ -281,7 +284,7 @@ def _bisect(
 
 
 def _binary_divergence(p: np.ndarray, q: np.ndarray) -> np.ndarray:
-    return rel_entr(p, q) + rel_entr(1 - p, 1 - q)
+    return scipy.special.rel_entr(p, q) + scipy.special.rel_entr(1 - p, 1 - q)
 
 
 ERRORS: dict[str, Formula] = {

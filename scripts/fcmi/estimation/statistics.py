@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import rel_entr
+import scipy  # It loads scipy.special on first use, which planning a workflow never makes.
 
 from fcmi.base.errors import FcmiError
 
@@ -189,7 +189,7 @@ def concatenated(several: Sequence[Statistics]) -> Statistics:
 
 def information(counts: np.ndarray) -> np.ndarray:
     """The mutual information of each table: the sum of P ln(P / Q) over its cells."""
-    return _sum_of_cells(rel_entr(*_joint_and_product(counts)))
+    return _sum_of_cells(scipy.special.rel_entr(*_joint_and_product(counts)))
 
 
 def hellinger_information(counts: np.ndarray) -> np.ndarray:
@@ -201,7 +201,9 @@ def hellinger_information(counts: np.ndarray) -> np.ndarray:
 def jensen_shannon_information(counts: np.ndarray) -> np.ndarray:
     """f-information for f(x) = x ln(2x / (1 + x)) + ln(2 / (1 + x)). An empty cell adds Q ln 2."""
     p, q = _joint_and_product(counts)
-    return _sum_of_cells(rel_entr(p, (p + q) / 2) + rel_entr(q, (p + q) / 2))
+    return _sum_of_cells(
+        scipy.special.rel_entr(p, (p + q) / 2) + scipy.special.rel_entr(q, (p + q) / 2)
+    )
 
 
 def _joint_and_product(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ from typing import Any
 from fcmi.base.files import atomic, digest
 from fcmi.base.records import Json, as_plain
 from fcmi.workflow import paths
-from fcmi.workflow.engine import Wildcards, with_cached_signature
+from fcmi.workflow.engine import Wildcards
 
 ALLOCATOR = {
     "MALLOC_MMAP_THRESHOLD_": 10**9,
@@ -61,7 +61,7 @@ def job_settings(
             last[:] = values, JobSettings(values[0], values[1], program)
         return last[1]
 
-    return with_cached_signature(settings)
+    return settings
 
 
 def _short(path: Path) -> str:

@@ -83,6 +83,11 @@ class Engine:
         is_shared = {"INPUT_OUTPUT", "PERSISTENCE"} <= {use.name for use in storage.shared_fs_usage}
         return storage.default_storage_provider is not None or not is_shared
 
+    def cache_signatures(self) -> None:
+        for rule in self.workflow.rules:
+            for function in filter(inspect.isfunction, [*rule.input, *rule.params]):
+                with_cached_signature(function)
+
     def is_output(self, file: str) -> bool:
         return any(rule.is_producer(file) for rule in self.workflow.rules)
 

@@ -70,9 +70,9 @@ class Invocation:
         """An input function: a stamp that is new with each command, so that the job always runs."""
         return self.stamp("this_command", lambda: str(self._started))
 
-    def if_damaged(self, wildcards: Wildcards) -> list[str]:
-        """An input function for a file under a key, which is made again only if it is damaged."""
-        return self.stamps.if_damaged(wildcards.key) if self.is_main else []
+    def if_damaged(self, key: str) -> list[str]:
+        """The input of a file under a key, which is made again only if it is damaged."""
+        return self.stamps.if_damaged(key) if self.is_main else []
 
     def reads_stamp(self, point: TrainedPoint) -> list[str]:
         """The stamp for what a point's learner has read. Points that share runs share the stamp."""
@@ -93,8 +93,8 @@ class Invocation:
         if not (self.is_main and point.variant.needs_form):
             return []
         is_done = marker in self._training(self.plan.sharing(point)[0])[1]
-        file = self._replay_file(point)
-        return [file if not is_done and point.needs_replay else ancient(before_update(file))]
+        awaited, only_named = self._replay_file(point)
+        return [awaited if not is_done and point.needs_replay else only_named]
 
     def _is_kept(self, point: TrainedPoint) -> bool:
         """Whether a store fits the config but came without its runs. It then needs no training."""
@@ -151,16 +151,17 @@ class Invocation:
         numbers = digest([chosen, own, [*map(checksum, figure.given_files)]])
         return self.keys(figure.points) | {"numbers": numbers}
 
-    def refuse_data_among_outputs(self) -> None:
-        """A job would overwrite such a file. Features are exempt, as they are copies themselves."""
+    def review_rules(self) -> None:
+        """Refuse data that a job would overwrite. Features are exempt, being copies themselves."""
+        self.engine.cache_signatures()
         for file in map(os.path.relpath, self.plan.data_files):
             if not file.startswith("results/embedded/") and self.engine.is_output(file):
                 sys.exit(f"error: {file} is an experiment's data and an output. Move it")
 
 
-def _replay_file(point: TrainedPoint) -> str:
+def _replay_file(point: TrainedPoint) -> tuple[str, str]:
     file = paths.REPLAY.format(purpose="join", experiment=point.variant.label, n=point.n)
     if not Path(file).exists():
         write_text(file, "[]")
         os.utime(file, (1, 1))  # Older than any stamp, so that a replay is never taken for done.
-    return file
+    return file, ancient(before_update(file))

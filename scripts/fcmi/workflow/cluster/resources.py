@@ -69,8 +69,7 @@ class Cluster:
             data = 2 * point.n * prod(point.variant.problem.shape) * 16 / 1e6
             return on_attempt(attempt, (4000 if gpu else 2000) + data + point.cost(gpu).megabytes)
 
-        asked = self._for_either(on_gpu, minutes) | {"mem_mb": megabytes}
-        return {name: with_cached_signature(function) for name, function in asked.items()}
+        return _cached(self._for_either(on_gpu, minutes) | {"mem_mb": megabytes})
 
     def for_embedding(self, variant_of: Callable[[Wildcards], Variant]) -> dict[str, Any]:
         gpu = self.config.device != "cpu"
@@ -93,7 +92,7 @@ class Cluster:
 
     def for_cpu(self, minutes: int, mem_mb: int, per_input_mb: int = 0) -> dict[str, Any]:
         asked = {"runtime": self.runtime(minutes), "mem_mb": _memory(mem_mb, per_input_mb)}
-        return asked | self._queue(lambda wildcards: False)
+        return _cached(asked | self._queue(lambda wildcards: False))
 
     def _for_either(
         self, wants_gpu: Callable[[Any], bool], minutes: Callable[[Any], int]
@@ -120,6 +119,10 @@ class Cluster:
                 default = self.engine.default_resource(name)
                 resources[name] = _by_device(wants_gpu, *(value or default for value in values))
         return resources
+
+
+def _cached(resources: dict[str, Any]) -> dict[str, Any]:
+    return {name: with_cached_signature(function) for name, function in resources.items()}
 
 
 def _by_device(

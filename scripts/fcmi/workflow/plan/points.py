@@ -183,13 +183,13 @@ class TrainedPoint(Point):
             is_in_doubt |= bool(runs) and file.needs_replay(bool(variant.embedding))
         return stored, is_in_doubt
 
-    @property
+    @cached_property
     def stored_block(self) -> str | None:
         """The first block of supersamples that has a stored run, which a replay can take."""
         numbers = {number for number, _ in self._stored[0]}
         return next((b for b in self._supersample_blocks if numbers & {*paths.span(b)}), None)
 
-    @property
+    @cached_property
     def needs_replay(self) -> bool:
         """Whether new runs of the user's code are to join stored ones, or those are in doubt."""
         stored, is_in_doubt = self._stored
