@@ -153,7 +153,9 @@ def parser() -> argparse.ArgumentParser:
 
     report = commands.add_parser("report", help="write one HTML page to hand over")
     report.add_argument("store", type=Path, metavar="STORE.nc")
-    report.add_argument("output", type=Path, metavar="PAGE.html")
+    report.add_argument(
+        "output", type=Path, metavar="PAGE.html", help="or a .json, for a program to read"
+    )
     _add_subgroup_flags(report)
     _add_attack_flags(report)
     report.add_argument("--title", default="Model report", help="the page's heading")

@@ -1,37 +1,55 @@
 """`audit_model`: from a fitted model and its data to its audit, with references trained like it."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fcmi.api.arguments import shown_params
 from fcmi.api.execution import train
+from fcmi.api.model_rows import (
+    joined_rows,
+    members_by_example,
+    refuse_telling_weights,
+    refuse_unequal_classes,
+    subgroups_of_rows,
+    weights_of_all_rows,
+)
 from fcmi.api.preparation import CheckedCall, prepare
 from fcmi.auditing.attacks import LEARNED, Attack, attack_named
-from fcmi.auditing.model_result import ModelAudit, Subgroups, TrainedReferences, audit_of_model
+from fcmi.auditing.model_result import ModelAudit, Provenance, TrainedReferences, audit_of_model
 from fcmi.auditing.models import GivenModel, Returns, Rows, is_model
+from fcmi.auditing.recipes import (
+    FROM_TRAINED_WEIGHTS,
+    IF_FAILED,
+    refuse_copies_of_the_model,
+    refuse_fitted_parts,
+)
 from fcmi.auditing.scores import ScoredRuns, as_scores
 from fcmi.auditing.targets import ScoredModel, Target
 from fcmi.auditing.transfer import depends_on
-from fcmi.base.arrays import aligned, has_real_values
-from fcmi.base.errors import FcmiError, about
+from fcmi.base.arrays import has_real_values, index_of
+from fcmi.base.errors import FailedRun, FcmiError, about
 from fcmi.base.records import Json
+from fcmi.base.redaction import redacted
 from fcmi.base.validation import type_checked
-from fcmi.data.inputs import as_inputs, column_names, concatenated, inputs_and_labels, shape_of
-from fcmi.data.pool import Pool, as_labels, as_vector, checksum_of
+from fcmi.data.pool import checksum_of
 from fcmi.data.sampling import Purpose, draw_folds, uniform
 from fcmi.data.supersamples import Supersamples, of_examples
 from fcmi.estimation.caveats import copies_note
-from fcmi.learners.sklearn_api import comes_from, is_estimator, is_frozen, is_regressor, parts_of
+from fcmi.learners.base import CodeSettings
+from fcmi.learners.sklearn_api import is_estimator, is_regressor
 from fcmi.runs.scoring import Scorer
 from fcmi.runs.settings import MOST_MASKS
 
-FEWEST_EXAMPLES, FEWEST_REFERENCES = 5, 4
+FEWEST_REFERENCES = 4
 REFERENCES, MOST_FOLDS = 20, 20
 """The attack needs each example held out twice: once as its target, and once as the reference."""
 LOSSES = ("zero_one", "absolute", "squared", "returned")
-SIDES = ("train", "test")
 
 
 @type_checked
@@ -46,6 +64,7 @@ def audit_model(
     groups: Any = None,
     subgroups: Any = None,
     sample_weight: Any = None,
+    undersampled: bool = False,
     loss: str | None = None,
     returns: Returns | None = None,
     classes: Any = None,
@@ -75,7 +94,10 @@ def audit_model(
         learner: How to train a reference, as in `measure`. By default an estimator is cloned.
         groups: The patient or user of each row: a column's name, or a pair (train, test).
         subgroups: The values by which to break the figures down, given in the same way.
-        sample_weight: The weights of the model's fit, as a pair (train, test).
+        sample_weight: The weights of the model's fit, as a pair (train, test). With None for the
+            test rows, each draws its weight from the training rows of its class.
+        undersampled: Accept classes whose shares differ between the two sets, as rows were only
+            left out. Never give rows that were copied or made up.
         loss: "zero_one" for classes, "absolute" or "squared" for a regression, or "returned" if
             the model and the learner return each row's loss. By default it is "returned" without
             labels, "absolute" for a regressor or for labels with fractions, and else "zero_one".
@@ -109,43 +131,103 @@ def audit_model(
     if references is not None and references > MOST_MASKS:
         raise FcmiError(f"references: the limit is {MOST_MASKS:,}, not {references:,}")
     by_row = {"groups": groups, "subgroups": subgroups, "sample_weight": sample_weight}
-    by_row, members = _joined((x_train, x_test), (y_train, y_test), by_row)
+    by_row, members = joined_rows((x_train, x_test), (y_train, y_test), by_row)
     values, loss = by_row.pop("subgroups"), _loss_for(loss, model, by_row["y"])
+    y, weights = by_row["y"], by_row["sample_weight"]
+    strata = np.zeros(len(members), int)
+    if loss == "zero_one" and y is not None and y.ndim == 1:
+        strata = pd.factorize(y)[0]
+        if not undersampled:
+            refuse_unequal_classes(y, by_row["groups"], members)
+    if weights is not None:
+        by_row["sample_weight"] = weights_of_all_rows(weights, strata, members)
     twice_each = np.ceil(1.99 / max(1 - members.mean(), 1 / MOST_FOLDS))
     references = references or max(REFERENCES, int(twice_each))
     given: Json = {"seed": seed, "scores": True, "device": device, "jobs": jobs}
     given |= {"progress": progress, "allow_copies": allow_copies, "verify": verify}
     scale = {"scale": 1} if loss in ("absolute", "squared") else {}  # Scores are never scaled.
     prepared = prepare(learner, {"name": loss} | scale, by_row, cache, given)
-    pool, is_member = prepared.pool, _members_by_example(prepared.pool, members)
+    pool, is_member = prepared.pool, members_by_example(prepared.pool, members)
+    if weights is not None and len(weights) == len(members):
+        refuse_telling_weights(pool, strata, members)
+    refuse_fitted_parts(prepared.objects.get("estimator"), {})
 
     # In a random order, so that no reference can tell which rows the model was trained on.
     order = uniform(len(is_member), prepared.settings.seed, Purpose.EXAMPLES).argsort(kind="stable")
     sample = of_examples(pool, order.reshape(1, -1, 1))
     with about("subgroups"):
-        divided = None if values is None else _subgroups(subgroups, values, pool, order)
+        divided = (
+            None if values is None else subgroups_of_rows(subgroups, x_train, values, pool, order)
+        )
     target = Target(GivenModel(model, returns, classes), members, other_learner=other_learner)
-    scored = ScoredModel.of(target, pool, _rows(prepared, by_row, sample), members, "model")
+    with _advising():
+        rows = replace(_rows(prepared, by_row, sample), index=index_of(x_train))
+    with _called_modules() as modules:
+        scored = ScoredModel.of(target, pool, rows, members, "model")
+    if modules:
+        _refuse_trained_weights(prepared, sample, is_member[order], modules)
 
-    runs = _references(prepared, sample, is_member[order], references)
+    with _advising():
+        runs = _references(prepared, sample, is_member[order], references)
+    refuse_copies_of_the_model(runs.scores, pool.mean_by_example(scored.scores)[order])
     size = int(runs.members[0].sum())
-    trained = TrainedReferences(references, size, f"{references} models, each trained on {size:,}")
+    record = Provenance(
+        redacted(prepared.settings.learner.plain()) | shown_params(prepared.objects),
+        prepared.settings.seed,
+        replace(pool, sample_weight=None).checksum(),
+    )
+    description = f"{references} models, each trained on {size:,}"
+    trained = TrainedReferences(references, size, description, record)
     return audit_of_model(scored, runs, Attack.on(runs, attack), trained, divided)
 
 
+@contextmanager
+def _advising() -> Iterator[None]:
+    """Put a learner's failure in the audit's words, as the user gave no experiment."""
+    try:
+        yield
+    except FailedRun as error:
+        failure = f"learner: training a reference like the model failed, as it {error.what}"
+        raise FcmiError(f"{failure}. {IF_FAILED}") from error.__cause__
+    except FcmiError as error:
+        message = str(error).replace("experiment 'measure':", "learner:")
+        raise FcmiError(message) from error.__cause__
+
+
+def _called_modules() -> AbstractContextManager[set[Any]]:
+    if "torch" not in sys.modules:
+        return nullcontext(set())
+    from fcmi.learners.torch.watching import called_modules
+
+    return called_modules()
+
+
+def _refuse_trained_weights(
+    prepared: CheckedCall, sample: Supersamples, members: np.ndarray, modules: set[Any]
+) -> None:
+    """Begin to train one reference, to see whether it starts from the model's `modules`."""
+    from fcmi.learners.torch.watching import starts_from
+
+    job = prepared.job("")
+    if not isinstance(job.learner, CodeSettings):
+        return
+    if getattr(job.learner, "sgld", None):  # SGLD's steps are not those of a torch optimizer.
+        plainly: Json = {"optimizer": "sgd", "sgld": None}
+        job = replace(job, learner=replace(job.learner, **plainly))
+    with _advising(), job.code.pinned():
+        runs = job.runner().train(sample, members[None] * 1, 0, [0])
+        is_trained = starts_from(lambda: next(runs), modules)
+    if is_trained:
+        raise FcmiError(FROM_TRAINED_WEIGHTS)
+
+
 def _learner_of(model: Any) -> Any:
-    """An estimator is its own learner, unless a clone of it would keep what it has learnt."""
-    if not is_estimator(model) or is_frozen(model):
+    """An estimator is its own learner."""
+    if not is_estimator(model):
         raise FcmiError(
             "learner: say how to train a model like this one, as in fcmi.measure: by an estimator, "
             "a function (x_train, y_train, x, seed), or {'module': a function that builds one}"
         )
-    for net in (part for part in parts_of(model) if comes_from("skorch.net", part)):
-        if not isinstance(net.module, type) and hasattr(net.module, "state_dict"):
-            raise FcmiError(
-                "learner: this net holds a trained module, so its clones would know its training "
-                "rows. Give as `learner` the same net with the module's class, or a new module"
-            )
     return model
 
 
@@ -156,72 +238,6 @@ def _loss_for(loss: str | None, model: Any, y: np.ndarray | None) -> str:
         return loss or "returned"
     is_regression = has_real_values(y) or (is_estimator(model) and is_regressor(model))
     return "absolute" if is_regression else "zero_one"
-
-
-def _joined(xs: tuple[Any, Any], ys: tuple[Any, Any], others: Json) -> tuple[Json, np.ndarray]:
-    """Each argument for the training rows and then the test rows, and which rows are the former."""
-    for name, given in others.items():
-        if not (
-            isinstance(given, str | None) or (isinstance(given, list | tuple) and len(given) == 2)
-        ):
-            raise FcmiError(f"{name}: give a column's name, or a pair: for x_train and for x_test")
-    sides = [_one_side(k, xs[k], ys[k], others) for k in (0, 1)]
-    joined: Json = {}
-    for name in sides[0]:
-        first, second = (side[name] for side in sides)
-        with about(f"{name}_train and {name}_test" if name in ("x", "y") else name):
-            if (first is None) != (second is None):
-                raise FcmiError("give both, or neither")
-            if first is None or name == "x":
-                joined[name] = None if first is None else concatenated(first, second)
-            elif first.shape[1:] != second.shape[1:]:
-                raise FcmiError(f"their shapes are {first.shape} and {second.shape}")
-            else:  # NumPy would make text of numbers that meet text.
-                is_mixed = (first.dtype.kind in "US") != (second.dtype.kind in "US")
-                joined[name] = np.concatenate([first, second], dtype=object if is_mixed else None)
-    return joined, np.arange(shape_of(joined["x"])[0]) < shape_of(sides[0]["x"])[0]
-
-
-def _one_side(side: int, x: Any, y: Any, others: Json) -> Json:
-    with about(f"x_{SIDES[side]}"):
-        x, y = inputs_and_labels(x, y)
-        found = {"x": x, "y": y}
-        for name, given in others.items():
-            if isinstance(given, str) and given not in column_names(x):
-                raise FcmiError(f"it has no column {given!r}, which `{name}` names")
-            found[name] = x[given] if isinstance(given, str) else given and given[side]
-        found = dict(zip(found, aligned(found)[0], strict=True))
-        found["x"] = as_inputs(found["x"])
-        rows = shape_of(found["x"])[0]
-        for name in (name for name in ("y", *others) if found[name] is not None):
-            found[name] = as_labels(found[name]) if name == "y" else as_vector(found[name], name)
-            if len(found[name]) != rows:
-                raise FcmiError(f"it has {rows:,} rows, but its {name} has {len(found[name]):,}")
-    return found
-
-
-def _members_by_example(pool: Pool, members: np.ndarray) -> np.ndarray:
-    shares = pool.mean_by_example(members)
-    if is_split := int((shares % 1 > 0).sum()):
-        raise FcmiError(
-            f"groups: {is_split:,} have rows in both x_train and x_test, so the model has seen "
-            "them. Leave their rows out of x_test, or train on a split by group"
-        )
-    if (counts := np.bincount(shares == 1, minlength=2)).min() < FEWEST_EXAMPLES:
-        raise FcmiError(
-            f"x_train has {counts[1]:,} examples and x_test {counts[0]:,}, but each needs at least "
-            f"{FEWEST_EXAMPLES}"
-        )
-    return np.asarray(shares == 1)
-
-
-def _subgroups(given: Any, values: np.ndarray, pool: Pool, order: np.ndarray) -> Subgroups:
-    name = given if isinstance(given, str) else getattr(given[0], "name", None)
-    by_row = Subgroups.of(name if isinstance(name, str) else "subgroup", pd.Series(values))
-    codes = by_row.codes[pool.first_rows(np.arange(len(order)))]
-    if (codes[pool.example_of_row] != by_row.codes).any():
-        raise FcmiError("a group is one example, so all its rows must be in one subgroup")
-    return replace(by_row, codes=codes[order])
 
 
 def _rows(prepared: CheckedCall, by_row: Json, sample: Supersamples) -> Rows:

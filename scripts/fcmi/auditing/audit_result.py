@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fcmi.auditing.metrics import Roc, most_exposed, rates_of, revealed_information
+from fcmi.auditing.exposure import common_rate, exposure_table
+from fcmi.auditing.metrics import Roc, revealed_information
 from fcmi.auditing.privacy import (
     gaussian_epsilon,
 )
@@ -20,6 +21,10 @@ from fcmi.estimation.summary import Summary, with_interval
 from fcmi.results import WIDE_SUFFIXES, Result, to_wide_row
 
 FALSE_POSITIVE_RATES = {"tpr_1": 0.01, "tpr_01": 0.001}
+GRADES = {"large": (0.8, 0.2), "moderate": (0.6, 0.05), "small": (0, 0)}
+"""The attack AUC and the true-positive rate at 1% from which a leak has each grade."""
+CLEAR_RATE = 0.02
+"""A true-positive rate at 1% counts only if its interval lies above this."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -96,7 +101,14 @@ class Audit:
     @property
     def beats_guessing(self) -> bool:
         """Whether the AUC is clearly above a half, or the rate at 1% clearly above twice that."""
-        return bool(self.auc_low > 0.5 or self.tpr_1_low > 0.02)
+        return bool(self.auc_low > 0.5 or self.tpr_1_low > CLEAR_RATE)
+
+    @property
+    def grade(self) -> str:
+        """The size of the leak: "none found" unless the attack `beats_guessing`, and else "small",
+        "moderate" from an AUC of 0.6 or 5% found at 1%, or "large" from 0.8 or 20%."""
+        found = self.tpr_1 if self.tpr_1_low > CLEAR_RATE else 0
+        return grade_of(self.auc, found) if self.beats_guessing else "none found"
 
     def as_columns(self) -> dict[str, float]:
         """The metrics as a wide row, such as `fcmi.study` has."""
@@ -152,6 +164,12 @@ class Audit:
         return f"{text}. If the trade-off curve is Gaussian, epsilon is at least {implied}"
 
 
+def grade_of(auc: float, found: float = 0) -> str:
+    """The highest grade that either figure reaches, at the three places that a report shows."""
+    figures = round(auc, 3), round(found, 3)
+    return next(name for name, least in GRADES.items() if np.greater_equal(figures, least).any())
+
+
 def at_least(limit: float) -> str:
     """A lower limit to two places, rounded down."""
     return f"{np.floor(100 * limit) / 100:.2f}"
@@ -186,18 +204,15 @@ def exposed_class_note(roc: Roc, scored: ScoredRuns) -> list[str]:
     if "label" not in scored.about_examples:
         return []
     codes, names = pd.factorize(scored.about_examples["label"])
-    classes = pd.DataFrame([rates_of(roc.within(codes == code)) for code in range(len(names))])
+    classes = exposure_table(roc, codes)
     sizes = pd.Series(roc.example).groupby(codes[roc.columns]).nunique()
-    classes = classes.loc[sizes.index[sizes >= FEWEST_NAMED]]
-    if classes.empty or (code := most_exposed(rates_of(roc), classes)) is None:
+    exposed = classes[classes["stands_out"] & (sizes >= FEWEST_NAMED)]
+    if exposed.empty:
         return []
-    auc, found = classes.loc[code, ["auc", "tpr_1"]]
-    finds = (
-        ""
-        if np.isnan(found)
-        else f", and {found:.0%} of its members are found at 1% false positives"
-    )
+    auc, found = exposed.loc[code := exposed["found"].idxmax(), ["auc", "found"]]
+    among = f", and the most exposed of {len(exposed)} such classes" if len(exposed) > 1 else ""
     return [
-        f"Class {names[code]} is clearly more exposed than the whole: its attack AUC is "
-        f"{auc:.2f}{finds}."
+        f"Class {names[code]} is clearly more exposed than the rest{among}: its attack AUC is "
+        f"{auc:.2f}, and {found:.0%} of its members are found at a threshold that wrongly names "
+        f"{common_rate(roc):.0%} of all non-members."
     ]

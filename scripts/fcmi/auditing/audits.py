@@ -11,7 +11,13 @@ from scipy.special import expit
 from fcmi.auditing.attacks import LEARNED, Attack
 from fcmi.auditing.audit_result import Audit, exposed_class_note, metrics_of
 from fcmi.auditing.metrics import Roc
-from fcmi.auditing.model_result import ModelAudit, Subgroups, TrainedReferences, audit_of_model
+from fcmi.auditing.model_result import (
+    ModelAudit,
+    Provenance,
+    Subgroups,
+    TrainedReferences,
+    audit_of_model,
+)
 from fcmi.auditing.models import GivenModel, Returns
 from fcmi.auditing.privacy import (
     audited_epsilon,
@@ -141,7 +147,10 @@ def audit_target(
     attack = Attack.on(references, name)
     model = scored_on_store(target, layer, references)
     trained = TrainedReferences(
-        store.sizes["supersample"] * store.sizes["run"], store.sizes["pair"], sizes
+        store.sizes["supersample"] * store.sizes["run"],
+        store.sizes["pair"],
+        sizes,
+        Provenance.of(store),
     )
     return audit_of_model(model, references, attack, trained, subgroups, delta)
 

@@ -17,6 +17,7 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import StratifiedKFold
 from sklearn.utils.extmath import randomized_svd
 
+from fcmi.auditing.recipes import GIVE_A_PIPELINE
 from fcmi.base.errors import FcmiError
 from fcmi.data.inputs import Inputs, column_names, is_frame, is_numbers, is_sparse, take
 from fcmi.data.pool import Pool
@@ -46,7 +47,9 @@ def refuse_unequal_members(
         raise FcmiError(
             "the references' scores tell the model's training rows from its held-out ones, with an "
             f"AUC of {max(auc, 1 - auc):.2f}. Either the references began from the fitted model or "
-            f"a part of it, and need a `learner` that starts afresh, or the rows differ. {ADVICE}"
+            "a part of it, and need a `learner` that starts afresh; or a step, such as a target "
+            f"encoder, was fitted outside the model: {GIVE_A_PIPELINE}; or the rows differ. "
+            f"{ADVICE}"
         )
     chosen = _sample(pool, examples, members)
     members, classes = members[chosen], classes[chosen]
@@ -57,7 +60,9 @@ def refuse_unequal_members(
     if deviations > DEVIATIONS * CROSS_FITTING:
         raise FcmiError(
             "a classifier that never sees the model tells its training rows from its held-out "
-            f"ones, with an AUC of {auc:.2f}, as when they are split by time or by site. {ADVICE}"
+            f"ones, with an AUC of {auc:.2f}. If a step, such as a target encoder or an "
+            f"oversampler, was fitted to the training rows outside the model, {GIVE_A_PIPELINE}. "
+            f"If none was, the rows differ, as when they are split by time or by site. {ADVICE}"
         )
     return auc
 

@@ -23,12 +23,6 @@ LEAST_PROBABILITY = 0.02
 LARGEST_LOGIT = 13
 """Beyond it, a score depends on the precision in which its probability was computed."""
 ROLES = ("held-out", "training")
-CAUSES = (
-    "The usual causes are columns in another order, other units or scaling of x or y, classes in "
-    "another order (give `classes`), outputs of another kind (give `returns`), training rows that "
-    "are swapped or are not those given, and a model that was never fitted. If the references "
-    "are of another learner on purpose, set other_learner=True"
-)
 
 
 @dataclass(frozen=True)

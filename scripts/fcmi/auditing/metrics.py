@@ -1,13 +1,11 @@
 """How well an attack did: its ROC curve, and the information that it found."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, log_expit, logit, ndtri
+from scipy.special import log_expit, ndtri
 from scipy.stats import binom
 
 from fcmi.estimation.intervals import rate_interval
@@ -17,7 +15,6 @@ from fcmi.results import WIDE_SUFFIXES
 FEWEST_FALSE_POSITIVES = 3
 """A true-positive rate is given only if so many held-out scores lie beyond its threshold."""
 MOST_POINTS = 2000
-FAR_ABOVE = 0.05
 
 
 @dataclass(frozen=True)
@@ -98,7 +95,7 @@ class Roc:
         Within a tie, the attacker tosses a coin. The non-members move the threshold, and so enter
         the interval through the curve's slope, by the delta method.
         """
-        if at * self._sizes[0] < FEWEST_FALSE_POSITIVES or not self._sizes[1]:
+        if not self.has_rate_at(at):
             return np.nan, np.nan, np.nan
         fpr, tpr = self._curve
         if self.is_of_target:
@@ -106,6 +103,24 @@ class Roc:
         called = np.where(fpr[1:] <= at, 1, ((at - fpr[:-1]) / (np.diff(fpr) + 1e-300)).clip(0))
         slope = np.diff(np.interp([at / 2, 2 * at], fpr, tpr)).item() / (1.5 * at)
         return self._rate(called[self._rank], -slope * called[self._rank])
+
+    def threshold(self, at: float) -> tuple[float, float]:
+        """The evidence that gives a false-positive rate, and the share of its tie that is named."""
+        fpr = self._curve[0]
+        rank = int(fpr.searchsorted(at, "right")) - 1
+        tied = self.evidence[self._rank == rank]
+        return float(tied[0]), float((at - fpr[rank]) / (fpr[rank + 1] - fpr[rank]))
+
+    def found_above(self, threshold: float, share_of_tie: float) -> Rate:
+        """The share of members that a given threshold names. Its interval takes that as fixed."""
+        if not all(self._sizes):
+            return np.nan, np.nan, np.nan
+        named = (self.evidence > threshold) + share_of_tie * (self.evidence == threshold)
+        return self._rate(named, 0 * named)
+
+    def has_rate_at(self, at: float) -> bool:
+        """Whether there are enough scores for a true-positive rate `at` a false-positive rate."""
+        return at * self._sizes[0] >= FEWEST_FALSE_POSITIVES and self._sizes[1] > 0
 
     def _rate_of_one_model(self, at: float) -> Rate:
         """Its threshold rests on a handful of non-members, where the delta method fails.
@@ -155,20 +170,3 @@ def rates_of(roc: Roc) -> dict[str, float]:
 def bonferroni_widening(count: int) -> float:
     """The factor on a 95% margin under which all of so many intervals hold together."""
     return float(ndtri(0.025 / count) / ndtri(0.025))
-
-
-def most_exposed(whole: Mapping[str, Any], subgroups: pd.DataFrame) -> Any:
-    """The index of the subgroup that is furthest above the whole in one of `rates_of`, or None.
-
-    It must be above it by 0.05, and clearly so: its margin gets a Bonferroni correction.
-    """
-    widening = bonferroni_widening(len(subgroups))
-    for name in ("tpr_1", "auc"):
-        value, low = (logit(subgroups[name + end].clip(1e-9, 1 - 1e-9)) for end in ("", "_low"))
-        least = expit(value - widening * (value - low)).where(
-            subgroups[name] < 1, expit(low) ** widening
-        )
-        is_above = (least > whole[f"{name}_high"]) & (subgroups[name] > whole[name] + FAR_ABOVE)
-        if is_above.any():
-            return least[is_above].idxmax()
-    return None

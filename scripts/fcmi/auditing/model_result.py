@@ -5,18 +5,22 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from scipy.special import expit
 
 from fcmi.auditing.attacks import Attack
 from fcmi.auditing.audit_result import Audit, exposed_class_note, metrics_of
-from fcmi.auditing.metrics import Roc, rates_of
+from fcmi.auditing.exposure import exposure_table
+from fcmi.auditing.metrics import Roc
 from fcmi.auditing.quality import Predictions
 from fcmi.auditing.scores import ScoredRuns
 from fcmi.auditing.targets import ScoredModel
 from fcmi.auditing.transfer import attack_target
 from fcmi.base.errors import FcmiError
+from fcmi.base.records import Json
+from fcmi.base.redaction import redacted
 from fcmi.data.pool import typed_labels
-from fcmi.estimation.stores import learner_name
+from fcmi.estimation.stores import learner_name, settings_of
 from fcmi.estimation.summary import with_interval
 
 MOST_SUBGROUPS = 1000
@@ -53,12 +57,34 @@ class Subgroups:
 
 
 @dataclass(frozen=True)
+class Provenance:
+    """What a record of some runs needs. Each part is None if a store does not have it."""
+
+    learner: Json | None
+    """The learner's settings, with any that may be private redacted."""
+    seed: int | None
+    data_checksum: str | None
+
+    @classmethod
+    def of(cls, store: xr.Dataset) -> "Provenance":
+        """The settings are redacted here too, as any program may have written the store."""
+        learner, seed = settings_of(store).get("learner"), store.attrs.get("seed")
+        checksum = store.attrs.get("data_checksum")
+        return cls(
+            redacted(learner) if isinstance(learner, dict) else None,
+            int(seed) if isinstance(seed, int | np.integer) else None,
+            None if checksum is None else str(checksum),
+        )
+
+
+@dataclass(frozen=True)
 class TrainedReferences:
     """What was trained, for the attack to compare the model with."""
 
     count: int
     training_size: int
     description: str
+    provenance: Provenance
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -76,7 +102,9 @@ class ModelAudit(Audit):
     """The model's own figures on its held-out rows: a row for each measure, such as "error", with
     the columns value, low, high, baseline, and training for the value on its training rows."""
     classes: pd.DataFrame
-    """A row for each class, with its recall and precision, and the attack on it."""
+    """A row for each class, with its recall and precision, and the attack on it. `found` is the
+    share of its members that one threshold for all finds, and `stands_out` whether that share is
+    clearly above the others'."""
     subgroups: pd.DataFrame
     """A row for each subgroup, with the measures of `quality` and the attack on it."""
     subgroup_classes: pd.DataFrame
@@ -107,7 +135,7 @@ class ModelAudit(Audit):
         verdict = "beat guessing" if self.beats_guessing else "cannot be told from guessing"
         auc = with_interval(self.auc, self.auc_low, self.auc_high)
         lines.append(("Attack AUC", f"{auc}: the {self.attack} attack {verdict}"))
-        lines += [*self._rates(), *self._notes(list(self.notes))]
+        lines += [("Leak", self.grade.capitalize()), *self._rates(), *self._notes(list(self.notes))]
         width = max(len(title) for title, _ in lines) + 2
         return "\n".join([self.sizes, *(f"{title:{width}}{text}" for title, text in lines)])
 
@@ -128,6 +156,9 @@ def audit_of_model(
     examples = scored.about_examples.iloc[roc.columns].assign(
         risk=expit(found.odds), member=members, score=found.scores
     )
+    if model.rows.index is not None and model.pool.groups is None:
+        labels = pd.Series(model.rows.index.to_flat_index(), dtype=object)
+        examples.insert(1, "index", labels.reindex(roc.example).to_numpy())
     quality, by_subgroup = predictions.overall(), _by_subgroup(model, predictions, roc, subgroups)
     errors = quality.loc["error"].to_dict() if "error" in quality.index else {}
     return ModelAudit(
@@ -154,11 +185,12 @@ def audit_of_model(
     )
 
 
-def _attack_within(roc: Roc, inside: np.ndarray) -> dict[str, float]:
-    """The attack's figures for some of the examples that `roc` is of."""
-    columns = np.zeros(roc.columns.max() + 1, bool)
-    columns[roc.columns] = inside
-    return {k.replace("auc", "attack_auc"): v for k, v in rates_of(roc.within(columns)).items()}
+def _attacks_on(roc: Roc, codes: np.ndarray) -> pd.DataFrame:
+    """The attack's figures for each code. `codes` has one for each example that `roc` is of."""
+    by_column = np.zeros(roc.columns.max() + 1, int)
+    by_column[roc.columns] = codes
+    table = exposure_table(roc, by_column)
+    return table.rename(columns=lambda name: name.replace("auc", "attack_auc"))
 
 
 def _by_class(model: ScoredModel, predictions: Predictions, roc: Roc | None) -> pd.DataFrame:
@@ -166,14 +198,12 @@ def _by_class(model: ScoredModel, predictions: Predictions, roc: Roc | None) -> 
     y, names = model.rows.y, model.rows.classes
     if y is None or not names:
         return pd.DataFrame()
-    rows = [
-        {"class": label}
-        | predictions.within(y == c).counts()
-        | (_attack_within(roc, y[model.pool.first_rows(roc.example)] == c) if roc else {})
+    counts = pd.DataFrame(
+        {"class": label} | predictions.within(y == c).counts()
         for c, label in enumerate(typed_labels(names))
-    ]
-    table = pd.DataFrame(rows)
-    return pd.concat([table.iloc[:, :3], predictions.by_class(), table.iloc[:, 3:]], axis=1)
+    )
+    attacks = [_attacks_on(roc, y[model.pool.first_rows(roc.example)])] if roc else []
+    return pd.concat([counts, predictions.by_class(), *attacks], axis=1)
 
 
 def _by_subgroup(
@@ -184,9 +214,10 @@ def _by_subgroup(
     rows, classes, codes = [], [], subgroups.codes[roc.columns]
     for code in np.unique(codes):
         own = predictions.within(np.isin(predictions.example, roc.example[codes == code]))
-        rows.append(own.as_row() | _attack_within(roc, codes == code))
+        rows.append(own.as_row())
         classes.append(_by_class(model, own, None))
-    table, values = pd.DataFrame(rows), subgroups.values[np.unique(codes)]
+    table = pd.DataFrame(rows).join(_attacks_on(roc, codes).reset_index(drop=True))
+    values = subgroups.values[np.unique(codes)]
     by_class = pd.concat(classes, ignore_index=True)
     name = "subgroup" if subgroups.name in {*table, *by_class} else subgroups.name
     table.insert(0, name, values)

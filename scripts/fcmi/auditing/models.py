@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from fcmi.base.arrays import as_numpy
+from fcmi.base.arrays import Index, as_numpy
 from fcmi.base.errors import FcmiError, named_failures
 from fcmi.base.outputs import logits_of, true_class_logit
 from fcmi.base.records import Json
@@ -48,6 +48,8 @@ class Rows:
     learner: Json
     form: str | None
     """The form of the references' inputs."""
+    index: Index | None = None
+    """The labels of the first rows, which include the training rows, if they were given any."""
 
 
 @dataclass(frozen=True)

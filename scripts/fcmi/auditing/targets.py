@@ -122,7 +122,7 @@ def scored_on_store(target: Target, store: xr.Dataset, references: ScoredRuns) -
     labels, classes = _labels(pool, store, references.are_logits)
     form = json.loads(store.attrs.get("form", "{}")).get("inputs")
     learner = settings_of(store).get("learner", {})
-    rows = Rows(x, y, labels, classes, references.are_logits, loss, learner, form)
+    rows = Rows(x, y, labels, classes, references.are_logits, loss, learner, form, index)
     target = target if values is None else replace(target, model=replace(model, model=values))
     return ScoredModel.of(target, pool, rows, members.astype(bool), "target")
 

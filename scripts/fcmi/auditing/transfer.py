@@ -8,9 +8,10 @@ from scipy.stats import chi2_contingency, rankdata
 
 from fcmi.auditing.attacks import LEARNED, Attack
 from fcmi.auditing.blind import refuse_unequal_members
-from fcmi.auditing.likeness import CAUSES, why_unlike
+from fcmi.auditing.likeness import why_unlike
 from fcmi.auditing.metrics import Roc
 from fcmi.auditing.models import is_model
+from fcmi.auditing.recipes import IF_UNLIKE
 from fcmi.auditing.references import DEVIATIONS
 from fcmi.auditing.scores import ScoredRuns
 from fcmi.auditing.targets import ScoredModel, rank_correlation, refuse_other_signal
@@ -79,7 +80,7 @@ def attack_target(model: ScoredModel, references: ScoredRuns, attack: Attack) ->
         if not (target.other_learner or is_unaffected):
             raise FcmiError(
                 f"{model.name}: it is unlike its references, so an audit could miss its leak: "
-                f"{difference}{_errors(model, references, drawn)}. {CAUSES}"
+                f"{difference}{_errors(model, references, drawn)}. {IF_UNLIKE}"
             )
         notes.append(
             "The model scores unlike the models that it is compared with. If it was given its data "
@@ -88,8 +89,10 @@ def attack_target(model: ScoredModel, references: ScoredRuns, attack: Attack) ->
     both = replace(attack, scores=np.vstack([attack.scores, scores[column]]))
     if attack.name == LEARNED and (difference or not _finds_a_leak(both, ids)):
         both = replace(both, name=FALLBACK)
-        reason = "nothing like the model" if difference else "no clear leak"
-        notes.append(f"The attack uses a fixed rule, as there was {reason} to learn one from.")
+        reason = "are unlike the model" if difference else "leak too little"
+        notes.append(
+            f"The attack uses a fixed rule, as the models that it would learn one from {reason}."
+        )
     statistic, odds = (
         np.bincount(column, values[0]) / np.bincount(column) for values in both.evidence(True)
     )
@@ -133,9 +136,12 @@ def _finds_a_leak(attack: Attack, ids: np.ndarray) -> bool:
     return auc - 0.5 > 2 * (auc - low)
 
 
-def depends_on(members: np.ndarray, strata: np.ndarray) -> bool:
-    """Whether the share of members clearly differs between strata, by a chi-squared test."""
-    return bool(chi2_contingency(pd.crosstab(strata, members)).pvalue < UNEVEN)
+def depends_on(members: np.ndarray, strata: np.ndarray, design_effect: float = 1) -> bool:
+    """Whether the share of members clearly differs between strata, by a chi-squared test.
+
+    So many rows as the `design_effect` count as one, as the rows of a group move together.
+    """
+    return bool(chi2_contingency(pd.crosstab(strata, members) / design_effect).pvalue < UNEVEN)
 
 
 def _matching_weights(members: np.ndarray, factors: list[np.ndarray]) -> np.ndarray:

@@ -36,6 +36,14 @@ class FcmiError(ValueError):
         super().__init__(" ".join(line.strip() for line in str(message).splitlines()))
 
 
+class FailedRun(FcmiError):
+    """A learner failed in one run. `what` is the `described` failure, without place or hints."""
+
+    def __init__(self, message: str = "", what: str = "") -> None:
+        super().__init__(message)
+        self.what = what
+
+
 @contextmanager
 def about(subject: object) -> Iterator[None]:
     """Begin the message of any FcmiError or OSError with the file or key that it is about."""

@@ -106,13 +106,24 @@ def concatenated(first: Inputs, second: Inputs) -> Inputs:
         return sys.modules["scipy.sparse"].vstack([first, second], format="csr")
     if is_pandas(first):
         return _concatenated_frames(first, second)
-    if is_frame(first):  # Of Polars or Arrow.
-        library = sys.modules[type(first).__module__.partition(".")[0]]
-        join = getattr(library, "concat_tables", None) or library.concat
-        return join([first, second.select(names)])
+    if is_frame(first):
+        return _concatenated_tables(first, second.select(names))
     if isinstance(first, list) or isinstance(second, list):
         return [*first, *second]
     return np.concatenate([first, second])
+
+
+def _concatenated_tables(first: Any, second: Any) -> Any:
+    """Tables of Polars or Arrow. A column that is whole in one and real in the other is real."""
+    library = sys.modules[type(first).__module__.partition(".")[0]]
+    with named_failures("joining them"):
+        if hasattr(library, "concat_tables"):
+            return library.concat_tables([first, second], promote_options="permissive")
+        for name, kind in first.schema.items():  # Polars would make text of numbers that meet text.
+            kinds = kind, second.schema[name]
+            if library.String in kinds and any(each.is_numeric() for each in kinds):
+                raise FcmiError(f"fails, as the column {name!r} is text in only one")
+        return library.concat([first, second], how="vertical_relaxed")
 
 
 def _concatenated_frames(first: Any, second: Any) -> Any:

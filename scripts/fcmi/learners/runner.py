@@ -6,7 +6,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fcmi.base.errors import FcmiError, about, described, named_failures, with_users_frames
+from fcmi.base.errors import (
+    FailedRun,
+    FcmiError,
+    about,
+    described,
+    named_failures,
+    with_users_frames,
+)
 from fcmi.base.files import as_records
 from fcmi.base.outputs import LABELS, OutputName, UnknownLabel, true_class_logit
 from fcmi.data.inputs import missing_values_message
@@ -82,9 +89,10 @@ class Runner:
             except Exception as error:
                 where = f"experiment {self.experiment!r}, n = {data.n}, supersample {supersample}"
                 where += f", run {', '.join(map(str, task.runs))}"
-                failure = f"{where}: the learner {described(error)}".rstrip(".")
+                what = described(error).rstrip(".")
                 hints = [*self._hints_on_data(task, data), *_hints_on_form(form, error)]
-                raise FcmiError(". ".join([failure, *hints])) from with_users_frames(error)
+                message = ". ".join([f"{where}: the learner {what}", *hints])
+                raise FailedRun(message, what) from with_users_frames(error)
             seconds = time.perf_counter() - started + (saved.earlier_seconds if saved else 0)
             seconds /= len(task.runs)
             yield _records(task, outcome, data, masks[part], supersample, seconds)

@@ -1,8 +1,6 @@
 """The report, as a real browser shows it."""
 
-import shutil
 import sys
-from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
@@ -13,6 +11,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import Ridge
 
 import fcmi
+from browser import opened
 from fcmi import cli
 from given_models import KINDS, audited
 
@@ -34,22 +33,6 @@ def text(tmp_path):
         return " ".join((tmp_path / "page.html").read_text().split())
 
     return of
-
-
-@contextmanager
-def opened(file, width):
-    """The page in headless Chromium, and the addresses that it asked for."""
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as driver, driver.chromium.launch(executable_path=chromium) as browser:
-        page, asked = browser.new_page(viewport={"width": width, "height": 800}), []
-        page.on("request", lambda request: asked.append(request.url))
-        page.route("http*://**", lambda route: route.abort())
-        if file:
-            page.goto(file.as_uri())
-        yield page, asked
 
 
 def assert_shows(page, expected):

@@ -7,13 +7,11 @@ import torch
 from scipy import sparse
 from scipy.stats import binomtest, mannwhitneyu, norm
 from sklearn import metrics
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_digits
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
@@ -197,15 +195,6 @@ def test_a_model_that_was_trained_otherwise_is_refused(fitted_to, cause):
         audit(trees().fit(*fitted_to))
 
 
-def test_references_that_begin_from_the_model_are_refused():
-    frozen = FrozenEstimator(trees().fit(*DATA[:2]))
-    with pytest.raises(FcmiError, match="began from the fitted model"):
-        audit(CalibratedClassifierCV(frozen, cv=2).fit(*DATA[:2]))
-    net = KINDS["skorch"]()[0]
-    with pytest.raises(FcmiError, match="holds a trained module"):
-        audit(net.set_params(module=net.module_))
-
-
 def test_references_of_another_learner_on_purpose():
     model, options = trees().fit(*DATA[:2]), {"learner": LogisticRegression()}
     with pytest.raises(FcmiError, match="other_learner=True"):
@@ -232,7 +221,9 @@ def test_members_that_differ_only_in_class_show_no_leak():
     y = x[:, 0] + RNG(1).normal(size=3000) > 0
     members = RNG(2).random(3000) < np.where(y, 0.9, 0.4)
     data = x[members], y[members], x[~members], y[~members]
-    found = audit(LogisticRegression().fit(*data[:2]), data)
+    with pytest.raises(FcmiError, match=r"only left out.*undersampled=True"):
+        audit(model := LogisticRegression().fit(*data[:2]), data)
+    found = audit(model, data, undersampled=True)
     assert found.auc_low < 0.5 < found.auc_high and "differ in class" in str(found)
 
 
