@@ -1,5 +1,6 @@
 """Runs the tutorial and the guides that go on from it, and checks what their text promises."""
 
+import json
 import os
 import re
 import shutil
@@ -101,6 +102,12 @@ def test_the_tutorial(tmp_path):
         and (new["gap"] < new["pair_gaps:conditional"]).all()
     )
     assert "About one trained model" in (tmp_path / "report.html").read_text()
+    booster, oversampled = (
+        json.loads((tmp_path / f"{name}.json").read_text()) for name in ("booster", "oversampled")
+    )
+    assert booster["attack"]["grade"] == "moderate" and oversampled["tables"][0]["stand_out"] == [
+        "1"
+    ]
     if shutil.which("pdflatex"):
         source = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{figures/new}"
         run(["pdflatex", "-halt-on-error", source + r"\end{document}"], tmp_path)

@@ -68,11 +68,11 @@ class Provenance:
     @classmethod
     def of(cls, store: xr.Dataset) -> "Provenance":
         """The settings are redacted here too, as any program may have written the store."""
-        learner, seed = settings_of(store).get("learner"), store.attrs.get("seed")
+        learner, seed = settings_of(store).get("learner"), str(store.attrs.get("seed"))
         checksum = store.attrs.get("data_checksum")
         return cls(
             redacted(learner) if isinstance(learner, dict) else None,
-            int(seed) if isinstance(seed, int | np.integer) else None,
+            int(seed) if seed.isdecimal() else None,
             None if checksum is None else str(checksum),
         )
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import make_classification
-from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 
@@ -24,7 +24,7 @@ STUDY = {"n": 100, "supersamples": 1, "masks": 8, "progress": False}
 
 
 def trees():
-    return ExtraTreesClassifier(20, random_state=0)
+    return RandomForestClassifier(20, random_state=0)
 
 
 def labels(*noisy):
