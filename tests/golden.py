@@ -24,7 +24,7 @@ from torchvision.models import resnet18
 import fcmi
 from fcmi.base.files import read_arrays
 from fcmi.data import builtin
-from fcmi.data.pool import Pool, add_label_noise, keep_classes
+from fcmi.data.pool import LabelNoise, Pool, add_label_noise, keep_classes
 from fcmi.data.settings import Clusters, DrawSettings, Embedding, Location
 from fcmi.data.supersamples import Supersamples, gaussian
 from fcmi.learners import KINDS
@@ -83,7 +83,9 @@ def of_gaussian(folder):
 
 def of_selection(folder):
     pool = Pool(pattern(40, 2), np.arange(40) % 4, np.array(list("abcd")), np.arange(40))
-    return keep_classes(pool, ["d", "a"]).checksum(), add_label_noise(pool, 0.4, seed=3).y
+    return keep_classes(pool, ["d", "a"]).checksum(), add_label_noise(
+        pool, LabelNoise(rate=0.4, seed=3)
+    ).y
 
 
 def of_draws(folder):

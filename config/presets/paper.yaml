@@ -33,6 +33,15 @@ experiments:
     seeding: per_run
     scores: true
 
+  # Not from the papers: the same CNN on labels of which a share is drawn at random.
+  mnist_noisy:
+    <<: *mnist
+    learner: { <<: *cnn, measures: { norm: fcmi.weight_norm } }
+    seeding: per_run
+    n: [250]
+    supersamples: 3
+    sweep: { setting: data.random_labels, values: [0.1, 0.25, 0.5, 1] }
+
   mnist_sgld: &mnist_sgld
     <<: *mnist
     learner: &cnn_sgld

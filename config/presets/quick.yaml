@@ -13,6 +13,8 @@ experiments:
 
   mnist_audit: { <<: *mnist, learner: { epochs: 40 }, supersamples: 2 }
 
+  mnist_noisy: { <<: *mnist, n: [75], supersamples: 2, masks: 12 }
+
   mnist_wide:
     data: *digits
     learner: { epochs: 30, predict_every: 30 }

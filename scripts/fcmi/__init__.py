@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from fcmi.estimation.statistics import Statistics
     from fcmi.estimation.summary import summary
     from fcmi.estimation.tables import bounds, convergence, leaks, pair_information
+    from fcmi.learners.measures import Outputs, weight_norm
     from fcmi.plots.curves import plot
     from fcmi.plots.series import latex
     from fcmi.plots.tradeoffs import plot_roc, trade_off
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "FcmiError",
+    "Outputs",
     "Statistics",
     "audit",
     "audit_model",
@@ -62,12 +64,14 @@ __all__ = [
     "subgroups",
     "summary",
     "trade_off",
+    "weight_norm",
     "write_store",
 ]
 
 # Loaded on first use: every job imports this package, and most need little of it.
 _HOMES = {
     "FcmiError": "base.errors",
+    "Outputs": "learners.measures",
     "Statistics": "estimation.statistics",
     "audit": "auditing.audits",
     "audit_model": "api.model_audit",
@@ -89,6 +93,7 @@ _HOMES = {
     "subgroups": "answers.subgroups",
     "summary": "estimation.summary",
     "trade_off": "plots.tradeoffs",
+    "weight_norm": "learners.measures",
     "write_store": "store",
 }
 

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from fcmi.base.errors import FcmiError
 from fcmi.base.files import LARGEST_STORE_VALUES, atomic, users_path
+from fcmi.base.outputs import MEASURE_PREFIX
 
 FORMAT_VERSION = 1
 FILL_VALUES = {
@@ -37,7 +38,14 @@ OTHER_DIMENSIONS = {
     "seed": ("supersample", "run"),
     "weights": ("supersample", "run"),
     "group": DIMENSIONS["example"],
+    "noisy": DIMENSIONS["example"],
 }
+PER_MODEL = ("supersample", "run", "epoch")
+"""The dimensions of a measure."""
+
+
+def _dimensions_of(name: str) -> tuple[str, ...]:
+    return PER_MODEL if name.startswith(MEASURE_PREFIX) else (DIMENSIONS | OTHER_DIMENSIONS)[name]
 
 
 def new_store(**variables: ArrayLike | None) -> xr.Dataset:
@@ -48,7 +56,7 @@ def new_store(**variables: ArrayLike | None) -> xr.Dataset:
     store = xr.Dataset(attrs={"format_version": FORMAT_VERSION})
     for name, values in variables.items():
         if values is not None:
-            dimensions = (DIMENSIONS | OTHER_DIMENSIONS)[name]
+            dimensions = _dimensions_of(name)
             if np.ndim(values) < len(dimensions):
                 dimensions = tuple(d for d in dimensions if d != "epoch")
             store[name] = dimensions, np.asarray(values)

@@ -4,6 +4,7 @@ The settings can then be checked and recorded, as those of a config are.
 """
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -38,6 +39,29 @@ def split_learner(learner: Any) -> tuple[Json, Json]:
         )
     kind = LEARNER_KINDS.key_among(learner)
     return _split(learner, KINDS[kind].code_fields if kind else ())
+
+
+def split_measures(learner: Json, given: Any) -> tuple[Json, Json]:
+    """A learner's settings with a name for each measure, and the functions that are only named.
+
+    `given` is the argument `measures`, which may stand in for the learner's setting.
+    """
+    if given is not None and learner.get("measures") is not None:
+        raise FcmiError(
+            "measures: give them as the argument or in the learner's settings, not both"
+        )
+    measures = learner.get("measures") if given is None else given
+    if measures and "function" in learner:
+        raise FcmiError(
+            "measures: a function keeps its model to itself. Have it return "
+            "fcmi.Outputs(predictions, measures={...})"
+        )
+    if not isinstance(measures, Mapping):
+        return learner | ({} if measures is None else {"measures": measures}), {}
+    objects = {name: code for name, code in measures.items() if callable(code)}
+    named = {**measures, **{name: f"<object>.{_name(code)}" for name, code in objects.items()}}
+    others = {key: value for key, value in learner.items() if key != "measures"}
+    return others | ({"measures": named} if named else {}), objects
 
 
 def split_loss(loss: Any, learner: Any, y: np.ndarray | None) -> tuple[Any, Json]:

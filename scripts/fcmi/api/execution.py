@@ -94,6 +94,15 @@ def _runs(
     if live and live.objects:
         training = replace(job.training, code=f"{job.training.code} {live.identity}")
         job = replace(job, training=training)
+    measures = {
+        name: InMemoryCode({name: function}, job.code)
+        for name, function in (prepared.measure_objects if job.root else {}).items()
+    }
+    if measures:
+        identities = {name: code.identity for name, code in measures.items()}
+        fingerprints = (job.training.measures or {}) | identities
+        job = replace(job, training=replace(job.training, measures=fingerprints))
+    modules = {name for code in (live, *measures.values()) if code for name in code.modules}
     with _with_weights(job) as job:
         if settings.verify and job.root and job.code.references:
             with TemporaryDirectory() as scratch:
@@ -104,7 +113,7 @@ def _runs(
                 found = next(filter(None, replays), None)
             if found and (message := found.settle(job)):
                 observer.warn(f"cache: {message}")
-        payload = None if settings.jobs in (1, None) else _payload(job, live, observer)
+        payload = None if settings.jobs in (1, None) else _payload(job, modules, observer)
         if payload:
             share = -(-sum(map(len, masks)) // effective_n_jobs(settings.jobs))
             blocks = _blocks(samples, masks, min(share, MASKS_PER_TASK))
@@ -143,9 +152,9 @@ def _with_weights(job: Job) -> Iterator[Job]:
         yield replace(job, weights=file)
 
 
-def _payload(job: Job, live: InMemoryCode | None, observer: Observer) -> bytes | None:
+def _payload(job: Job, modules: set[str], observer: Observer) -> bytes | None:
     try:
-        return pickled(job, live.modules if live else ())
+        return pickled(job, modules)
     except Exception as error:
         cause = f"sending the learner on {described(error)}"
         observer.warn(f"all runs are trained in this process, as {cause}")

@@ -5,6 +5,7 @@ They draw, embed and train with the same code as the workflow's jobs.
 
 import json
 import os
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -38,6 +39,7 @@ from fcmi.learners.reproducibility import Seeding
 from fcmi.learners.sklearn_api import is_fitted
 from fcmi.pretrained.embedding import check_embeddable, features_of
 from fcmi.pretrained.models import fetch_model
+from fcmi.runs.identity import identity
 from fcmi.runs.merge import build_store
 from fcmi.runs.settings import Placement, Protocol, SupersampleCount, check_store_size
 from fcmi.store import new_store
@@ -71,6 +73,7 @@ def measure(
     groups: Any = None,
     sample_weight: Any = None,
     scores: bool = False,
+    measures: Any = None,
     as_frame: bool | None = None,
     cache: str | os.PathLike[str] | None = None,
     jobs: int = 1,
@@ -101,6 +104,8 @@ def measure(
         groups: The patient, speaker or user of each row. A group is then one example.
         sample_weight: A weight for each row, which is handed to the fit. Losses are not weighted.
         scores: Keep a `score` for each prediction, for `fcmi.audit`. The bounds stay the same.
+        measures: A mapping from a name to a function of the trained estimator or module, which
+            returns a number. A learner function returns its measures in `fcmi.Outputs`.
         as_frame: False gives the learner a DataFrame of numbers as an array.
         cache: A folder that keeps finished runs, so that a repeated call trains only new ones.
         jobs: How many processes train; -1 for one a core. The store does not depend on it.
@@ -126,7 +131,7 @@ def measure(
     given |= {"device": device, "jobs": jobs, "as_frame": as_frame, "progress": progress}
     given |= {"allow_copies": allow_copies, "verify": verify}
     by_row = {"x": x, "y": y, "groups": groups, "sample_weight": sample_weight}
-    prepared = prepare(learner, loss, by_row, cache, given)
+    prepared = prepare(learner, loss, by_row, cache, given, measures)
     settings, pool, numbers = prepared.settings, prepared.pool, range(sizes.supersamples)
     check_store_size(sizes.supersamples, sizes.masks, sizes.n, settings.learner.predicted_epochs())
 
@@ -139,8 +144,18 @@ def measure(
 
     protocol = replace(settings, loss=shown_loss(settings.loss, prepared.loss_objects))
     params = shown_params(prepared.objects)
+    fingerprints = dict(training.measures or {})
+    for name, function in prepared.measure_objects.items():
+        with suppress(FcmiError):  # What cannot be digested is known by its name alone.
+            fingerprints[name] = identity(function)
     description = protocol.described(
-        settings.learner, sizes.n, training.code, prepared.labels, None, params
+        settings.learner,
+        sizes.n,
+        training.code,
+        prepared.labels,
+        None,
+        params,
+        fingerprints or None,
     )
     if pool.sample_weight is not None:
         weights = {"sample_weight": f"<checksum:{checksum_of(pool.sample_weight)[:16]}>"}

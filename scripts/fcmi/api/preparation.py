@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fcmi.api.arguments import split_learner, split_loss
+from fcmi.api.arguments import split_learner, split_loss, split_measures
 from fcmi.base.arrays import Index, aligned, order_checksums
 from fcmi.base.errors import FcmiError, about
 from fcmi.base.files import users_path
@@ -69,6 +69,7 @@ class CheckedCall:
     """Like `learner`, it has the live objects that `settings` only names."""
     objects: Json
     loss_objects: Json
+    measure_objects: Json
     pool: Pool
     """With its inputs as the learner needs them."""
     labels: tuple[Label, ...]
@@ -96,9 +97,12 @@ class CheckedCall:
         )
 
 
-def prepare(learner: Any, loss: Any, by_row: Json, cache: Any, given: Json) -> CheckedCall:
+def prepare(
+    learner: Any, loss: Any, by_row: Json, cache: Any, given: Json, measures: Any = None
+) -> CheckedCall:
     """`by_row` holds x, y, groups and sample_weight, and `given` the rest of the `RunOptions`."""
     named, objects = split_learner(learner)
+    named, measure_objects = split_measures(named, measures)
     x, y = inputs_and_labels(by_row["x"], by_row["y"])
     (x, y, groups, sample_weight), index = aligned(by_row | {"x": x, "y": y})
     refuse_saved_index(x)
@@ -112,6 +116,8 @@ def prepare(learner: Any, loss: Any, by_row: Json, cache: Any, given: Json) -> C
         if root and root.exists() and not root.is_dir():
             raise FcmiError(f"{root} is a file. Give the path of a folder")
     learner, loss = replace(settings.learner, **objects), replace(settings.loss, **loss_objects)
+    if measure_objects:
+        learner = replace(learner, measures=learner.measure_references() | measure_objects)
 
     pool = _pool(x, y, groups, sample_weight, loss.returns)
     checksums = {
@@ -128,6 +134,7 @@ def prepare(learner: Any, loss: Any, by_row: Json, cache: Any, given: Json) -> C
         loss=loss,
         objects=objects,
         loss_objects=loss_objects,
+        measure_objects=measure_objects,
         pool=_checked_for(learner, pool, loss.returns, settings.as_frame),
         labels=_labels_as_given(pool, y),
         has_float_labels=y is not None and y.dtype.kind == "f",

@@ -17,7 +17,7 @@ import numpy as np
 from fcmi.base.arrays import as_numpy, order_checksums
 from fcmi.base.errors import FcmiError
 from fcmi.base.files import read_cache, write_arrays
-from fcmi.base.records import Json
+from fcmi.base.records import Json, Record
 from fcmi.data.inputs import (
     Inputs,
     as_array,
@@ -307,11 +307,33 @@ def keep_classes(pool: Pool, classes: Sequence[str]) -> Pool:
     return replace(kept, gaps=pool.gaps if incomplete_columns(kept.x) else ())
 
 
-def add_label_noise(pool: Pool, rate: float, seed: int) -> Pool:
-    """Move each label, with probability `rate`, to another class chosen uniformly.
+class LabelNoise(Record):
+    """The settings `label_noise` and `random_labels`: each label is drawn anew with some chance.
 
-    A label that is wrong at one rate is wrong, and the same, at every higher rate.
+    A label that is changed at one rate is changed, to the same class, at every higher rate.
     """
-    coin, choice = uniform(2 * len(pool.y), seed, Purpose.LABEL_NOISE).reshape(2, -1)
-    other = (pool.y + 1 + (choice * (pool.classes - 1)).astype(int)) % pool.classes
-    return replace(pool, y=np.where(coin < rate, other, pool.y))
+
+    rate: float
+    seed: int
+    from_all_classes: bool = False
+    """Whether the new label may be the old one, as in Zhang et al. (2017)."""
+
+    def check(self, classes: int) -> None:
+        """Past 1 - 1/classes, moving labels makes them predictable again."""
+        if not self.from_all_classes and self.rate > (most := 1 - 1 / classes) + 1e-12:
+            raise FcmiError(
+                f"label_noise: with {classes} classes the labels are wholly random at {most:.4g}, "
+                f"and {self.rate:g} makes them less so. Use `random_labels`, which draws a share "
+                "of the labels from all classes, and is wholly random at 1"
+            )
+
+    def shifts(self, rows: int, classes: int) -> np.ndarray:
+        """(row,): what is added to each class index, modulo `classes`. It needs no labels."""
+        coin, choice = uniform(2 * rows, self.seed, Purpose.LABEL_NOISE).reshape(2, -1)
+        least = 0 if self.from_all_classes else 1
+        return np.where(coin < self.rate, least + (choice * (classes - least)).astype(int), 0)
+
+
+def add_label_noise(pool: Pool, noise: LabelNoise) -> Pool:
+    noise.check(pool.classes)
+    return replace(pool, y=(pool.y + noise.shifts(len(pool.y), pool.classes)) % pool.classes)

@@ -21,6 +21,7 @@ from fcmi.base.records import (
     listed,
 )
 from fcmi.data.builtin import BUILT_IN
+from fcmi.data.pool import LabelNoise
 
 
 def _repository_or_folder(model: str) -> str:
@@ -52,13 +53,23 @@ class PoolData(Record):
     classes: Texts | None = None
     """The classes to keep, by name; for a built-in data set also by number."""
     label_noise: Annotated[float, Limits(ge=0, le=1)] = 0.0
-    """The share of the labels that are moved to another class."""
+    """The share of the labels that are moved to another class, which is at most 1 - 1/classes."""
+    random_labels: Annotated[float, Limits(ge=0, le=1)] = added(default=0.0)
+    """The share of the labels that are drawn anew from all classes, so that at 1 they say nothing
+    of the inputs. With either kind of noise, the changed rows are the subgroup `noisy`."""
     embed: Annotated[Embedding, Before(_model_as_mapping)] | None = None
     """A frozen model that turns images or text into features: its name, or a mapping."""
 
     def __post_init__(self) -> None:
         if self.classes and len(self.classes) < 2:
             raise ValueError("`classes` must list two or more")
+        if self.label_noise and self.random_labels:
+            raise ValueError("give `label_noise` or `random_labels`, not both")
+
+    def noise(self, seed: int) -> LabelNoise | None:
+        if not (rate := self.label_noise or self.random_labels):
+            return None
+        return LabelNoise(rate=rate, seed=seed, from_all_classes=bool(self.random_labels))
 
 
 class BuiltInData(PoolData):

@@ -66,11 +66,15 @@ def load_pool(settings: PoolSettings, location: Location = WORKING_FOLDER) -> Po
         classes = [class_name(choice, pool.names.tolist()) for choice in classes]
     else:
         pool = _read_own(data, settings.real, settings.needs_label)
-    if (classes or data.label_noise) and not len(pool.names):
-        raise FcmiError("`classes` and `label_noise` need a label that is one column of classes")
+    noise = data.noise(settings.seed)
+    if (classes or noise) and not len(pool.names):
+        raise FcmiError(
+            "`classes`, `random_labels` and `label_noise` need a label that is one column of "
+            "classes"
+        )
     if classes:
         pool = keep_classes(pool, classes)
-    return add_label_noise(pool, data.label_noise, settings.seed) if data.label_noise else pool
+    return add_label_noise(pool, noise) if noise else pool
 
 
 def source_of(data: OwnData) -> Source:

@@ -48,6 +48,8 @@ def of_built_in(data: BuiltInData) -> PoolSummary:
     # Where the names are known only from the files, the classes are all of one size.
     counts = [source.counts[source.names.index(name) if source.names else 0] for name in classes]
     counts = counts or list(source.counts)
+    if noise := data.noise(0):
+        noise.check(len(counts))
     labels = typed_labels(classes or list(source.names)) or (*range(len(counts)),)
     return PoolSummary(size=sum(counts), shape=source.shape, classes=len(counts), labels=labels)
 

@@ -25,7 +25,7 @@ from fcmi.results import AT_FLOOR
 
 COMPARED = ("gap", "train_error", "test_error", "fcmi", "loss_difference", "fast_rate")
 COMPARED_NUMBERS = ["first", "second", "difference", "low", "high"]
-KEEP_THE_ROWS = ("label_noise", "embed")
+KEEP_THE_ROWS = ("label_noise", "random_labels", "embed")
 """The data settings that change the labels or the features, but not which row is which."""
 
 

@@ -1,9 +1,9 @@
 """The interface of a learner: settings build a `Learner`, which maps a `Task` to an `Outcome`."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from math import prod
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from fcmi.base.records import Record, Texts
 from fcmi.data.inputs import Container, Inputs, missing_values_message, shape_of
 from fcmi.data.pool import Label
 from fcmi.learners.checkpoints import Checkpoint
+from fcmi.learners.measures import Measures
 from fcmi.pretrained.weights import Weights
 
 CODE_KEYS = ("module", "estimator", "function")
@@ -109,6 +110,8 @@ class Outcome:
     """(run, epoch, row, class) in float64, if the task asks for scores."""
     classes: np.ndarray | None = None
     """(run, epoch, row): beside probabilities, the classes, if they need not be the likeliest."""
+    measures: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """(run, epoch) for each measure, by its name."""
 
 
 class Learner:
@@ -231,6 +234,13 @@ class LearnerSettings(Record):
         """The names of the code that the learner runs. Their order is part of a run's key."""
         return []
 
+    def measure_references(self) -> dict[str, str]:
+        """The code of each measure, by the measure's name. They come last in `references`."""
+        return {}
+
+    def without_measures(self) -> Self:
+        return self
+
     def files_read(self) -> tuple[str, ...]:
         """The other files and folders whose content, as the user declares, decides the results."""
         return ()
@@ -244,12 +254,26 @@ class CodeSettings(LearnerSettings):
     folder may hold 100,000 files."""
 
     def references(self) -> list[str]:
-        plain = self.plain()
+        plain = self.without_measures().plain()
         others = [plain[key] for key in self.code_fields if key in plain and key not in CODE_KEYS]
-        return [*_references_in(plain), *others]
+        return [*_references_in(plain), *others, *self.measure_references().values()]
 
     def files_read(self) -> tuple[str, ...]:
         return self.depends_on or ()
+
+
+class MeasurableSettings(CodeSettings):
+    """The settings of a learner that has a trained model to hand to measures."""
+
+    measures: Measures | None = None
+    """Numbers to record about each trained model, as a mapping from a name to a function of the
+    model, such as `{norm: fcmi.weight_norm}`. They change no prediction."""
+
+    def measure_references(self) -> dict[str, str]:
+        return dict(sorted((self.measures or {}).items()))
+
+    def without_measures(self) -> Self:
+        return replace(self, measures=None) if self.measures else self
 
 
 def _references_in(value: Any) -> Iterator[str]:

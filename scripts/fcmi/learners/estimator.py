@@ -1,7 +1,9 @@
 """Any scikit-learn estimator or pipeline as a learner, and the rule for the form of its data."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
@@ -24,8 +26,18 @@ from fcmi.data.inputs import (
     take,
 )
 from fcmi.data.pool import Label, to_nfc, typed_labels
-from fcmi.learners.base import CodeSettings, Cost, Form, Learner, Machine, Outcome, Problem, Task
-from fcmi.learners.reproducibility import reproducible
+from fcmi.learners.base import (
+    Cost,
+    Form,
+    Learner,
+    Machine,
+    MeasurableSettings,
+    Outcome,
+    Problem,
+    Task,
+)
+from fcmi.learners.measures import by_name, loaded, take_measures
+from fcmi.learners.reproducibility import reproducible, seeded
 from fcmi.learners.sklearn_api import (
     arguments_of,
     comes_from,
@@ -61,7 +73,7 @@ UNLABELLED_REFUSAL = (
 )
 
 
-class EstimatorSettings(CodeSettings):
+class EstimatorSettings(MeasurableSettings):
     key = "estimator"
     revision = 1
     needs_numbers = False
@@ -105,6 +117,11 @@ class Estimator(Learner):
         return made
 
     @cached_property
+    def _measures(self) -> dict[str, Callable[[Any], Any]]:
+        with seeded(0):
+            return loaded(self.settings.measures)
+
+    @cached_property
     def _most_folds(self) -> int:
         searches = (part for part in parts_of(self._template) if is_estimator(part))
         splitters = [part.cv for part in searches if hasattr(part, "cv")]
@@ -115,6 +132,7 @@ class Estimator(Learner):
         return bool(counts.min() < self._most_folds)  # Stratified folds need a row of each class.
 
     def form(self, task: Task) -> Form:
+        self._measures  # noqa: B018 - loading them checks them before any run
         model, x = self._template, task.x
         if task.returns.has_classes and not task.has_own_loss and is_regressor(model):
             raise FcmiError(
@@ -146,8 +164,18 @@ class Estimator(Learner):
                 seed_estimator(model, seed)
             x = _inputs(model, task, form)
             outcome = (_classify if task.returns.has_classes else _regress)(model, x, task, form)
+            values = take_measures(self._measures, lambda: _copy_to_measure(model, seed))
         task.progress(1)
-        return outcome
+        return replace(outcome, measures=by_name([values]))
+
+
+@contextmanager
+def _copy_to_measure(model: Any, seed: int) -> Iterator[Any]:
+    """A fitted estimator that one measure may alter without the next seeing it."""
+    with suppress(TypeError, ValueError, RuntimeError):  # Some hold a handle that has no copy.
+        model = deepcopy(model)
+    with seeded(seed):
+        yield model
 
 
 def _possible_inputs(x: Inputs) -> list[str]:

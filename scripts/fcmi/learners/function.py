@@ -1,7 +1,7 @@
 """Any Python function as a learner."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ from fcmi.base.outputs import LABELS, OUTPUTS, ROW_LOSSES, class_indices, logits
 from fcmi.base.records import Params, Reference
 from fcmi.data.inputs import as_numbers, is_numbers, is_sparse, take
 from fcmi.learners.base import CodeSettings, Form, Learner, Machine, Outcome, Task
+from fcmi.learners.measures import Outputs, by_name, checked_measures
 from fcmi.learners.reproducibility import reproducible
 from fcmi.learners.usercode import load_object
 
@@ -27,7 +28,8 @@ class FunctionSettings(CodeSettings):
     code_fields = ("function",)
 
     function: Reference
-    """Your `f(x_train, y_train, x, seed, **params)`, which returns its predictions on x."""
+    """Your `f(x_train, y_train, x, seed, **params)`, which returns its predictions on x, bare
+    or as `fcmi.Outputs`."""
     params: Params = field(default_factory=dict)
     """Its further arguments."""
     inputs: Literal["given", "array"] | None = None
@@ -83,33 +85,46 @@ class Function(Learner):
             # Copies, so that a learner that edits its arguments cannot affect the next run.
             arguments = take(x, task.rows[0]), _training_labels(task, form), take(x), seed
             returned = function(*arguments, **self.settings.params, **weights)
-            by_epoch = self._by_epoch(returned, task)
+            each = self._by_epoch(returned, task)
         task.progress(1)
-        each = list(by_epoch.values()) or [self._predictions(returned, task)]
-        outputs, logits = np.stack(each)[None], None
+        outputs, logits = np.stack([one.predictions for one in each])[None], None
         if task.returns.has_classes and outputs.shape[2:] == (task.size, task.classes):
             logits = logits_of(outputs)
             outputs = outputs if task.returns.per_class else outputs.argmax(-1)
         elif task.returns is LABELS:
             outputs = _as_indices(outputs, task, form)
-        return Outcome(outputs, epochs=list(by_epoch) or None, logits=logits)
+        epochs = [one.epoch for one in each if one.epoch is not None]
+        measures = by_name([one.measures or {} for one in each])
+        return Outcome(outputs, epochs=epochs or None, logits=logits, measures=measures)
 
-    def _by_epoch(self, returned: Any, task: Task) -> dict[int, np.ndarray]:
-        """The predictions after each epoch, by its number; empty if there are no epochs.
+    def _by_epoch(self, returned: Any, task: Task) -> list[Outputs]:
+        """The outputs after each epoch, in order. If there are no epochs, one with no number.
 
-        Only a mapping, a generator or the setting `by_epoch` gives epochs. A shape never does.
+        Only a mapping, a generator, `Outputs` or the setting `by_epoch` gives epochs. A shape never
+        does.
         """
         if isinstance(returned, Mapping):
-            if not returned or not all(isinstance(epoch, int | np.integer) for epoch in returned):
+            if not returned or not all(map(_is_epoch, returned)):
                 raise FcmiError("returned a mapping whose keys are not the numbers of epochs")
-            return {epoch: self._predictions(returned[epoch], task) for epoch in sorted(returned)}
-        if not (isinstance(returned, Iterator) or self.settings.by_epoch):
-            return {}
-        epochs = returned if isinstance(returned, Iterator | list | tuple) else as_numpy(returned)
-        found = {epoch: self._predictions(each, task) for epoch, each in enumerate(epochs, start=1)}
-        if not found:
-            raise FcmiError("returned no epochs")
-        return found
+            found = {epoch: self._copied(returned[epoch], task) for epoch in sorted(returned)}
+            if any(one.epoch not in (None, epoch) for epoch, one in found.items()):
+                raise FcmiError("returned a mapping whose keys differ from its `Outputs`' epochs")
+            return [replace(one, epoch=epoch) for epoch, one in found.items()]
+        is_listed = isinstance(returned, list | tuple)
+        lists_outputs = is_listed and any(isinstance(one, Outputs) for one in returned)
+        is_sequence = isinstance(returned, Iterator) or lists_outputs or self.settings.by_epoch
+        if isinstance(returned, Outputs) or not is_sequence:
+            return [self._copied(returned, task)]
+        given = returned if is_listed or isinstance(returned, Iterator) else as_numpy(returned)
+        return _numbered([self._copied(one, task) for one in given])
+
+    def _copied(self, returned: Any, task: Task) -> Outputs:
+        """One epoch's outputs, checked, and safe from what the function does next."""
+        given = returned if isinstance(returned, Outputs) else Outputs(returned)
+        if not (given.epoch is None or _is_epoch(given.epoch)):
+            raise FcmiError(f"returned the epoch {given.epoch!r:.40}, which is not an integer")
+        predictions = self._predictions(given.predictions, task)
+        return Outputs(predictions, given.epoch, checked_measures(given.measures))
 
     def _predictions(self, returned: Any, task: Task) -> np.ndarray:
         """A copy of one set of predictions, which must have one for each row and nothing else."""
@@ -137,6 +152,24 @@ class Function(Learner):
                 "Return one array with a row for each example, or set `by_epoch`"
             )
         return found
+
+
+def _is_epoch(value: Any) -> bool:
+    return isinstance(value, int | np.integer)
+
+
+def _numbered(each: list[Outputs]) -> list[Outputs]:
+    """The outputs with the epochs that they state, or else with 1, 2, 3."""
+    if not each:
+        raise FcmiError("returned no epochs")
+    epochs = [int(one.epoch) for one in each if one.epoch is not None]
+    if not epochs:
+        return [replace(one, epoch=epoch) for epoch, one in enumerate(each, start=1)]
+    if len(epochs) < len(each):
+        raise FcmiError("gave the `epoch` of some outputs only. Give it for all or for none")
+    if epochs != sorted(set(epochs)):
+        raise FcmiError(f"returned the epochs {epochs}, which do not rise")
+    return each
 
 
 def _training_labels(task: Task, form: Form) -> np.ndarray | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fcmi.base.errors import FcmiError, about, described, named_failures, with_users_frames
 from fcmi.base.files import as_records
-from fcmi.base.outputs import LABELS, OutputName, UnknownLabel, true_class_logit
+from fcmi.base.outputs import LABELS, MEASURE_PREFIX, OutputName, UnknownLabel, true_class_logit
 from fcmi.data.inputs import missing_values_message
 from fcmi.data.pool import Label
 from fcmi.data.supersamples import Supersamples
@@ -175,9 +175,10 @@ def _records(
         "sgld_sum": np.asarray(outcome.sgld_sum) if is_tracked else np.full((runs, epochs), np.nan),
     }
     if outcome.epochs:
-        fields["epoch"] = np.tile(outcome.epochs, (runs, 1))
+        fields["epoch"] = np.tile(np.array(outcome.epochs, int), (runs, 1))
     if outcome.classes is not None:
         fields["classes"] = data.by_example(LABELS.kept(outcome.classes, task.classes))
     if task.scores:
         fields["score"] = data.by_example(true_class_logit(np.asarray(outcome.logits), data.y))
-    return as_records(fields)
+    measures = {MEASURE_PREFIX + name: values for name, values in outcome.measures.items()}
+    return as_records(fields | measures)

@@ -20,11 +20,13 @@ import numpy as np
 
 from fcmi.base.errors import FcmiError
 from fcmi.base.files import as_records, digest, read_arrays, write_arrays
+from fcmi.base.outputs import MEASURE_PREFIX
 from fcmi.base.records import Json
 from fcmi.learners.checkpoints import remove_checkpoints
 from fcmi.learners.devices import processor
 from fcmi.runs import earlier_releases
 from fcmi.runs.dependencies import Dependencies, changed, combined
+from fcmi.runs.epochs import padded, unpadded
 
 SAVE_EVERY_SECONDS = 1.0
 LIBRARIES = ("numpy", "torch", "torchvision", "sklearn", "xgboost", "lightgbm", "catboost")
@@ -190,27 +192,30 @@ class BlockRuns:
 
 def by_position(records: np.ndarray) -> Runs:
     positions = records[["supersample", "run"]].tolist()
-    return {position: records[index : index + 1] for index, position in enumerate(positions)}
-
-
-def epochs_in(records: np.ndarray) -> list[int] | None:
-    """The numbers of the epochs, if the learner itself named them."""
-    return records["epoch"][0].tolist() if "epoch" in (records.dtype.names or ()) else None
+    return {at: unpadded(records[index : index + 1]) for index, at in enumerate(positions)}
 
 
 def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
-    """The records of several runs in one array. They must have the same epochs."""
-    first = epochs_in(parts[0])
-    for part in parts:
-        if epochs_in(part) != first:
-            raise FcmiError(
-                f"the learner returned the epochs {first} in one run and "
-                f"{epochs_in(part)} in another. If it stops early, have it repeat its last "
-                "predictions"
-            )
+    """The records of several runs in one array. `by_position` undoes any padding of epochs."""
+    parts = padded(parts)
     if len({"classes" in (part.dtype.names or ()) for part in parts}) > 1:
         parts = [*map(with_classes, parts)]
+    if len({part.dtype.names for part in parts}) > 1:
+        measures = {name for part in parts for name in measures_in(part)}
+        parts = [_with_measures(part, measures) for part in parts]
     return np.concatenate(parts)
+
+
+def measures_in(records: np.ndarray) -> list[str]:
+    """The names of the fields that hold measures."""
+    return [name for name in records.dtype.names or () if name.startswith(MEASURE_PREFIX)]
+
+
+def _with_measures(records: np.ndarray, names: set[str]) -> np.ndarray:
+    """The records with NaN for each measure that a function gave only in other runs."""
+    fields = dict.fromkeys(names, np.full(records["output"].shape[:2], np.nan))
+    fields |= {name: records[name] for name in records.dtype.names or ()}
+    return as_records(dict(sorted(fields.items())))
 
 
 def with_classes(records: np.ndarray) -> np.ndarray:

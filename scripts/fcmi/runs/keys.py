@@ -69,6 +69,9 @@ class Training(Record):
     """Whether `measure` got a DataFrame of numbers and no `as_frame`. It enters only the key."""
     scores: bool = added(default=False)
     """Whether the runs hold scores beside their outputs."""
+    measures: dict[str, str] | None = None
+    """A fingerprint of each measure's code. Measures enter the key only here, as they change no
+    prediction, and so runs with more measures can serve."""
 
     @classmethod
     def declared(
@@ -86,18 +89,24 @@ class Training(Record):
         # Pretrained weights are known by their content, not by their path.
         weights = learner.pretrained()
         by_content: Any = {"weights": weights_key(weights)} if weights else {}
+        measures = learner.measure_references()
+        of_measures = slice(len(code.references) - len(measures), len(code.references))
+        hashes = [*code.hashes]
+        fingerprints = map(digest, zip(measures.values(), hashes[of_measures], strict=True))
+        del hashes[of_measures]
         return cls(
             draw=draw_key(inputs_key, protocol.seed),
             learner=replace(learner, **by_content),
             output=protocol.loss.returns.name,
             seed=protocol.seed,
             seeding=protocol.seeding,
-            code=digest([SALTS.get(learner.key, learner.key), code.hashes, *revisions]),
+            code=digest([SALTS.get(learner.key, learner.key), hashes, *revisions]),
+            measures=dict(zip(measures, fingerprints, strict=True)) or None,
         )._with_scores(protocol.scores)
 
     @property
     def key(self) -> str:
-        return digest(self.plain())
+        return digest(replace(self, learner=self.learner.without_measures()).plain())
 
     def siblings(self) -> list["Training"]:
         """The same training with other outputs kept, whose runs may hold all that this needs."""
@@ -116,6 +125,7 @@ class Training(Record):
 
 def built_in_key(data: BuiltInData, classes: Sequence[str], noise_seed: int | None) -> str:
     settings = [data.name, classes, data.label_noise, noise_seed, SALTS["selection"]]
+    settings += [{"random_labels": data.random_labels}] if data.random_labels else []
     return digest([*settings, *raised_revisions(*_parts_that_make(data))])
 
 

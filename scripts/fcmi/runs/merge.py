@@ -12,7 +12,8 @@ from fcmi.base.errors import FcmiError
 from fcmi.base.redaction import is_plain
 from fcmi.data.supersamples import Supersamples
 from fcmi.runs.earlier_releases import without_remarks
-from fcmi.runs.files import environments_of, epochs_in, joined
+from fcmi.runs.epochs import names_epochs, on_shared_epochs
+from fcmi.runs.files import environments_of, joined, measures_in
 from fcmi.runs.scoring import Scorer, numbered
 from fcmi.runs.settings import Description
 from fcmi.store import new_store
@@ -30,7 +31,10 @@ def build_store(
     scorer = Scorer(description.loss, description.labels, description.scores)
     returns, samples = description.loss.returns, [*map(data.one, range(len(data.sizes)))]
     records = joined([scorer.scored(part, samples) for part in parts])
-    runs = _as_grid(records, len(samples), description.masks)
+    runs, epochs = _as_grid(records, len(samples), description.masks), description.epochs
+    if names_epochs(runs):
+        runs = on_shared_epochs(runs.ravel()).reshape(runs.shape)
+        epochs = runs["epoch"][0, 0].tolist()
     held = runs.dtype.names or ()
     store = new_store(
         mask=runs["mask"],
@@ -44,7 +48,11 @@ def build_store(
         example=data.example,
         group=data.group,
         sgld_sum=runs["sgld_sum"] if np.isfinite(runs["sgld_sum"]).any() else None,
+        noisy=_noisy(data, description),
+        **{name: runs[name] for name in measures_in(runs)},
     )
+    if description.measures:
+        store.attrs["measure_fingerprints"] = json.dumps(description.measures)
     if "label" in store:
         store["label"].attrs["classes"] = json.dumps([*map(str, description.labels)])
     if "score" in store:
@@ -63,11 +71,18 @@ def build_store(
         store.attrs["copies"] = float(np.mean([*shares]))
     if "sgld_sum" in store:
         store["sgld_sum"].attrs |= description.sgld
-    epochs = epochs_in(records) or description.epochs
     store = store.assign_coords(epoch=list(epochs)) if epochs else store.squeeze("epoch")
     if data.embedding_commit:
         store.attrs["embedding_commit"] = data.embedding_commit
     return store.assign_attrs(_provenance(records, data.checksum, description))
+
+
+def _noisy(data: Supersamples, description: Description) -> np.ndarray | None:
+    """Whether the label noise changed each example's label. A group has no one label."""
+    noise, size = description.noise, description.pool_size
+    if not (noise and size) or data.is_grouped:
+        return None
+    return noise.shifts(size, data.classes)[data.example] > 0
 
 
 def _keeps_labels(data: Supersamples, description: Description) -> bool:

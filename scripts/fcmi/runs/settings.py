@@ -8,8 +8,8 @@ from fcmi.base.errors import FcmiError
 from fcmi.base.files import LARGEST_STORE_VALUES
 from fcmi.base.records import Count, Json, Limits, Record, added
 from fcmi.base.redaction import redacted
-from fcmi.data.pool import Label
-from fcmi.data.settings import Data
+from fcmi.data.pool import Label, LabelNoise
+from fcmi.data.settings import Data, PoolData
 from fcmi.learners.base import LearnerSettings
 from fcmi.learners.reproducibility import SeedingMode
 from fcmi.learners.torch.options import TrainerOptions
@@ -44,10 +44,12 @@ class Protocol(Record):
         labels: Sequence[Label],
         data: Data | None = None,
         params: Json | None = None,
+        measures: dict[str, str] | None = None,
     ) -> "Description":
         """The description of the store that this protocol gives with `learner` at one n.
 
-        `params` holds the redacted parameters of a learner that is a live object.
+        `params` holds the redacted parameters of a learner that is a live object, and `measures`
+        a fingerprint for each measure.
         """
         protocol = {k: v for k, v in self.plain().items() if k in Protocol.__dataclass_fields__}
         source = {"data": data.plain()} if data else {}
@@ -62,6 +64,8 @@ class Protocol(Record):
             epochs=tuple(learner.predicted_epochs() or ()),
             sgld=learner.sgld_attributes(n) if isinstance(learner, TrainerOptions) else {},
             scores=self.scores,
+            measures=measures,
+            noise=data.noise(self.seed) if isinstance(data, PoolData) else None,
         )
 
 
@@ -96,6 +100,9 @@ class Description(Record):
     """How the user's data was read, as JSON."""
     column_checksums: str | None = None
     """Those of the pool, as JSON."""
+    measures: dict[str, str] | None = None
+    """The fingerprint of each measure that the learner's settings name."""
+    noise: LabelNoise | None = None
 
 
 class Placement(Record):

@@ -17,7 +17,7 @@ import numpy as np
 
 from fcmi.base.errors import FcmiError, named_failures
 from fcmi.base.files import as_records, write_text
-from fcmi.base.outputs import LABELS, logits_of, true_class_logit
+from fcmi.base.outputs import LABELS, MEASURE_PREFIX, logits_of, true_class_logit
 from fcmi.base.records import Json
 from fcmi.base.redaction import redacted
 from fcmi.data.pool import Label
@@ -185,9 +185,25 @@ def current_files(
 
     `block` may limit them to some supersamples, and to some runs.
     """
-    for training in (wanted, *wanted.siblings()):
-        files = run_files(root / training.key / f"n{n}", *block) if root else ()
-        yield from ((training, file) for file in files if not changed(file.dependencies))
+    if not root:
+        return
+    for sibling in (wanted, *wanted.siblings()):
+        for training in (sibling, *_with_more_measures(root, sibling)):
+            files = run_files(root / training.key / f"n{n}", *block)
+            yield from ((training, file) for file in files if not changed(file.dependencies))
+
+
+def _index_of_measures(root: Path, training: Training) -> Path:
+    """The folder with a file for each set of measures that this training has been run with."""
+    return root / replace(training, measures=None).key / "measures"
+
+
+def _with_more_measures(root: Path, wanted: Training) -> Iterator[Training]:
+    for file in sorted(_index_of_measures(root, wanted).glob("[!.]*.json")):
+        with suppress(OSError, ValueError, TypeError):
+            measures = dict(json.loads(file.read_text(encoding="utf-8")))
+            if measures.items() > (wanted.measures or {}).items():
+                yield replace(wanted, measures=measures)
 
 
 def reused(job: Job, block: Block, files: list[tuple[Training, RunFile]], form: Json) -> BlockRuns:
@@ -210,6 +226,8 @@ def _converted(
     """A sibling's run with the outputs that are wanted; None if it does not determine them."""
     fields: dict[str, Any] = {name: record[name] for name in record.dtype.names or ()}
     environment, score = fields.pop("environment"), fields.pop("score", None)
+    for name in (held.measures or {}).keys() - (wanted.measures or {}).keys():
+        del fields[MEASURE_PREFIX + name]
     outputs = sample.by_row(record["output"][0])
     if wanted.scores and score is None:
         if wanted.learner.has_logits and outputs.min() < np.finfo(outputs.dtype).tiny:
@@ -233,6 +251,9 @@ def _prepare_folder(job: Job) -> None:
             some = [file.records for file in islice(files, 1)]
             check_same_commit(some, fetched_commit(job.weights), folder)
         write_text(folder / "settings.json", json.dumps(redacted(job.training.plain())))
+        if job.training.measures:
+            index = _index_of_measures(job.root, job.training) / f"{job.training.key}.json"
+            write_text(index, json.dumps(job.training.measures))
 
 
 @contextmanager

@@ -30,6 +30,7 @@ def fits_config(point: TrainedPoint, markers: list[str]) -> bool:
             redacted(json.loads(recorded["settings"])) == json.loads(description.settings)
             and recorded["code_fingerprint"] == description.code
             and recorded.get("loss_fingerprint") == own_loss
+            and json.loads(recorded.get("measure_fingerprints", "null")) == description.measures
             and variant.pool.checksum in (None, recorded["data_checksum"])
             and (sizes["supersample"], sizes["pair"]) == (point.supersamples, point.n)
             and (_tells_all(point, recorded) or (not own_loss and _markers_agree(point, markers)))

@@ -65,12 +65,14 @@ def pool_of_pictures(point: Point) -> list[str]:
 
 def sources_of_column(points: list[Point], by: str) -> list[OwnData]:
     """The data of each point, unless the subgroups are by a variable of the stores."""
-    sources = [] if by == "label" else [point.variant.source for point in trained(points)]
+    variants = [point.variant for point in trained(points)]
+    is_variable = by == "label" or (by == "noisy" and any(v.has_noise for v in variants))
+    sources = [] if is_variable else [variant.source for variant in variants]
     own = [source for source in sources if isinstance(source, OwnData)]
     if own != sources:
         raise FcmiError(
             f"the data of {points[0].experiment} has no column {by!r}, as it is not from a file of "
-            "yours. Its subgroups can be by `label`"
+            "yours. Its subgroups can be by `label` and, with label noise, by `noisy`"
         )
     return own
 

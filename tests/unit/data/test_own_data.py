@@ -113,6 +113,18 @@ def test_classes_and_label_noise(tmp_path):
         own_pool(data | {"classes": ["a", "e"]})
 
 
+def test_random_labels_come_from_all_classes(tmp_path):
+    np.savez(tmp_path / "a.npz", X=np.arange(9000), Y=np.arange(9000) % 3)
+    data = {"path": str(tmp_path / "a.npz")}
+    clean, half, whole = (own_pool(data | {"random_labels": rate}).y for rate in (0, 0.5, 1))
+    np.testing.assert_allclose(np.bincount(3 * clean + whole) / 9000, 1 / 9, atol=0.01)
+    assert np.mean(half != clean) == pytest.approx(1 / 3, abs=0.015)
+    assert (half == whole)[half != clean].all()
+    own_pool(data | {"label_noise": 2 / 3})
+    with pytest.raises(FcmiError, match=r"wholly random at 0.6667.*`random_labels`"):
+        own_pool(data | {"label_noise": 0.7})
+
+
 @pytest.mark.parametrize(
     ("arrays", "cause"),
     [

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from fcmi.base.errors import FcmiError
 from fcmi.base.records import Limits, Params, Reference
-from fcmi.learners.base import CodeSettings, Cost, Learner, Machine, Problem
+from fcmi.learners.base import Cost, Learner, Machine, MeasurableSettings, Problem
 from fcmi.learners.reproducibility import seeded
 from fcmi.learners.torch.options import TrainerOptions
 from fcmi.learners.usercode import load_object
@@ -32,14 +32,14 @@ PREDICTION = 1 / 3
 """The cost of predicting an example, beside that of training on it: there is no backward pass."""
 
 
-class TorchSettings(TrainerOptions, CodeSettings):
+class TorchSettings(TrainerOptions, MeasurableSettings):
     uses_gpu = saves_checkpoints = takes_weights = predicts_likeliest = has_logits = True
     code_fields: ClassVar[tuple[str, ...]] = ("transform",)
 
     def build(self, machine: Machine) -> Learner:
         from fcmi.learners.torch.trainer import Trainer
 
-        return Trainer(self, machine)
+        return Trainer(self, machine, self.measures)
 
     def check(self, problem: Problem) -> None:
         super().check(problem)
@@ -63,7 +63,7 @@ class TorchSettings(TrainerOptions, CodeSettings):
         work = passes * self.multiply_adds(problem)
         if not gpu:
             return Cost(work / CPU_MULTIPLY_ADDS_A_SECOND)
-        is_stacked = self.stock_cnn_width and not self.sgld
+        is_stacked = self.stock_cnn_width and not (self.sgld or self.measures)
         steps = self.epochs * math.ceil(n / self.batch_size)
         least = steps * (STACKED_SECONDS_A_STEP if is_stacked else GPU_SECONDS_A_STEP)
         return Cost(max(work / GPU_MULTIPLY_ADDS_A_SECOND, least))

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from copy import copy
+from copy import copy, deepcopy
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -15,6 +15,7 @@ from torch.nn.modules.module import register_module_forward_pre_hook
 from torch.nn.parameter import is_lazy
 
 from fcmi.base.errors import FcmiError
+from fcmi.learners.torch.state import GENERATORS
 
 CROP_PADDING = 4
 ROWS_AT_ONCE = 256
@@ -270,6 +271,7 @@ def left_as_found(network: nn.Module) -> Iterator[None]:
             for part in layer.modules():
                 if part not in seen:
                     seen.add(part)
+                    _refuse_reused_lazy(part)
                     _undo_changes(part, undo)
 
         def on_call(layer: nn.Module, inputs: Any) -> None:
@@ -286,12 +288,29 @@ def left_as_found(network: nn.Module) -> Iterator[None]:
         yield
 
 
-def _undo_changes(layer: nn.Module, undo: ExitStack) -> None:
+@contextmanager
+def undisturbed(network: nn.Module) -> Iterator[None]:
+    """Undo what the block does to a network in training: to its tensors, modes and generators."""
+    network.zero_grad()
+    with ExitStack() as undo:
+        for layer in network.modules():
+            _undo_changes(layer, undo)
+            for name, value in vars(layer).items():
+                if isinstance(value, (*GENERATORS, np.ndarray)):
+                    vars(layer)[name] = deepcopy(value)
+        yield
+
+
+def _refuse_reused_lazy(layer: nn.Module) -> None:
     tensors = [*layer.parameters(recurse=False), *layer.buffers(recurse=False)]
     if any(hasattr(tensor, TRAINED) for tensor in tensors):
         raise FcmiError(
             "reuses a lazy layer that an earlier run has trained. Build it inside the factory"
         )
+
+
+def _undo_changes(layer: nn.Module, undo: ExitStack) -> None:
+    tensors = [*layer.parameters(recurse=False), *layer.buffers(recurse=False)]
     if lazy := [tensor for tensor in tensors if is_lazy(tensor)]:
         for empty in lazy:  # It has no values yet that could be put back.
             setattr(empty, TRAINED, True)

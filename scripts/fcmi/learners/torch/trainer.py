@@ -2,11 +2,11 @@
 
 import gc
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from copy import copy
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from fcmi.base.errors import FcmiError
 from fcmi.base.records import Json
 from fcmi.learners.base import Form, Learner, Machine, Outcome, Task
 from fcmi.learners.checkpoints import Arrays
+from fcmi.learners.measures import by_name, loaded, take_measures
 from fcmi.learners.reproducibility import batch_order, probe_order, seeded
 from fcmi.learners.torch.graphs import Graphed
 from fcmi.learners.torch.modules import (
@@ -29,6 +30,7 @@ from fcmi.learners.torch.modules import (
     freeze,
     left_as_found,
     refuse_probabilities,
+    undisturbed,
 )
 from fcmi.learners.torch.networks import FastCnn, Stacked, copies_that_fit
 from fcmi.learners.torch.options import SgldSettings, TrainerOptions
@@ -42,11 +44,18 @@ FEWEST_EXAMPLES_AT_ONCE = 4
 
 
 @dataclass
+class MeasuredState(RunState):
+    measures: list[dict[str, float]] = field(default_factory=list)
+    """The value of each measure, at each epoch that was predicted."""
+
+
+@dataclass
 class Trainer(Learner):
     """The learner behind the kinds `network` and `module`."""
 
     settings: TrainerOptions
     machine: Machine = field(default_factory=Machine)
+    measures: Mapping[str, Any] | None = None
     _largest_stack: int | None = field(default=None, init=False)
 
     @property
@@ -56,7 +65,7 @@ class Trainer(Learner):
     @property
     def together(self) -> int:
         s = self.settings
-        if not s.stock_cnn_width or s.sgld or s.augment or self.device == "cpu":
+        if not s.stock_cnn_width or s.sgld or s.augment or self.measures or self.device == "cpu":
             return 1
         if self._largest_stack is None:
             free, total = torch.cuda.mem_get_info(self.device)
@@ -66,6 +75,7 @@ class Trainer(Learner):
 
     def form(self, task: Task) -> Form:
         """Bytes are pixels and all else is floats, unless a user's module takes integers as ids."""
+        self._measures  # noqa: B018 - loading them checks them before any run
         s, are_bytes = self.settings, task.x.dtype == np.uint8
         labels = "indices" if task.returns.has_classes else "own"
         is_prepared = s.augment or s.resize or (tuple(s.mean), tuple(s.std)) != ((0,), (1,))
@@ -110,11 +120,29 @@ class Trainer(Learner):
                     state.outputs.append(_as_output(logits, task))
                     state.logits += [logits.numpy()] if task.scores else []
                     state.sums.append(sgld_sum)
+                    state.measures.append(self._measured(model, task))
         return Outcome(
             np.stack(state.outputs, axis=1),
             np.tile(state.sums, (len(task.seeds), 1)),
             logits=np.stack(state.logits, axis=1) if task.scores else None,
+            measures=by_name(state.measures),
         )
+
+    @cached_property
+    def _measures(self) -> dict[str, Callable[[Any], Any]]:
+        with seeded(0, self.device):  # An import may draw random numbers.
+            return loaded(self.measures)
+
+    def _measured(self, model: Model, task: Task) -> dict[str, float]:
+        """Each measure of the network itself, in evaluation mode. The run goes on unchanged."""
+        network = model.network.module if isinstance(model.network, Logits) else model.network
+
+        @contextmanager
+        def isolated() -> Iterator[nn.Module]:
+            with seeded(task.seeds[0], self.device), undisturbed(network):
+                yield network
+
+        return take_measures(self._measures, isolated)
 
     @contextmanager
     def model(self, task: Task) -> Iterator[Model]:
@@ -270,8 +298,8 @@ class Trainer(Learner):
         return torch.autocast(kind, torch.bfloat16, enabled=enabled, cache_enabled=False)
 
 
-def _new_state(task: Task) -> RunState:
-    return RunState([*map(batch_order, task.seeds)], probe_order(task.seeds[0]))
+def _new_state(task: Task) -> MeasuredState:
+    return MeasuredState([*map(batch_order, task.seeds)], probe_order(task.seeds[0]))
 
 
 def _copy_of(generator: np.random.Generator) -> np.random.Generator:

@@ -67,11 +67,11 @@ class Experiment(Protocol):
         if len(self.supersamples) not in (1, len(self.n)):
             raise ValueError("`supersamples` must be one number, or one for each n")
         data = self.data
-        has_classes = not isinstance(data, OwnData) or data.classes or data.label_noise
+        has_classes = not isinstance(data, OwnData) or data.classes or data.noise(self.seed)
         if self.loss.returns.is_real and has_classes:
             raise ValueError(
                 "a loss for regression needs real targets from `path`, so `name`, "
-                "`gaussian`, `classes` and `label_noise` do not apply"
+                "`gaussian`, `classes`, `label_noise` and `random_labels` do not apply"
             )
 
 

@@ -128,6 +128,7 @@ class TrainedPoint(Point):
             self.variant.training.code,
             self.variant.pool.labels,
             settings.data,
+            measures=self.variant.training.measures,
         )
         pool = self.variant.pool
         return replace(

@@ -79,7 +79,7 @@ class Variant:
         if isinstance(data, GaussianData):
             return keys.gaussian_key(data)
         if isinstance(data, BuiltInData):
-            noise_seed = self.settings.seed if data.label_noise else None
+            noise_seed = self.settings.seed if self.has_noise else None
             return keys.built_in_key(data, summary.chosen_classes(data), noise_seed)
         return str(self.pool.checksum)[:16]
 
@@ -87,7 +87,7 @@ class Variant:
     def _reading(self) -> PoolSettings:
         data, returns = self.source, self.settings.loss.returns
         assert not isinstance(data, GaussianData)
-        seed, real = self.settings.seed if data.label_noise else 0, returns.is_real
+        seed, real = self.settings.seed if self.has_noise else 0, returns.is_real
         return PoolSettings(data=data, real=real, needs_label=returns.needs_label, seed=seed)
 
     @property
@@ -104,9 +104,15 @@ class Variant:
     def noiseless(self) -> "Variant":
         """The variant without label noise. Its pool is embedded once for all levels of noise."""
         data = self.settings.data
-        if isinstance(data, GaussianData) or not data.label_noise:
+        if isinstance(data, GaussianData) or not self.has_noise:
             return self
-        return replace(self, settings=replace(self.settings, data=replace(data, label_noise=0.0)))
+        clean = replace(data, label_noise=0.0, random_labels=0.0)
+        return replace(self, settings=replace(self.settings, data=clean))
+
+    @property
+    def has_noise(self) -> bool:
+        data = self.settings.data
+        return not isinstance(data, GaussianData) and bool(data.noise(self.settings.seed))
 
     @cached_property
     def model_key(self) -> str | None:
