@@ -31,7 +31,7 @@ if __name__ == "__main__":
         if trial < TRIALS // 5:
             others["an unlimited tree"] = study(UNLIMITED, *pool, like=first)
         for name, second in others.items():
-            table = fcmi.compare(first, second, only=["gap", "loss_difference", "fast_rate"])
+            table = fcmi.compare(first, second, only=["gap", "loss_difference", "binary_js"])
             tables.append(table.query("scope == 'conditional'").assign(second=name))
     table = pd.concat(tables)
     excludes_zero = (table["low"] > 0) | (table["high"] < 0)

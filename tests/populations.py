@@ -13,7 +13,7 @@ from scipy.special import entr
 from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier
 
-from fcmi.estimation.formulas import BOUNDS, fast_rate_gap
+from fcmi.estimation.formulas import BOUNDS, binary_js_gap
 from fcmi.estimation.statistics import Statistics
 from fcmi.store import new_store
 
@@ -189,7 +189,7 @@ CASES = {
 
 
 def population_values(case, n, supersamples, masks, rng):
-    """The gap and the conditional `fast_rate`, from new rows and many masks.
+    """The gap and the conditional `binary_js`, from new rows and many masks.
 
     It shares no estimator with fcmi: each example's information is extrapolated from all the masks
     and from two halves of them.
@@ -202,7 +202,7 @@ def population_values(case, n, supersamples, masks, rng):
         member = (store["mask"].values[0, ..., None] == [0, 1])[:, counted]
         whole, *halves = (_information(loss[r], member[r]) for r in np.s_[:, ::2, 1::2])
         gaps.append(loss[~member].mean() - loss[member].mean())
-        bounds.append(fast_rate_gap(loss[member].mean(), max(2 * whole - np.mean(halves), 0)))
+        bounds.append(binary_js_gap(loss[member].mean(), max(2 * whole - np.mean(halves), 0)))
     return np.mean(gaps), np.mean(bounds)
 
 

@@ -22,11 +22,12 @@ from fcmi.auditing.targets import Target
 from fcmi.base.arrays import as_numpy, index_of, refuse_other_order
 from fcmi.base.errors import FcmiError, about
 from fcmi.base.progress import with_progress
+from fcmi.base.quoted import QUOTED
 from fcmi.base.validation import type_checked
 from fcmi.estimation.caveats import data_notes, joined_notes
 from fcmi.estimation.conditions import checked_for_bounds
 from fcmi.estimation.stores import Runs, class_names, has_losses, last_epoch
-from fcmi.estimation.summary import HEADLINE, QUOTED, estimate_headline, headline_results
+from fcmi.estimation.summary import HEADLINE, estimate_headline, headline_results
 from fcmi.results import BELOW_THE_GAP, GIVEN, WIDE_SUFFIXES, to_wide_row
 from fcmi.store import DIMENSIONS
 

@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from fcmi.base.errors import about
+from fcmi.base.quoted import QUOTED
 from fcmi.base.records import Json
 from fcmi.base.validation import type_checked
 from fcmi.estimation.conditions import checked_for_bounds
@@ -23,7 +24,7 @@ from fcmi.estimation.intervals import (
 from fcmi.estimation.stores import last_epoch, loss_settings, settings_of
 from fcmi.results import AT_FLOOR
 
-COMPARED = ("gap", "train_error", "test_error", "fcmi", "loss_difference", "fast_rate")
+COMPARED = ("gap", "train_error", "test_error", "fcmi", "loss_difference", QUOTED[0])
 COMPARED_NUMBERS = ["first", "second", "difference", "low", "high"]
 KEEP_THE_ROWS = ("label_noise", "random_labels", "embed")
 """The data settings that change the labels or the features, but not which row is which."""
@@ -48,7 +49,8 @@ def compare(
     Args:
         first: A store.
         second: The store to compare with it.
-        only: The rows wanted. By default the errors, `fcmi`, `loss_difference` and `fast_rate`.
+        only: The rows wanted. By default the errors, `fcmi`, `loss_difference` and the bound to
+            quote.
         corrected: Whether to compare corrected estimates. The plug-in's bias is larger, and so
             are its intervals.
         own: As for `fcmi.bounds`.

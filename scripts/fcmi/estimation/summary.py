@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import xarray as xr
 
+from fcmi.base.quoted import QUOTED
 from fcmi.base.validation import type_checked
 from fcmi.estimation.balance import IMBALANCE, baselines_and_balanced_error
 from fcmi.estimation.caveats import clipped_share, store_notes, terms_of_guarantee
@@ -18,8 +19,6 @@ from fcmi.estimation.intervals import NEGLIGIBLE_VARIANCE
 from fcmi.estimation.stores import Runs, last_epoch
 from fcmi.results import AT_FLOOR, Result
 
-QUOTED = "fast_rate", "conditional"
-"""The bound to quote. It is always the same, as the least of many estimates would be biased."""
 HEADLINE = ("train_error", "test_error", "gap", "bound")
 """The quantities of a summary, as wide rows name them."""
 FEWEST_MASKS = 8
@@ -34,7 +33,7 @@ class Summary:
     Example:
         >>> found = fcmi.summary(store)
         >>> found.gap_low < found.gap < found.gap_high, found.bound
-        (True, 'fast_rate')
+        (True, 'binary_js')
     """
 
     n: int
