@@ -34,10 +34,54 @@ figures:
     curves: [gap, fcmi, "audit:auc", "audit:tpr_1"]
     intervals: true
     floors: false
+  mnist_noisy:
+    title: MNIST 4 vs 9, CNN on partly random labels
+    experiment: mnist_noisy
+    x: epoch
+    column: data.random_labels
+    curves: [gap, "corrected:binary_js", binary_kl, fcmi, "measure:norm"]
+    names: { data.random_labels: Random labels, "measure:norm": Weight norm }
+    intervals: true
+    floors: false
+  mnist_tracking:
+    title: MNIST 4 vs 9, each bound against the gap
+    experiment:
+      - mnist
+      - mnist_reseeded
+      - mnist_wide
+      - mnist_audit
+      - mnist_sgld
+      - mnist_langevin
+      - mnist_noisy
+    x: gap
+    column: curve
+    log_x: true
+    log_y: true
+    curves:
+      - corrected:binary_js
+      - corrected:fcmi
+      - fcmi
+      - ecmi
+      - loss_difference
+      - loss_difference_cmi
+      - single_loss
+      - channel
+      - interpolation
+      - weighted
+      - fast_rate
+      - variance
+      - sharpness
+      - binary_kl
+      - linear
+      - binary_js
+      - f_kl
+      - f_hellinger
+      - f_js
+      - sgld
   cifar10_probe:
     title: CIFAR-10, a linear probe on a frozen ResNet-18
     experiment: cifar10_probe
-    curves: [gap, ecmi, "corrected:ecmi", "corrected:fast_rate"]
+    curves: [gap, ecmi, "corrected:ecmi", "corrected:binary_js"]
 
   wm_gauss2_separable: &gauss
     title: Two separable Gaussian classes

@@ -31,6 +31,46 @@ use rule bounds_table as study with:
         "results/logs/study/{experiment}.log",
 
 
+rule tracking:
+    """How closely each bound and measure follows the gap: at the last epoch, or at every epoch."""
+    input:
+        stores=lambda w: [point.bounded_store for point in get_tracked(w)],
+        code=fingerprint("jobs/tracking.py"),
+    output:
+        report(
+            "results/tracking/{experiment}{of,(/epochs)?}.csv", "captions/tracking.rst", "Tables"
+        ),
+    log:
+        "results/logs/tracking/{experiment}{of}.log",
+    wildcard_constraints:
+        **NAMES,
+    conda:
+        "../envs/analysis.yaml"
+    resources:
+        **CLUSTER.for_cpu(minutes=60, mem_mb=4000, per_input_mb=20),
+    params:
+        stores=keys_of(get_tracked),
+        own=lambda w: FCMI.bounds_keys(CONFIG.bounds),
+        job=job_settings(
+            positions=lambda w: lookups.settings_to_track(get_tracked(w)),
+            epochs=lambda w: (get_figure(w).facets.every_epoch if w.get("figure") else bool(w.of)),
+            private=dict(own=CONFIG.bounds, own_code=lookups.bounds_code(CONFIG.bounds)),
+        ),
+    shell:
+        "{params.job.command:q} jobs/tracking.py --stores {input.stores:q} --output {output}"
+        " 2> {log}"
+
+
+# The same over the stores of a figure, which may be of several experiments.
+use rule tracking as figure_tracking with:
+    output:
+        report("figures/{figure}.tracking.csv", "captions/tracking.rst", "Tables"),
+    log:
+        "results/logs/figure_tracking/{figure}.log",
+    wildcard_constraints:
+        figure=one_of(name for name, planned in PLAN.figures.items() if not planned.facets.epochs),
+
+
 rule trade_off:
     """Take a trade-off's numbers from the rows of its stores."""
     input:

@@ -54,6 +54,10 @@ def get_figure(wildcards):
     return PLAN.figure(wildcards.figure)
 
 
+def get_tracked(wildcards):
+    return get_figure(wildcards).points if wildcards.get("figure") else get_points(wildcards)
+
+
 def keys_of(get):
     """A param function: the key of each store that a job derives from, however indirectly."""
     return lambda wildcards: FCMI.keys(get(wildcards))

@@ -20,7 +20,7 @@ rule series:
     params:
         stores=keys_of_figure,
         job=job_settings(
-            labels=lambda w: get_figure(w).facets.labels,
+            labels=lambda w: get_figure(w).facets.columns,
             selection=lambda w: get_figure(w).selection.plain(),
         ),
     shell:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from fcmi.answers.report import report
     from fcmi.answers.studies import study
     from fcmi.answers.subgroups import subgroups
+    from fcmi.answers.tracking import tracking
     from fcmi.api.experiment import draw, embed, measure
     from fcmi.api.model_audit import audit_model
     from fcmi.auditing.audits import audit
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
     from fcmi.estimation.tables import bounds, convergence, leaks, pair_information
     from fcmi.learners.measures import Outputs, weight_norm
     from fcmi.plots.curves import plot
-    from fcmi.plots.series import latex
+    from fcmi.plots.latex_tables import latex
     from fcmi.plots.tradeoffs import plot_roc, trade_off
     from fcmi.store import read_store, write_store
 
@@ -63,6 +64,7 @@ __all__ = [
     "study",
     "subgroups",
     "summary",
+    "tracking",
     "trade_off",
     "weight_norm",
     "write_store",
@@ -80,7 +82,7 @@ _HOMES = {
     "convergence": "estimation.tables",
     "draw": "api.experiment",
     "embed": "api.experiment",
-    "latex": "plots.series",
+    "latex": "plots.latex_tables",
     "leaks": "estimation.tables",
     "measure": "api.experiment",
     "pair_information": "estimation.tables",
@@ -92,6 +94,7 @@ _HOMES = {
     "study": "answers.studies",
     "subgroups": "answers.subgroups",
     "summary": "estimation.summary",
+    "tracking": "answers.tracking",
     "trade_off": "plots.tradeoffs",
     "weight_norm": "learners.measures",
     "write_store": "store",

@@ -92,13 +92,13 @@ def test_a_figure_of_two_experiments_has_a_colour_for_each_learner(built):
     study = pd.read_csv(built / "results/studies/grid.csv")
     assert numbers.tolist()[:4] == pytest.approx(study["gap"].tolist())
     assert numbers["tree", 0] == numbers["grid, Deep", 0]
-    assert "grid, Stump, 0.3" in (built / "figures/both.tex").read_text()
+    assert "grid & Stump & 0.3 &" in " ".join((built / "figures/both.tex").read_text().split())
 
 
 def test_an_experiments_own_figure_has_the_summarys_bound_and_interval(built):
     summary = fcmi.summary(built.store("results/stores/tree/n20.nc"))
     numbers = pd.read_csv(built / "figures/tree.csv").set_index("series")
-    quoted = numbers.loc["corrected:fast_rate:conditional", ["value", "low", "high"]]
+    quoted = numbers.loc["corrected:binary_js:conditional", ["value", "low", "high"]]
     assert quoted.tolist() == pytest.approx([summary.value, summary.low, summary.high])
     assert not (built / "results/bounds/tree.csv").exists()
 

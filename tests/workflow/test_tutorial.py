@@ -22,7 +22,7 @@ PLAIN = re.sub(
 )  # A unit test has it.
 PRETRAINED = (ROOT / "docs/guides/pretrained.md").read_text()
 STUDY_FILES = "results/studies/grid.csv", "figures/choice.csv"
-QUOTED = "corrected:fast_rate:conditional"
+QUOTED = "corrected:binary_js:conditional"
 SUFFIXES = {"bash": "sh", "python": "py"}
 COMMANDS = {"bash": ["bash", "-e", "block.sh"], "python": [forked.python(), "block.py"]}
 SMALLER = {

@@ -52,7 +52,7 @@ def test_given_stores_get_every_result_and_are_never_altered(bench):
     assert study["n"].tolist() == [9, 75]
     assert study["gap"][0] == pytest.approx(fcmi.summary(store).gap)
     shown = set(pd.read_csv(bench / "figures/kept.csv")["series"])
-    assert shown == {"gap", "corrected:fast_rate:conditional", "audit:auc"}
+    assert shown == {"gap", "corrected:binary_js:conditional", "audit:auc"}
     traced = (bench / targets[0]).read_text()
     assert json.loads(traced)["stores"][0]["path"] == "a.nc"
     assert "preset" not in (said + traced + (bench / "figures/kept.svg").read_text()).lower()

@@ -10,6 +10,7 @@ from fcmi.base.errors import FcmiError, about
 from fcmi.base.progress import with_progress
 from fcmi.base.records import flattened
 from fcmi.base.validation import type_checked
+from fcmi.estimation.measures import mean_of_measure, measures_of
 from fcmi.estimation.stores import has_losses, last_epoch, settings_of
 from fcmi.estimation.summary import summary
 from fcmi.results import GIVEN, to_wide_row
@@ -38,7 +39,8 @@ def study(stores: Any, names: str | list[str] = "name", *, delta: float = 0.0) -
     Returns:
         The settings; n, supersamples and masks; train_error, test_error, gap and the bound to
         quote; guarantee, bound_floor and bound_estimator; for stores with scores auc, tpr_1,
-        tpr_01, nats, epsilon, mu and epsilon_gaussian; baseline, balanced_error and
+        tpr_01, nats, epsilon, mu and epsilon_gaussian; each `measure:NAME`, as its mean over the
+        runs; baseline, balanced_error and
         balanced_baseline; and note, with all that `summary` and `audit` note. Those that have a 95%
         interval are followed by its `_low` and `_high`.
 
@@ -50,16 +52,7 @@ def study(stores: Any, names: str | list[str] = "name", *, delta: float = 0.0) -
     """
     if not 0 <= delta < 1:
         raise FcmiError(f"delta must be from 0 to below 1, not {delta}")
-    is_named = isinstance(stores, Mapping) and not isinstance(stores, xr.Dataset)
-    if not (is_named or isinstance(stores, list | tuple)) or not stores:
-        raise FcmiError(f"stores: give a list of stores, or a mapping to them, not {type(stores)}")
-    named = stores if is_named else dict(enumerate(stores))
-    columns = [names] if isinstance(names, str) else names
-    settings = (
-        [_settings_of_key(key, columns) for key in named]
-        if is_named
-        else _differing_settings(stores)
-    )
+    named, settings = stores_with_settings(stores, names)
     rows = []
     for key, store in with_progress(named.items(), "Stores"):
         with about(f"stores[{key!r}]"):
@@ -75,6 +68,19 @@ def study(stores: Any, names: str | list[str] = "name", *, delta: float = 0.0) -
         column = pd.Series(values, dtype=object if None in values else None)
         table.insert(0, GIVEN.format(name) if name in table else name, column)
     return table
+
+
+def stores_with_settings(
+    stores: Any, names: str | list[str]
+) -> tuple[Mapping[Any, xr.Dataset], list[dict[str, Any]]]:
+    """The arguments of `study` as a mapping to the stores, and the settings of each."""
+    is_named = isinstance(stores, Mapping) and not isinstance(stores, xr.Dataset)
+    if not (is_named or isinstance(stores, list | tuple)) or not stores:
+        raise FcmiError(f"stores: give a list of stores, or a mapping to them, not {type(stores)}")
+    if not is_named:
+        return dict(enumerate(stores)), _differing_settings(stores)
+    columns = [names] if isinstance(names, str) else names
+    return stores, [_settings_of_key(key, columns) for key in stores]
 
 
 def _settings_of_key(key: Any, names: list[str]) -> dict[str, Any]:
@@ -109,4 +115,7 @@ def _row(store: xr.Dataset, delta: float) -> dict[str, Any]:
         audited = audit(store, delta=delta)
         row |= audited.as_columns()
         notes += audited.caveats
+    for name, values in measures_of(store).items():
+        row[name] = mean.value if (mean := mean_of_measure(values)) else float("nan")
+        notes += [] if mean else [f"Some runs have no value of {name}."]
     return row | {"note": " ".join(notes)}

@@ -9,8 +9,8 @@ import numpy as np
 from fcmi.base.errors import FcmiError
 
 OutputName = Literal["labels", "probabilities", "values", "losses"]
-MEASURE_PREFIX = "measure_"
-"""What comes before a measure's name, in the record of a run and in a store."""
+MEASURE_PREFIX, MEASURE = "measure_", "measure:"
+"""What comes before a measure's name: in a run or a store, and as a curve or a column."""
 SMALLEST_PROBABILITY = 1e-45
 """A smaller probability counts as this in a score, as in the program of Carlini et al. (2022)."""
 

@@ -224,10 +224,7 @@ class Column:
             flags = pd.Series(self.as_numbers(mark) == 1)
             return flags.astype(object).mask(self.is_missing) if self.is_missing.any() else flags
         if not self.is_numeric:
-            is_spaced = self.matches(SPACED)
-            if is_spaced.any() and (is_spaced | self.is_number | self._is_missing_if_numeric).all():
-                remedy = "Save it without them or, if it is a code, list the column in `text`"
-                raise self.error(is_spaced, f"{{}} has marks between its thousands. {remedy}")
+            self.refuse_spaced(" or, if it is a code, list the column in `text`")
             others = ~self.is_number & ~self._is_missing_if_numeric
             if self.is_number.sum() >= MOSTLY_NUMBERS * (self.is_number | others).sum():
                 raise self.error(others, "{} is not a number. If that is meant, list it in `text`")
@@ -242,6 +239,13 @@ class Column:
         whole = pc.cast(self._plain_numbers(mark), pa.int64())
         is_exact = largest < 2**53 or not whole.null_count
         return whole.to_pandas() if is_exact else pd.Series(whole.to_pylist(), dtype="Int64")
+
+    def refuse_spaced(self, other_remedy: str = "") -> None:
+        """Refuse a column of numbers of which some have spaces or apostrophes between digits."""
+        is_spaced = self.matches(SPACED)
+        if is_spaced.any() and (is_spaced | self.is_number | self._is_missing_if_numeric).all():
+            cause = "{} has marks between its thousands. Save it without them"
+            raise self.error(is_spaced, cause + other_remedy)
 
     def as_covariate(self, mark: str) -> pd.Series:
         """The column as numbers or booleans if all its cells are, and otherwise as categories."""

@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 
 from fcmi.base.errors import FcmiError
+from fcmi.base.outputs import MEASURE
 from fcmi.base.progress import with_progress
 from fcmi.estimation import formulas
 from fcmi.estimation.bayes import EmpiricalBayes
@@ -23,6 +24,7 @@ from fcmi.estimation.intervals import (
     interval,
     is_clearly_below,
 )
+from fcmi.estimation.measures import mean_of_measure, measures_of
 from fcmi.estimation.own import RawBound, own_bounds
 from fcmi.estimation.plugin import Jackknife, Key, PlugIn, Wanted, evaluate
 from fcmi.estimation.statistics import SCOPES, Statistics, Unavailable
@@ -48,6 +50,8 @@ class Request:
     seed: int = 0
     gamma: float = 1.0
     scopes: Sequence[str] = SCOPES
+    values_only: bool = False
+    """Whether to leave out the bounds' intervals and floors, which take most of the time."""
 
     @classmethod
     def of(
@@ -57,7 +61,7 @@ class Request:
         added = own_bounds(own)
         names = [only] if isinstance(only, str) else list(only or default)
         allowed = [*QUANTITIES, *added]
-        if unknown := [name for name in names if name not in allowed]:
+        if unknown := [name for name in names if not (name in allowed or name.startswith(MEASURE))]:
             raise FcmiError(f"there is no bound {unknown[0]!r}, only {', '.join(allowed)}")
         raw = {name: bound for name, bound in added.items() if isinstance(bound, RawBound)}
         own = {name: bound for name, bound in added.items() if isinstance(bound, Bound)}
@@ -101,6 +105,8 @@ class Estimation:
                 self._add_raw_bound(name, bound, store)
             if "sgld_sum" in store:
                 self._add_sgld_bounds(store["sgld_sum"])
+            for name in (name for name in request.names if name.startswith(MEASURE)):
+                self._add_measure(name, measures_of(store).get(name))
         self.results = {k: r for k, r in self.results.items() if r.quantity in request.names}
 
     @classmethod
@@ -127,10 +133,16 @@ class Estimation:
         observed = estimator.statistics(runs.mask) if request.corrected else self._counted
         reasons = self._reasons_for_no_value(observed, wanted)
         valid = {key: bound for key, bound in wanted.items() if key not in reasons}
-        estimates, shuffled = self._estimates(estimator, observed, valid) if valid else ({}, {})
+        is_whole = valid and not request.values_only
+        estimates, shuffled = self._estimates(estimator, observed, valid) if is_whole else ({}, {})
+        values = estimator.values([runs.mask], valid) if valid and request.values_only else {}
         for key, bound in wanted.items():
             if key in reasons:
                 self._add_without_value(key, reasons[key])
+            elif request.values_only:
+                value = float(values[key].item())
+                marks = (VACUOUS,) * self._is_vacuous(value)
+                self.results[key] = Result(*key, request.estimator, self.epoch, value, marks=marks)
             else:
                 self._add_bound(key, bound, estimates[key], shuffled[key])
 
@@ -188,9 +200,12 @@ class Estimation:
     def _add_bound(self, key: Key, bound: Bound, estimate: Estimate, shuffled: np.ndarray) -> None:
         """Add one bound. `shuffled` holds its values from shuffled masks."""
         gap = self.results["gap", "conditional"]
-        at_least = (gap.low, gap.high) if key[0] in BOUNDS else None
-        ends = bound_interval(estimate, self.sampling, bound.least, at_least)
         marks = [*bound.marks, *self._marks(estimate)]
+        # A user's function is treated as the built-in bounds are, unless its values rule that out.
+        is_a_bound = key[0] in BOUNDS or not estimate.value < gap.low - 1e-9
+        least = 0.0 if key[0] in BOUNDS or min(estimate.value, *shuffled) > -1e-9 else -np.inf
+        at_least = (gap.low, gap.high) if is_a_bound else None
+        ends = bound_interval(estimate, self.sampling, least, at_least)
         marks += [AT_FLOOR] if _is_at_floor(estimate.value, shuffled) else []
         asked_for = shuffled[: self.request.shuffles]
         self._add(key, estimate, ends, marks, asked_for.mean() if len(asked_for) else np.nan)
@@ -206,7 +221,7 @@ class Estimation:
         masks = self.runs.shuffled_masks(max(request.shuffles, FEWEST_SHUFFLES), request.seed)
         estimate = Estimate.of_mean(bound.values(name, store, self.runs.mask))
         shuffled = np.array([bound.values(name, store, mask).mean() for mask in masks])
-        declared = Bound(ERRORS["gap"], key[1:], (), least=-np.inf)
+        declared = Bound(ERRORS["gap"], key[1:], ())
         self._add_bound(key, declared, _with_floor(estimate, shuffled), shuffled)
 
     def _add_sgld_bounds(self, sums: xr.DataArray) -> None:
@@ -233,9 +248,21 @@ class Estimation:
             published, estimate, ends, ["as published; no valid bound", *self._marks(estimate)]
         )
 
+    def _add_measure(self, name: str, values: xr.DataArray | None) -> None:
+        """Add a measure's mean. Its interval is from the spread over supersamples."""
+        key, estimate = (name, "conditional"), None if values is None else mean_of_measure(values)
+        if estimate is None:
+            self._add_without_value(key, "not recorded in every run")
+        else:
+            margin = self.sampling.variance(estimate).margin
+            self._add(key, estimate, (estimate.value - margin, estimate.value + margin))
+
+    def _is_vacuous(self, value: float) -> bool:
+        return bool(value + self._counted.train_error.mean() >= 1 - 1e-9)
+
     def _marks(self, estimate: Estimate) -> list[str]:
         """A bound says nothing if it lets the test error reach 1, and is false below the gap."""
-        if estimate.value + self._counted.train_error.mean() >= 1 - 1e-9:
+        if self._is_vacuous(estimate.value):
             return [VACUOUS]
         key = "gap", "conditional"
         is_below = is_clearly_below(estimate, self.estimates[key], self.results[key].low)

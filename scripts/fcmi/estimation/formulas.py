@@ -43,8 +43,6 @@ class Bound:
     on_one_supersample: Formula | None = None
     """For a `formula` that itself averages over supersamples: what it reduces to on a single one.
     Such a `formula` returns its value, followed by its value without each supersample in turn."""
-    least: float = 0.0
-    """The least value that it can take."""
 
     def unmet_condition(self, runs: "Runs") -> str | None:
         return next(filter(None, (condition(runs) for condition in self.conditions)), None)

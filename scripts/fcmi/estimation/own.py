@@ -75,9 +75,9 @@ def own_bounds(own: Any) -> dict[str, Bound | RawBound]:
     for name, function in named:
         if not (callable(function) and isinstance(name, str)):
             raise FcmiError(f"own must hold functions of fcmi.Statistics, not {function!r:.60}")
-        if name in QUANTITIES or name in bounds or ":" in name:
+        if name in (*QUANTITIES, *bounds, "measure") or ":" in name:
             raise FcmiError(f"own: the name {name!r} is taken, or has a colon")
-        of_counts = Bound(_checked_formula(name, function), SCOPES, (), least=-np.inf)
+        of_counts = Bound(_checked_formula(name, function), SCOPES, ())
         bounds[name] = function if isinstance(function, RawBound) else of_counts
     return bounds
 

@@ -221,8 +221,9 @@ class Jackknife:
                     for each in merged
                 )
                 for key, value in whole.items():
+                    least = np.where(value > -1e-9, 0, -np.inf)  # Only a user's can be negative.
                     value = self._corrected(value, (part[key] for part in parts))
-                    found.setdefault((key[0], scope), []).append(np.maximum(value, keys[key].least))
+                    found.setdefault((key[0], scope), []).append(np.maximum(value, least))
         return found
 
 

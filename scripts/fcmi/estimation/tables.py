@@ -9,6 +9,7 @@ import xarray as xr
 from tabulate import tabulate
 
 from fcmi.base.errors import FcmiError
+from fcmi.base.outputs import MEASURE
 from fcmi.base.progress import with_progress
 from fcmi.base.validation import type_checked
 from fcmi.estimation.caveats import data_notes, joined_notes
@@ -21,6 +22,7 @@ from fcmi.estimation.estimates import (
     estimator_for,
 )
 from fcmi.estimation.formulas import QUANTITIES
+from fcmi.estimation.measures import measures_of
 from fcmi.estimation.stores import Runs, epochs_of, last_epoch, loss_settings
 from fcmi.losses import loss_label
 from fcmi.results import AT_FLOOR, BELOW_THE_GAP, BOUNDS_COLUMNS, results_table, to_bounds
@@ -57,7 +59,7 @@ def bounds(
 
     Args:
         dataset: A store: `mask`, and `label` and `prediction` or `loss`.
-        only: The names of the rows wanted. By default, all.
+        only: The names of the rows wanted. By default, all, and the mean of each `measure:NAME`.
         shuffles: How many shuffles of the masks make the floor. With 0 it is left out.
         seed: Of the shuffles.
         gamma: Of `variance` and `sharpness`, in (0, 1]. The default is their optimum.
@@ -81,13 +83,17 @@ def bounds(
     if not 0 < gamma <= 1 or not 0 <= shuffles <= 10_000 or seed < 0:
         raise FcmiError("gamma must be in (0, 1], shuffles from 0 to 10,000, and seed 0 or more")
     options = {"corrected": corrected, "shuffles": shuffles, "seed": seed, "gamma": gamma}
-    request = Request.of(only, QUANTITIES, own, **options)
-    table = estimated(checked_for_bounds(dataset), request)
+    store = checked_for_bounds(dataset)
+    request = Request.of(only, [*QUANTITIES, *measures_of(store)], own, **options)
+    table = estimated(store, request)
     return table if notes else table[BOUNDS_COLUMNS]
 
 
 def estimated(store: xr.Dataset, request: Request) -> pd.DataFrame:
     """The bounds table of a checked store, with its notes. Its attribute `loss` names the loss."""
+    held = measures_of(store)
+    if unknown := [k for k in request.names if k.startswith(MEASURE) and k not in held]:
+        raise FcmiError(f"there is no {unknown[0]}. This store has {', '.join(held) or 'none'}")
     results = results_table(
         result
         for epoch, layer in with_progress([*epochs_of(store)], "Epochs")

@@ -8,6 +8,7 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.category import StrCategoryConverter, StrCategoryLocator
 from matplotlib.ticker import AutoLocator, FixedLocator, LogLocator, MaxNLocator
 
@@ -94,16 +95,22 @@ def _positions_of_names(ax: Axes, names: pd.Series) -> pd.Series:
 
 
 def use_log_y(ax: Axes) -> None:
-    """Make the y axis logarithmic, with plain numbers: the usual labels need mathematics."""
     ax.set_yscale("log")
-    low, high = ax.get_ylim()
-    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if np.log10(high / low) < 3 else (1,)))
-    ax.yaxis.set_major_formatter("{x:g}")
-    ax.yaxis.set_minor_formatter("")
+    _plain_log_ticks(ax.yaxis, *ax.get_ylim(), decades=3)
 
 
-def use_log_x(ax: Axes, ticks: Sequence[float] | np.ndarray) -> None:
+def use_log_x(ax: Axes, ticks: Sequence[float] | np.ndarray | None) -> None:
+    """With no `ticks`, they lie at round numbers."""
     ax.set_xscale("log")
-    ax.set_xticks(ticks)
-    ax.minorticks_off()
-    ax.xaxis.set_major_formatter("{x:g}")
+    _plain_log_ticks(ax.xaxis, *ax.get_xlim(), decades=1.5)
+    if ticks is not None:
+        ax.set_xticks(ticks)
+        ax.minorticks_off()
+
+
+def _plain_log_ticks(axis: Axis, low: float, high: float, decades: float) -> None:
+    """Plain numbers, as the usual labels need mathematics. Under `decades`, 2 and 5 get one too."""
+    is_short = low > 0 and np.log10(high / low) < decades
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if is_short else (1,)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter("")

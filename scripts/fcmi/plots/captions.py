@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from fcmi.base.outputs import MEASURE
 from fcmi.plots.settings import (
     AUDIT_CURVES,
     MEANS,
@@ -31,10 +32,13 @@ def reading_of_curves(curves: Sequence[str], layout: Layout, floors: bool, given
     """`given` says that further curves come from a file of the user's."""
     names = ", ".join(curve_label(curve, curves, layout.names or {}) for curve in curves)
     bounds = [c for c in curves if c not in AUDIT_CURVES and split_curve(c)[0] not in MEANS]
+    bounds = [curve for curve in bounds if not curve.startswith(MEASURE)]
     sentences = {
         f"It shows, against {layout.x_label or 'the horizontal axis'}: {names}.": True,
         "The generalization gap is the test error less the training error.": "gap" in curves,
         "Each bound estimates an upper limit on the expected gap: lower is tighter.": bounds,
+        "A bound that equals the gap lies on the diagonal. Bounds are computed from the same "
+        "held-out losses as the gap, so they do not predict it.": bounds and layout.against_gap,
         "A dotted floor is what an estimate gives when there is nothing to reveal.": (
             bounds and floors
         ),

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from math import ceil
 from pathlib import Path
@@ -12,7 +13,9 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.ticker import AutoLocator
 
+from fcmi.base.outputs import MEASURE
 from fcmi.base.validation import type_checked
 from fcmi.plots.axes import (
     AUC_OF_CHANCE,
@@ -25,6 +28,7 @@ from fcmi.plots.axes import (
 )
 from fcmi.plots.legends import add_legend, add_legend_entry, finish, hue_name, legend_text
 from fcmi.plots.palettes import RED, curve_styles, recoloured, unused_styles
+from fcmi.plots.panels import ERRORS, ZOOM, panels_of, share_axes
 from fcmi.plots.series import (
     are_numbers,
     as_results,
@@ -36,7 +40,16 @@ from fcmi.plots.series import (
     plotted_numbers,
     value_text,
 )
-from fcmi.plots.settings import AUDIT_CURVES, FLOOR, GIVEN, Layout, curve_label, error_label
+from fcmi.plots.settings import (
+    AUDIT_CURVES,
+    CURVE,
+    FLOOR,
+    GIVEN,
+    Layout,
+    axis_label,
+    curve_label,
+    error_label,
+)
 from fcmi.plots.style import saved_figure
 from fcmi.results import BELOW_THE_GAP
 
@@ -45,6 +58,7 @@ FLOOR_MARK: dict[str, Any] = {"linestyle": "", "marker": "_", "markersize": 9, "
 NO_LINE: dict[str, Any] = {"linestyle": ""}
 FLOOR_OF_BAR: dict[str, Any] = {"color": "k", "marker": "D", "markerfacecolor": "white", **NO_LINE}
 AT_FLOOR_MARK: dict[str, Any] = {"color": "k", "marker": "x", "markersize": 7, **NO_LINE}
+DIAGONAL = "Equal to the gap"
 FLOOR_KEY, AT_ITS_FLOOR = "Floor (shuffled masks)", "At its floor"
 PUBLISHED_POINT: dict[str, Any] = {"linestyle": "", "markersize": 8, "markerfacecolor": "none"}
 DASHES = ("-", "--", "-.", (0, (8, 2)), (0, (5, 1, 1, 1, 1, 1)), (0, (2, 3)))
@@ -72,9 +86,10 @@ def plot(
 
     Args:
         table: From `fcmi.bounds` or `fcmi.convergence`, or several such with a column for x.
-        x: That column. By default n, masks or epoch; with none, one bar for each curve.
-        curves: Names such as "gap" and "fast_rate:pooled". By default the gap, f-CMI (e-CMI
-            where that does not apply) and the pooled fast rate.
+        x: That column. By default n, masks or epoch; with none, one bar for each curve. With
+            "gap", each store and epoch is a point against its own gap, beside the diagonal.
+        curves: Names such as "gap", "fast_rate:pooled" and "measure:norm". By default the gap,
+            f-CMI (e-CMI where that does not apply) and the bound to quote.
         ax: The axis to draw on.
         floors: Whether to draw the shuffled-mask floors.
         names: For the legend, by curve, in place of the usual ones.
@@ -90,18 +105,26 @@ def plot(
         >>> ax = fcmi.plot(fcmi.convergence(store, only=["gap", "fcmi"]), curves=["gap", "fcmi"])
         >>> ax.figure.savefig("masks.png")
     """
-    label = error_label(table.attrs.get("loss", ""))
+    loss = table.attrs.get("loss", "")
     spread = ["low", "high"] if intervals else ["std"]
-    table = as_results(table, [hue, *spread, "floor" if floors else None, x])
+    table = as_results(
+        table, [hue, *spread, "floor" if floors else None, None if x == "gap" else x]
+    )
     x = x or default_axis(table.drop(columns=hue) if hue in ("n", "masks") else table)
-    curves = curves or default_curves(table)
+    against_gap = x == "gap" and x not in table
+    curves = curves or [c for c in default_curves(table) if not (against_gap and c == "gap")]
     numbers = plotted_numbers(table, "", curves, x, None, floors, hue, intervals)
     ax, names = ax or plt.gca(), dict(names or {})
     if x:
-        _draw_curves(ax, numbers, Layout(title="", x_label=x, names=names, hue_label=hue or ""))
+        layout = Layout(title="", x_label=x, names=names, hue_label=hue or "")
+        _draw_curves(ax, numbers, replace(layout, against_gap=against_gap))
     else:
         _draw_bars(ax, numbers, curves, names, hue or "")
-    (ax.set_ylabel if x else ax.set_xlabel)(label)
+    if against_gap and not all(curve.startswith(MEASURE) for curve in curves):
+        _draw_diagonal(ax, numbers["x"])
+    (ax.set_ylabel if x else ax.set_xlabel)(
+        _y_label(numbers, curve_labels(numbers, curves, names), loss)
+    )
     if numbers[spread[0]].notna().any():
         meaning = "95% interval" if intervals else "\N{PLUS-MINUS SIGN} one standard deviation"
         add_legend_entry(ax, meaning, color="0.3", alpha=0.25, linewidth=6)
@@ -116,59 +139,104 @@ def plot(
 
 def draw_figure(numbers: pd.DataFrame, layout: Layout, paths: Sequence[Path]) -> None:
     """Save the curves of `plotted_numbers` or `beside_published`, in each path's format."""
-    is_audit = numbers["series"].isin(AUDIT_CURVES)
-    is_split = layout.y_label is None and 0 < is_audit.sum() < len(numbers)  # Their units differ.
-    panels = [numbers[~is_audit], numbers[is_audit]] if is_split else [numbers]
-    if layout.zoom:
-        panels.append(numbers[numbers["series"].str.removeprefix(FLOOR).isin(layout.zoom)])
-    order = list(numbers["series"].unique())
-    keys = len(order) + (numbers["hue"].nunique() if "hue" in numbers else 0)
-    longest = 0 if are_numbers(numbers["x"]) else numbers["x"].map(value_text).str.len().max()
-    labels = curve_labels(
-        numbers, [k for k in order if not k.startswith(FLOOR)], layout.names or {}
-    )
-    columns = 2 if max(map(len, labels.values())) < 30 * len(panels) else 1
-    room_for_text = 0.18 * keys / columns + 0.03 * min(longest, 50)
-    size = 1.4 + 3.6 * len(panels), 3.5 + room_for_text
+    numbers = numbers.reset_index(drop=True)
+    curves = [name for name in numbers["series"].unique() if not name.startswith(FLOOR)]
+    labels = curve_labels(numbers, curves, layout.names or {})
+    panels = panels_of(numbers, layout, labels)
+    rows, columns = (1 + max(at) for at in zip(*(panel.place for panel in panels), strict=True))
+    size = _usual_size(numbers, layout, labels, rows, columns)
     with saved_figure(paths, size, layout) as (figure, colors):
-        axes = figure.subplots(1, len(panels), squeeze=False)[0]
-        for ax, shown in zip(axes, panels, strict=True):
-            _draw_curves(ax, shown, layout, order, colors)
-            usual = (
-                "Membership attack"
-                if shown["series"].isin(AUDIT_CURVES).all()
-                else error_label(layout.loss_label)
-            )
-            ax.set_ylabel(usual if layout.y_label is None else layout.y_label)
+        grid = figure.add_gridspec(rows, columns)
+        axes = [figure.add_subplot(grid[panel.place]) for panel in panels]
+        for ax, panel in zip(axes, panels, strict=True):
+            _draw_curves(ax, panel.numbers, layout, numbers, colors)
+            is_labelled = layout.y_label is not None and panel.unit in (panels[0].unit, ZOOM)
+            label = _y_label(panel.numbers, labels, layout.loss_label)
+            ax.set_ylabel(str(layout.y_label) if is_labelled else label)
             if layout.log_x:
-                use_log_x(ax, shown["x"].unique())
+                use_log_x(ax, None if layout.against_gap else numbers["x"].unique())
             if layout.log_y:
-                use_log_y(ax)
+                ax.set_yscale("log")
+            if layout.against_gap and panel.unit in (ERRORS, ZOOM):
+                _draw_diagonal(ax, numbers["x"])
+        if layout.panels:
+            share_axes(axes, panels)
+        for ax, panel in zip(axes, panels, strict=True):
             if layout.x_limits:
                 ax.set_xlim(*layout.x_limits)
-        if layout.y_limits:
-            axes[0].set_ylim(*layout.y_limits)
+            if layout.log_y:
+                use_log_y(ax)
+            if layout.y_limits and panel.unit == panels[0].unit:
+                ax.set_ylim(*layout.y_limits)
         lacking = "" if "published" in numbers else _without_value(numbers, layout.x_label)
-        finish(figure, layout, note=f"{lacking} {_below_the_gap(numbers)}")
+        finish(
+            figure, layout, f"{lacking} {_off_the_axis(numbers, layout)}{_below_the_gap(numbers)}"
+        )
+
+
+def _usual_size(
+    numbers: pd.DataFrame, layout: Layout, labels: Mapping[str, str], rows: int, columns: int
+) -> tuple[float, float]:
+    """In inches: room for the panels, for the legend, and for slanted names."""
+    hues = numbers["hue"].nunique() if "hue" in numbers else 0
+    keys = hues + (0 if _has_a_panel_each(layout) else numbers["series"].nunique())
+    longest = 0 if are_numbers(numbers["x"]) else numbers["x"].map(value_text).str.len().max()
+    across = 2 if max(map(len, labels.values())) < 30 * columns else 1
+    room_for_text = 0.18 * keys / across + 0.03 * min(longest, 50)
+    if layout.panels:
+        return max(0.8 + 2.1 * columns, 4.5), 1.3 + 1.8 * rows + room_for_text
+    return 1.4 + 3.6 * columns, 3.5 + room_for_text
+
+
+def _has_a_panel_each(layout: Layout) -> bool:
+    return CURVE in (layout.panels or {}).values()
+
+
+def _y_label(numbers: pd.DataFrame, labels: Mapping[str, str], loss: str) -> str:
+    curves = numbers["series"].unique()
+    if len(curves) == 1 and curves[0].startswith(MEASURE):
+        return labels[curves[0]]
+    return "Membership attack" if set(curves) <= AUDIT_CURVES.keys() else error_label(loss)
+
+
+def _draw_diagonal(ax: Axes, gaps: pd.Series) -> None:
+    """The line on which a bound equals the gap. It has points enough for one logarithmic axis."""
+    is_log = "log" in (ax.get_xscale(), ax.get_yscale())
+    if not (shown := gaps[gaps > 0] if is_log else gaps.dropna()).empty:
+        spaced = np.geomspace if is_log else np.linspace
+        line = spaced(0.9 * shown.min() if is_log else min(shown.min(), 0), 1.05 * shown.max())
+        ax.plot(line, line, **CHANCE)
+        add_legend_entry(ax, DIAGONAL, **CHANCE)
 
 
 def _draw_curves(
-    ax: Axes, numbers: pd.DataFrame, layout: Layout, order: Sequence[str] = (), colors: Any = None
+    ax: Axes,
+    numbers: pd.DataFrame,
+    layout: Layout,
+    whole: pd.DataFrame | None = None,
+    colors: Any = None,
 ) -> None:
-    """Draw a line for each curve and hue in `numbers`. The `order` of curves fixes the colours."""
-    order = [name for name in order or numbers["series"].unique() if not name.startswith(FLOOR)]
-    texts = curve_labels(numbers, order, layout.names or {})
-    ours = numbers[~numbers["series"].str.startswith(GIVEN)]
-    hues = in_order(ours["hue"]) if "hue" in numbers else []
+    """Draw a line for each curve and hue in `numbers`.
+
+    They are some of the `whole` figure's numbers, which fix the colours and the places along x.
+    """
+    whole, has_panel = numbers if whole is None else whole, _has_a_panel_each(layout)
+    order = [name for name in whole["series"].unique() if not name.startswith(FLOOR)]
+    texts = curve_labels(whole, order, layout.names or {})
+    hues = (
+        in_order(whole.loc[~whole["series"].str.startswith(GIVEN), "hue"]) if "hue" in whole else []
+    )
     # With hues, fcmi's curves differ by their dashes. Every other curve has a colour of its own.
     dashed = [name for name in order if hues and not name.startswith(GIVEN)]
     coloured = [name for name in order if name not in dashed]
     usual = unused_styles(ax, len(hues) + len(coloured)) if hues else curve_styles(ax, coloured)
     styles = recoloured(usual, [*map(value_text, hues), *coloured], colors)
-    numbers = _with_spread(numbers).assign(x=x_positions(ax, numbers["x"], layout.even))
+    numbers = _with_spread(numbers).assign(x=x_positions(ax, whole["x"], layout.even))
+    if layout.against_gap:
+        ax.xaxis.set_major_locator(AutoLocator())
     numbers = numbers.sort_values("x", kind="stable")
     lines = [
-        (name, numbers[numbers["hue"] == hue], style | _dashed(index))
+        (name, numbers[numbers["hue"] == hue], style | _dashed(0 if has_panel else index))
         for (hue, style), (index, name) in product(
             zip(hues, styles, strict=False), enumerate(dashed)
         )
@@ -177,12 +245,11 @@ def _draw_curves(
         if (numbers["series"] == name).any():  # It may be in another panel.
             # Dashes tell apart the scopes and estimators of one bound, and mark a user's numbers.
             look = _dashed(1 if name.startswith(GIVEN) else usual[:index].count(usual[index]))
-            lines.append(
-                (name, numbers, styles[index] | look | {"label": legend_text(texts[name])})
-            )
-    is_joined = not has_name_axis(ax)
+            look |= {} if has_panel else {"label": legend_text(texts[name])}
+            lines.append((name, numbers, styles[index] | look))
+    is_joined = not (has_name_axis(ax) or layout.against_gap)
     for place, (name, own, style) in enumerate(lines):
-        if not is_joined:  # Side by side, so that their bars do not hide one another.
+        if has_name_axis(ax):  # Side by side, so that their bars do not hide one another.
             own = own.assign(
                 x=own["x"] + min(0.1, 0.7 / len(lines)) * (place - (len(lines) - 1) / 2)
             )
@@ -195,7 +262,7 @@ def _draw_curves(
     unjoined = {} if is_joined else NO_LINE
     for hue, look in zip(hues, styles, strict=False):
         ax.plot([], [], label=hue_name(layout.hue_label, hue), **look | unjoined)
-    for index, name in enumerate(dashed):
+    for index, name in enumerate(() if has_panel else dashed):
         look = _dashed(index) | unjoined
         add_legend_entry(ax, texts[name], marker="" if is_joined else "d", **look)
     if (numbers["series"] == "audit:auc").any():
@@ -207,7 +274,7 @@ def _draw_curves(
         add_legend_entry(ax, AT_ITS_FLOOR, **AT_FLOOR_MARK)
     if "published" in numbers:
         add_legend_entry(ax, "Published", color="0.3", marker="o", **PUBLISHED_POINT)
-    ax.set(xlabel={"epoch": "Epoch"}.get(layout.x_label, layout.x_label), ylabel="Error")
+    ax.set(xlabel=axis_label(layout.x_label), ylabel="Error")
     if numbers["value"].min() >= 0:  # A limit that was set would still hold on a log scale.
         ax.lines[0].sticky_edges.y.append(0)
         ax.update_datalim([(0, 0)], updatex=False)
@@ -295,6 +362,11 @@ def _without_value(numbers: pd.DataFrame, x: str | None) -> str:
         for row in rows.to_dict("records")
     ]
     return f"Not drawn, as they have no value: {first_few(points)}." if points else ""
+
+
+def _off_the_axis(numbers: pd.DataFrame, layout: Layout) -> str:
+    is_lost = layout.against_gap and layout.log_x and (numbers["x"] <= 0).any()
+    return "Not drawn: the points whose gap is not above 0. " if is_lost else ""
 
 
 def _below_the_gap(numbers: pd.DataFrame) -> str:

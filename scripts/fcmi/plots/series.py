@@ -4,34 +4,21 @@ A `table` is a table of results or a bounds table, which is a view of one. Any f
 settings, such as n or the learner, that tell its stores apart.
 """
 
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from tabulate import tabulate
 
 from fcmi.base.errors import FcmiError
-from fcmi.base.validation import type_checked
-from fcmi.plots.settings import AUDIT_CURVES, FLOOR, GIVEN, Table, curve_label, result_key
+from fcmi.base.quoted import QUOTED
+from fcmi.plots.settings import AUDIT_CURVES, CORRECTED, FLOOR, curve_label, result_key
 from fcmi.results import BOUNDS_COLUMNS, KEY, from_bounds
 
 ERROR = "test_error"
 BASELINES = {ERROR: "baseline", "balanced_error": "balanced_baseline"}
 """The errors that a trade-off can show, and the column of each one's baseline."""
-PLUS_MINUS, DAGGER = r"$\pm$", r"$^\dagger$"
-FOOTNOTES = {
-    PLUS_MINUS: "One standard deviation",
-    DAGGER: "At its floor: shuffled masks give as much",
-}
-SYMBOLS = {
-    "|": r"\textbar{}",
-    "\N{GREEK SMALL LETTER EPSILON}": r"$\varepsilon$",
-    "\N{GREEK SMALL LETTER MU}": r"$\mu$",
-}
 SERIES_COLUMNS = ["figure", "series", "x", "value", "std"]
 CAVEATS = ["estimator", "at_floor", "note"]
 
@@ -49,46 +36,101 @@ def default_axis(table: pd.DataFrame) -> str | None:
 
 
 def default_curves(table: pd.DataFrame) -> list[str]:
-    """The gap, f-CMI or else e-CMI, and the pooled fast rate."""
+    """The gap, f-CMI or else e-CMI, and the bound to quote: those of them that the table has."""
     results = as_results(table)
-    has_fcmi = results.loc[results.index.isin(["fcmi"], "quantity"), "value"].notna().any()
-    return ["gap", "fcmi" if has_fcmi else "ecmi:conditional", "fast_rate:pooled"]
+    held = set(results.index[results["value"].notna()])
+    quoted = CORRECTED * ((*QUOTED, "corrected") in held) + ":".join(QUOTED)
+    names = {quantity for quantity, _, _ in held}
+    curves = ["gap", "fcmi" if "fcmi" in names else "ecmi:conditional", quoted]
+    return [curve for curve in curves if result_key(curve)[0] in names] or curves
 
 
 def curve_rows(
-    table: pd.DataFrame, series: str, x: str | None, n: int | None = None, hue: str | None = None
+    table: pd.DataFrame,
+    series: str,
+    x: str | None,
+    n: int | None = None,
+    hue: str | None = None,
+    by: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
-    """The one row of a curve for each x and hue: at the last epoch, unless `epoch` is either.
+    """The one row of a curve at each point: at the last epoch, unless the epoch tells points apart.
 
-    A curve with no `corrected:` is the plug-in, or the corrected estimate where there is only that.
+    `by` maps further columns of the result to the settings that they hold. Against the gap, every
+    store and epoch of the table is a point. A curve with no `corrected:` is the plug-in, or the
+    corrected estimate where there is only that.
     """
-    results, key = as_results(table), result_key(series)
-    rows = results[results.index.isin([key, (*key[:2], "corrected")])]
-    rows = rows.assign(is_asked_for=rows.index.isin([key]))
-    rows = (rows if n is None else rows[rows["n"] == n]).reset_index(drop=True)
-    if x == "epoch" and rows["epoch"].isna().any():
-        raise FcmiError("x is `epoch`, but the learner returned no predictions for each epoch")
-    point = pd.DataFrame({"x": numbers_or_names(rows[x]) if x else 0}, rows.index)
-    point = point.assign(hue=numbers_or_names(rows[hue])) if hue else point
-    is_asked_for = rows.pop("is_asked_for")
-    point = point[is_asked_for == is_asked_for.groupby([point[c] for c in point]).transform("max")]
-    rows = rows.loc[point.index]
-    _check_one_each(rows, point, x, hue)
-    if "epoch" not in (x, hue):
-        epoch = rows["epoch"].fillna(0)
-        point = point[epoch == epoch.groupby([point[name] for name in point]).transform("max")]
+    results = as_results(table)
+    results = results if n is None else results[results["n"] == n]
+    columns = {**({"x": x} if x else {}), **({"hue": hue} if hue else {}), **(by or {})}
+    if x == "gap" and x not in results:
+        rows = _beside_the_gap(results, series)
+        point = _point_of(rows, columns)
+    else:
+        rows = _rows_of(results, series, [*columns.values()])
+        if "epoch" in columns.values() and rows["epoch"].isna().any():
+            key = "x is" if x == "epoch" else "a setting is"
+            raise FcmiError(
+                f"{key} `epoch`, but the learner returned no predictions for each epoch"
+            )
+        point = _point_of(rows, columns)
+        _check_one_each(rows, point, columns)
+        if "epoch" not in columns.values():
+            epoch = rows["epoch"].fillna(0)
+            point = point[epoch == epoch.groupby([point[name] for name in point]).transform("max")]
     if rows.loc[point.index, "value"].isna().all():
         command = "audit" if series in AUDIT_CURVES else "bounds"
         raise FcmiError(f"{series} has no value here; `fcmi {command}` on the store says why")
     return rows.loc[point.index].assign(series=series, **point).reset_index(drop=True)
 
 
-def _check_one_each(
-    rows: pd.DataFrame, point: pd.DataFrame, x: str | None, hue: str | None
-) -> None:
+def _point_of(rows: pd.DataFrame, columns: Mapping[str, str]) -> pd.DataFrame:
+    values = {key: numbers_or_names(rows[name]) for key, name in columns.items()}
+    return pd.DataFrame({"x": 0} | values, rows.index)
+
+
+def _rows_of(results: pd.DataFrame, series: str, settings: Sequence[str]) -> pd.DataFrame:
+    """A curve's rows, with one estimator for each combination of `settings`."""
+    key = result_key(series)
+    rows = results[results.index.isin([key, (*key[:2], "corrected")])]
+    is_asked_for, rows = pd.Series(rows.index.isin([key])), rows.reset_index(drop=True)
+    keys = [rows[name].map(value_text) for name in settings] or [is_asked_for & False]
+    return rows[is_asked_for == is_asked_for.groupby(keys).transform("max")]
+
+
+def _beside_the_gap(results: pd.DataFrame, series: str) -> pd.DataFrame:
+    """A curve's rows, with a column `gap`: that of the same store and epoch."""
+    keys = [*_users_columns(results), "epoch"]
+    rows, gaps = (_rows_of(results, name, keys) for name in (series, "gap"))
+    if gaps.empty:
+        raise FcmiError("x is `gap`, but the table has no rows of the gap")
+    ours, theirs = (pd.MultiIndex.from_frame(each[keys].map(value_text)) for each in (rows, gaps))
+    if ours.has_duplicates or theirs.has_duplicates:
+        raise FcmiError("x is `gap`, so the table needs a column that tells its stores apart")
+    return rows.assign(gap=gaps["value"].set_axis(theirs).reindex(ours).to_numpy())
+
+
+def _users_columns(results: pd.DataFrame) -> list[str]:
+    """The columns that were added to a bounds table. One may have taken the name `estimator`."""
+    names = [name for name in results if name not in (*BOUNDS_COLUMNS, "note")]
+    estimators = results.reindex(columns=["estimator"])["estimator"].dropna()
+    return names + ["estimator"] * (not estimators.isin(["plug-in", "corrected"]).all())
+
+
+def settings_beside(results: pd.DataFrame, x: str | None) -> list[str]:
+    """The user's columns that tell apart the stores at one x."""
+    texts = results.reset_index(drop=True).map(value_text).assign(bound="")
+    keys = [texts[x] if x in texts else texts["bound"]]
+    found = []
+    for name in _users_columns(results):
+        # A column of floats may be something that was computed for each epoch.
+        within = [*keys, texts["epoch"]] if results[name].dtype.kind == "f" else keys
+        found += [name] if (texts[name].groupby(within).nunique() > 1).any() else []
+    return found + ["epoch"] * (x == "gap" and texts["epoch"].nunique() > 1)
+
+
+def _check_one_each(rows: pd.DataFrame, point: pd.DataFrame, columns: Mapping[str, str]) -> None:
     """Refuse rows of several stores at one point. A single store has just one for each epoch."""
-    ours = {*BOUNDS_COLUMNS, "note"} - {"estimator"}  # A user's column may have taken that name.
-    others = rows[[name for name in rows if name not in ours]].map(value_text)
+    others = rows[_users_columns(rows)].map(value_text)
     # A column of floats may be something that was computed for each epoch.
     settings = others[[name for name in others if rows[name].dtype.kind != "f"]]
     stores = pd.Series([str(row) for row in settings.to_numpy().tolist()], rows.index, str)
@@ -98,9 +140,10 @@ def _check_one_each(
     if not is_shared.any():
         return
     shared = (point == point[is_shared].iloc[0]).all(axis=1)
-    where = " and ".join(f"{c} = {value_text(rows.loc[shared, c].iloc[0])}" for c in (x, hue) if c)
+    first = rows[shared].iloc[0]
+    where = " and ".join(f"{name} = {value_text(first[name])}" for name in columns.values())
     if names := [repr(name) for name in others if others.loc[shared, name].nunique() > 1]:
-        free = " or ".join(key for key, name in (("`x`", x), ("`hue`", hue)) if not name)
+        free = " or ".join(f"`{key}`" for key in ("x", "hue") if key not in columns)
         remedy = f"They differ in {', '.join(names)}: keep the rows of one value"
         remedy += f", or name that column as {free}" if free else ""
     else:
@@ -117,10 +160,11 @@ def plotted_numbers(
     floors: bool,
     hue: str | None = None,
     intervals: bool = False,
+    by: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
     """A row for each point of each curve. A curve's floor is the series `floor:CURVE`."""
     results = as_results(table)
-    parts = [curve_rows(results, series, x, n, hue) for series in curves]
+    parts = [curve_rows(results, series, x, n, hue, by) for series in curves]
     if floors:
         no_spread = dict.fromkeys(("std", "low", "high", "at_floor", "note"), float("nan"))
         parts += [
@@ -128,7 +172,7 @@ def plotted_numbers(
             for rows in parts
             if rows["floor"].notna().any()
         ]
-    added = [*(["hue"] if hue else []), *(["low", "high"] if intervals else [])]
+    added = [*(["hue"] if hue else []), *(by or ()), *(["low", "high"] if intervals else [])]
     numbers = pd.concat(parts, ignore_index=True).assign(figure=figure)
     return numbers.reindex(columns=SERIES_COLUMNS + added + CAVEATS)
 
@@ -172,99 +216,6 @@ def _as_published(table: pd.DataFrame, series: str, x: str, n: int | None) -> pd
         shifted = ["value", "low", "high"]
         rows[shifted] = rows[shifted].add(curve_rows(table, "train_error", x, n)["value"], axis=0)
     return rows.assign(series=series)
-
-
-@type_checked
-def latex(
-    table: pd.DataFrame,
-    x: str | None = None,
-    curves: Sequence[str] | None = None,
-    names: Mapping[str, str] | None = None,
-    digits: int = 3,
-    *,
-    intervals: bool = True,
-    math: bool = False,
-) -> str:
-    """A LaTeX tabular with a column for each curve, and its 95% intervals. It needs booktabs.
-
-    A heading names its estimator, and a dagger marks a value that is at its floor.
-
-    Args:
-        table: From `fcmi.bounds` or `fcmi.convergence`, or several such with a column for x.
-        x: That column, which gives the rows. By default n, masks or epoch, if there is one.
-        curves: As for `fcmi.plot`.
-        names: Headings in place of the usual ones, by curve.
-        digits: After the point, from 0 to 15.
-        intervals: If false, each value has one standard deviation, as `fcmi.plot` draws by default.
-        math: Whether `$...$` in names and rows is mathematics. All else is set as plain text.
-
-    Returns:
-        The LaTeX source of the table.
-
-    Example:
-        >>> text = fcmi.latex(fcmi.bounds(store, only=["gap"]), curves=["gap"])
-        >>> "tabular" in text
-        True
-    """
-    table = as_results(table, [*(["low", "high"] if intervals else ["std"]), x])
-    x, curves = x or default_axis(table), curves or default_curves(table)
-    rows = [curve_rows(table if x else table.assign(n=0), curve, x or "n") for curve in curves]
-    numbers = pd.concat(rows).drop(columns=[] if intervals else ["low", "high"], errors="ignore")
-    return _tabular(numbers, Table(x=x or "", digits=digits, names=dict(names or {}), math=math))
-
-
-def latex_of_figure(numbers: pd.DataFrame, table: Table) -> str:
-    """The LaTeX table of `plotted_numbers`, with the spread that their figure shows."""
-    numbers = numbers[~numbers["series"].str.startswith(FLOOR)]
-    numbers = numbers.assign(x=numbers_or_names(numbers["x"]))
-    if "hue" in numbers:  # A row for each colour and x.
-        is_given, at = numbers["series"].str.startswith(GIVEN), numbers["x"].map(value_text)
-        rows = at.where(is_given, numbers["hue"].map(value_text) + ", " + at)
-        numbers, table = numbers.assign(x=rows), replace(table, x=f"series, {table.x}")
-    return _tabular(numbers, table)
-
-
-def _tabular(numbers: pd.DataFrame, table: Table) -> str:
-    """Each value has its interval if `numbers` has those, and otherwise its standard deviation."""
-    x, places, math = table.x, int(min(max(table.digits, 0), 15)), table.math
-    curves = [*numbers["series"].unique()]
-    verbatim: list[str] = []
-
-    def kept(source: str) -> str:
-        """A stand-in for some LaTeX, which is put back once the text around it is escaped."""
-        verbatim.append(source)
-        return f"\0{len(verbatim) - 1}\0"
-
-    def protected(text: str) -> str:
-        text = re.sub(r"\$[^$]+\$", lambda found: kept(found[0]), text) if math else text
-        # A row that began with [ or * would be taken for an argument of the line break before it.
-        text = kept("{}") + text if text.startswith(("[", "*")) else text
-        return "".join(kept(SYMBOLS[each]) if each in SYMBOLS else each for each in text)
-
-    def cell(row: pd.Series) -> str:
-        if pd.isna(row["value"]):
-            return ""
-        text = f"{row['value']:.{places}f}"
-        if pd.notna(row.get("low")):
-            text += f" ({row['low']:.{places}f}, {row['high']:.{places}f})"
-        elif "low" not in row and pd.notna(row["std"]):
-            text += f" {kept(PLUS_MINUS)} {row['std']:.{places}f}"
-        return text + (kept(DAGGER) if row.get("at_floor") in (True, "True") else "")
-
-    columns = (numbers[numbers["series"] == curve].set_index("x") for curve in curves)
-    cells = pd.concat([rows.apply(cell, axis=1) for rows in columns], axis=1)
-    if any(curve.startswith(GIVEN) for curve in curves) and are_numbers(cells.index.to_series()):
-        cells = cells.sort_index()
-    headings = [*curve_labels(numbers, curves, table.names or {}).values()]
-    body = cells.fillna("").to_numpy().tolist()
-    if x:
-        headings.insert(0, x)
-        body = [[protected(str(at)), *row] for at, row in zip(cells.index, body, strict=True)]
-    text = tabulate(body, [*map(protected, headings)], "latex_booktabs", disable_numparse=True)
-    for sign in (sign for sign in FOOTNOTES if sign in verbatim):
-        footnote = rf"\multicolumn{{{len(headings)}}}{{l}}{{{sign} {FOOTNOTES[sign]}}} \\"
-        text = text.replace(r"\end{tabular}", f"{footnote}\n\\end{{tabular}}")
-    return re.sub("\0(\\d+)\0", lambda found: verbatim[int(found[1])], text) + "\n"
 
 
 def curve_labels(

@@ -1,16 +1,20 @@
 """What a figure shows, and how: its curves' names and labels, and its layout.
 
 A curve is `BOUND` or `BOUND:SCOPE`, after `corrected:` if it is the corrected estimate, or else
-`audit:METRIC`. Parsing the Snakefile imports this module, so it imports no heavy library.
+`audit:METRIC` or `measure:NAME`. Parsing the Snakefile imports this module, so it imports no heavy
+library.
 """
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
+from fcmi.base.outputs import MEASURE
 from fcmi.base.records import Record, added
 
 FLOOR, CORRECTED, GIVEN = "floor:", "corrected:", "given:"
 """The prefixes of a curve's floor, of its corrected estimate, and of a curve from a user's file."""
+CURVE = "curve"
+"""The `row` or `column` that gives each curve a panel of its own."""
 MEANS = ("gap", "train_error", "test_error", "sgld", "sgld_published")
 """The curves that are plain means, and so the same for every estimator."""
 LABELS = {
@@ -71,6 +75,10 @@ class Selection(Record):
     floors: bool = True
     hue: str | None = None
     """The column whose values get a colour each."""
+    by: dict[str, str] | None = None
+    """The further columns of the numbers, such as `row`, each with the column that it is from."""
+    hue_has_epoch: bool = added(default=False)
+    """Whether the epoch is one of several settings that make up the hue."""
     intervals: bool = False
     points: tuple[str, ...] = ()
     """Each store's name in the column `point` of the estimates."""
@@ -80,8 +88,12 @@ class Selection(Record):
 class Table(Record):
     """How a figure's numbers are set as a LaTeX table."""
 
-    x: str
-    """The heading of its first column."""
+    x: str | None
+    """The heading of the column `x`, if it has one."""
+    against_gap: bool = added(default=False)
+    """Whether x is the gap, which is rounded as the values are."""
+    settings: dict[str, str] | None = None
+    """The columns that come before it, each with its heading."""
     digits: int = 3
     names: dict[str, str] | None = None
     math: bool = False
@@ -97,6 +109,10 @@ class Layout(Record):
     loss_label: str = ""
     hue_label: str = added(default="")
     """The name that goes before each value of the hue in the legend."""
+    panels: dict[str, str] | None = None
+    """For `row` and `column`, the name that goes before each value in a title, or `CURVE`."""
+    against_gap: bool = added(default=False)
+    """Whether x is the gap. The points are then not joined, and the diagonal is drawn."""
     even: bool = False
     """Whether the x values are spaced evenly, whatever they are."""
     log_x: bool = added(default=False)
@@ -123,6 +139,8 @@ class Layout(Record):
 
 def split_curve(curve: str) -> tuple[str, str]:
     """A curve's bound, and its scope if that is spelled out."""
+    if curve.startswith(MEASURE):
+        return curve, ""
     bound, _, scope = curve.removeprefix(CORRECTED).partition(":")
     return bound, scope
 
@@ -147,6 +165,11 @@ def under_any_spelling(given: Mapping[str, str], curve: str) -> str | None:
     )
 
 
+def axis_label(x: str) -> str:
+    """The usual label of a horizontal axis, and the heading of its column in a table."""
+    return {"epoch": "Epoch", "gap": LABELS["gap"]}.get(x, x)
+
+
 def curve_label(
     curve: str, others: Sequence[str], names: Mapping[str, str], estimators: Sequence[str] = ()
 ) -> str:
@@ -158,6 +181,8 @@ def curve_label(
     name = under_any_spelling(names, curve)
     if name is None:
         name = curve.removeprefix(GIVEN) if curve.startswith(GIVEN) else AUDIT_CURVES.get(curve)
+    if name is None and curve.startswith(MEASURE):
+        name = curve.removeprefix(MEASURE)
     if name is not None:
         return name
     name = LABELS.get(bound, bound[:1].upper() + bound[1:].replace("_", " "))

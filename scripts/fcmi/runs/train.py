@@ -42,6 +42,9 @@ from fcmi.runs.recorder import Recorder
 from fcmi.runs.settings import Placement
 from fcmi.runs.sources import UserCode
 
+INDEX_OF_MEASURES = "measures"
+"""The folder, beside those of the keys, that says which keys differ only in their measures."""
+
 
 @dataclass(frozen=True)
 class Job:
@@ -187,15 +190,20 @@ def current_files(
     """
     if not root:
         return
+    for training in serving(root, wanted):
+        files = run_files(root / training.key / f"n{n}", *block)
+        yield from ((training, file) for file in files if not changed(file.dependencies))
+
+
+def serving(root: Path, wanted: Training) -> Iterator[Training]:
+    """The trainings whose runs may hold all that `wanted` needs, with itself first."""
     for sibling in (wanted, *wanted.siblings()):
-        for training in (sibling, *_with_more_measures(root, sibling)):
-            files = run_files(root / training.key / f"n{n}", *block)
-            yield from ((training, file) for file in files if not changed(file.dependencies))
+        yield from (sibling, *_with_more_measures(root, sibling))
 
 
 def _index_of_measures(root: Path, training: Training) -> Path:
     """The folder with a file for each set of measures that this training has been run with."""
-    return root / replace(training, measures=None).key / "measures"
+    return root / INDEX_OF_MEASURES / replace(training, measures=None).key
 
 
 def _with_more_measures(root: Path, wanted: Training) -> Iterator[Training]:

@@ -54,6 +54,8 @@ class Invocation:
         if self.is_main:
             if self.plan.config.progress_bar:
                 engine.show_progress_bar()
+            for notice in self.plan.notices:
+                self._say(notice)
             self.cluster.limit_local_gpus()
             correct_slurms_states()
         gc.freeze()  # So that each collection need not visit all the libraries again.
@@ -147,8 +149,8 @@ class Invocation:
         if not isinstance(figure := self.plan.figure(name), PlannedFigure):
             return {"numbers": digest(figure.settings)}
         own = [self.bounds_keys(request.own) for request in figure.requests(figure.curves)]
-        chosen = figure.selection.plain(), figure.facets.labels, figure.trade_off
-        numbers = digest([chosen, own, [*map(checksum, figure.given_files)]])
+        chosen = figure.selection.plain(), figure.facets.columns, figure.trade_off
+        numbers = digest([chosen, figure.facets.epochs, own, [*map(checksum, figure.given_files)]])
         return self.keys(figure.points) | {"numbers": numbers}
 
     def review_rules(self) -> None:

@@ -13,7 +13,7 @@ from fcmi.plots.settings import Layout
 from fcmi.runs.sources import UserCode, checksum
 from fcmi.workflow import paths
 from fcmi.workflow.jobs.train import PlannedTraining
-from fcmi.workflow.plan.facets import described, varying
+from fcmi.workflow.plan.facets import described, dimensions, label_at, varying
 from fcmi.workflow.plan.figures import PlannedFigure, sizes_of
 from fcmi.workflow.plan.plan import Plan
 from fcmi.workflow.plan.points import Point, TrainedPoint, trained
@@ -87,6 +87,11 @@ def checksums_of_column(points: list[Point], by: str) -> list[str]:
     return [checksum(file)[:16] for file in files_with_column(points, by) if Path(file).is_file()]
 
 
+def settings_to_track(points: list[Point]) -> list[Json]:
+    """The settings of each point. A swept setting that an experiment lacks has its fixed value."""
+    return [{name: label_at(point, name) for name in dimensions(points)} for point in points]
+
+
 def legend_names(points: list[Point]) -> list[str]:
     """A name for each point, which says what sets it apart from the others."""
     return [described(point, varying(points) or ["n"], points) for point in points]
@@ -107,11 +112,16 @@ def origin(plan: Plan, name: str) -> Json:
     stages["figures"] = "figure"
     code = {k: plan.plan_cache.code(f"jobs/{job}.py") for k, job in stages.items()}
     is_built_in = not is_trained or any(p.experiment in plan.built_in for p in figure.points)
+    own = figure.shown_bounds if isinstance(figure, PlannedFigure) else {}
+    bounds = {
+        k: {"code": short_path(v), "fingerprint": bounds_code({k: v})} for k, v in own.items()
+    }
     return {
         "figure": name,
         **({"preset": plan.config.preset} if is_built_in else {}),
         "reduced": isinstance(figure, PlannedFigure) and figure.reduced,
         "declaration": figure.declaration if isinstance(figure, PlannedFigure) else figure.plain(),
+        **({"bounds": bounds} if bounds else {}),
         "code": {stage: digest(fingerprints) for stage, fingerprints in code.items()},
         "snakemake": version("snakemake"),
     }

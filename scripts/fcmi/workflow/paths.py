@@ -54,6 +54,8 @@ class Curves(Record):
     own: dict[str, str]
     """The user's own bound that they are of, if any, with the name of its function."""
     every_epoch: bool
+    epochs: tuple[int, ...] | None = None
+    """The only epochs to estimate. Without these or `every_epoch`, it is the last."""
 
     @property
     def key(self) -> str:

@@ -117,7 +117,7 @@ def test_it_names_no_class_of_four(text):
     y = np.where(np.arange(600) < 4, "rare", np.where(x[:, 0] > 0, "well", "ill"))
     store = fcmi.measure(ExtraTreesClassifier(10), x, y, scores=True, **SIZES | {"n": 300})
     page = text(store, exposed=600)
-    assert "rare" not in page and "fast_rate" not in page and "balanced error" in page
+    assert "rare" not in page and "binary_js" not in page and "balanced error" in page
 
 
 def test_a_page_is_html(tmp_path):

@@ -9,7 +9,7 @@ import xarray as xr
 
 import fcmi
 from fcmi.base.errors import FcmiError
-from fcmi.estimation.formulas import fast_rate_gap
+from fcmi.estimation.formulas import binary_js_gap
 from populations import least_squares, linear, nearest_neighbour, new_pool, trained, tree
 
 RNG = np.random.default_rng
@@ -38,7 +38,7 @@ def test_over_every_mask_a_subgroups_bound_is_at_least_its_gap(learner, loss, se
     p, q = ((losses * role).sum(0).ravel() / 32 for role in (member, ~member))
     for row in table.itertuples():
         own = by == row.subgroup
-        bound = fast_rate_gap(p[own].mean(), information[own].mean()).item()
+        bound = binary_js_gap(p[own].mean(), information[own].mean()).item()
         expected = own.sum(), p[own].mean(), q[own].mean(), bound
         assert (row.examples, row.train_error, row.test_error, row.bound) == pytest.approx(expected)
 

@@ -57,6 +57,17 @@ def test_nothing_depends_on_the_order_of_runs_pairs_dimensions_or_classes(seed):
     pd.testing.assert_frame_equal(fcmi.bounds(moved), fcmi.bounds(store), atol=1e-9)
 
 
+def test_the_bound_to_quote_never_exceeds_the_fast_rate():
+    rng = np.random.default_rng(0)
+    train_error, information = rng.random((2, 10**5)) ** rng.choice([1, 8], (2, 10**5))
+    train_error[:1000], train_error[1000:2000] = 0, 1
+    quoted, fast = (
+        gap(train_error, information * np.log(2))
+        for gap in (formulas.binary_js_gap, formulas.fast_rate_gap)
+    )
+    assert (quoted <= fast + 1e-7).all() and np.mean(quoted < 0.9 * fast) > 0.3
+
+
 def searched_fast_rate(moment, i1, gamma=1.0):
     """The least C1 x moment + I1 / C2 over a dense grid of C2, with the least admissible C1."""
     slack = np.concatenate(

@@ -6,6 +6,8 @@ import pytest
 
 import fcmi
 from fcmi.base.errors import FcmiError
+from fcmi.estimation.formulas import BOUNDS
+from populations import POPULATIONS, simulated
 from samples import make_store, random_store, trained_on, values
 
 
@@ -25,9 +27,26 @@ def test_an_own_bound_gets_all_that_a_built_in_one_does(corrected):
     built_in, own = (
         rows.drop(columns="bound").reset_index(drop=True) for _, rows in table.groupby("bound")
     )
-    pd.testing.assert_frame_equal(built_in.drop(columns="low"), own.drop(columns="low"))
-    assert (own["low"] <= built_in["low"]).all()  # Only a proven bound is raised to the gap.
+    pd.testing.assert_frame_equal(built_in, own)
     assert len(own) == 3 and own[["low", "floor"]].notna().all(axis=None)
+
+
+@pytest.mark.parametrize(("corrected", "soft"), [(False, False), (True, False), (True, True)])
+@pytest.mark.parametrize("population", ["guesses", "fits well"])
+def test_a_built_in_formula_has_one_interval_under_any_name(population, corrected, soft):
+    rng, names = np.random.default_rng(0), ["ecmi", "single_loss", "weighted", "binary_js", "f_kl"]
+    store = simulated(POPULATIONS[population](rng, (2, 40, 2)), rng, 16, soft)
+    own = {f"my_{name}": BOUNDS[name].formula for name in names}
+    table = fcmi.bounds(store, only=names, own=own, corrected=corrected, shuffles=0)
+    ends = table.set_index("bound")[["value", "low", "high"]]
+    np.testing.assert_allclose(ends.loc[[*own]], ends.loc[names], atol=1e-12)
+
+
+def test_the_interval_of_a_false_bound_is_not_raised_to_the_gap():
+    own = {"small": lambda s: root_information(s) / 100, "negative": lambda s: -root_information(s)}
+    table = fcmi.bounds(random_store(0), only="gap", own=own).query("scope == 'conditional'")
+    gap, small, negative = table.itertuples()
+    assert 0 <= small.low < small.high < gap.value and negative.low < negative.value < 0
 
 
 def test_an_own_bound_knows_n_and_is_told_what_a_scope_lacks():

@@ -26,9 +26,9 @@ def store_of(population, shape=(3, 100, 2), masks=30):
 
 
 @pytest.mark.slow
-def test_it_quotes_the_corrected_conditional_fast_rate():
+def test_it_quotes_the_corrected_conditional_binary_js():
     store = store_of("fits well")
-    summary, row = fcmi.summary(store), fcmi.bounds(store, only="fast_rate", corrected=True).iloc[0]
+    summary, row = fcmi.summary(store), fcmi.bounds(store, only="binary_js", corrected=True).iloc[0]
     assert (summary.value, summary.low, summary.high) == tuple(row[["value", "low", "high"]])
     assert summary.gap == pytest.approx(summary.test_error - summary.train_error)
     assert (summary.vacuous, summary.noise, summary.more) == (False, False, "supersamples")
@@ -107,7 +107,7 @@ def test_a_regression_and_its_scale(scale, is_clipped):
     x, y = load_diabetes(return_X_y=True)
     loss = {"name": "absolute", "scale": scale}
     store = fcmi.measure(least_squares, 20 * x, y, n=100, loss=loss, progress=False)
-    summary, plug_in = fcmi.summary(store), fcmi.bounds(store, only="fast_rate")["value"][0]
+    summary, plug_in = fcmi.summary(store), fcmi.bounds(store, only="binary_js")["value"][0]
     assert summary.gap < summary.value < plug_in
     assert ("about the clipped loss" in str(summary)) == is_clipped
     store["loss"].attrs.clear()  # As fcmi 1.1 wrote it.

@@ -2,13 +2,14 @@
 
 import pandas as pd
 import pytest
-from fcmi.workflow.jobs.tables import series
 
 import fcmi
 from fcmi.base.errors import FcmiError
-from fcmi.plots.series import latex_of_figure, plotted_numbers
+from fcmi.plots.latex_tables import latex_of_figure
+from fcmi.plots.series import plotted_numbers
 from fcmi.plots.settings import Selection, Table
 from fcmi.results import read_csv, write_csv
+from fcmi.workflow.jobs.series import main as series
 
 AUDIT = {"auc": 0.7, "auc_low": 0.6, "auc_high": 0.8, "nats": 0.1}
 

@@ -12,8 +12,8 @@ import fcmi
 from fcmi.base.errors import FcmiError
 from fcmi.data.curves import read_curves
 from fcmi.plots.curves import draw_figure
+from fcmi.plots.latex_tables import latex_of_figure
 from fcmi.plots.legends import covers_data
-from fcmi.plots.series import latex_of_figure
 from fcmi.plots.settings import Layout, Table
 from project import TOY
 

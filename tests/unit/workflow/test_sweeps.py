@@ -92,7 +92,7 @@ def test_a_grids_own_figure_runs_along_its_numbers_and_colours_the_rest(plan):
     for sweep in ([LEARNERS, NOISE], [NOISE, LEARNERS]):
         planned = plan(experiments={"grid": BARE | {"sweep": sweep}}).figures["grid"]
         assert (planned.facets.x, planned.facets.hue) == (NOISE["setting"], ("learner",))
-        assert planned.curves == ("gap", "corrected:fast_rate:conditional")
+        assert planned.curves == ("gap", "corrected:binary_js:conditional")
         assert "95% intervals" in planned.layout.note
 
 
@@ -144,3 +144,62 @@ def test_a_figure_that_cannot_be_drawn_is_refused(figure, given, cause):
     with pytest.raises(FcmiError) as error:
         figure(**given)
     assert cause in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("depths", "expected"),
+    [
+        ([1, 2], (("learner.params.max_depth", "data.random_labels"), {})),
+        ([1, 2, 3], (("data.random_labels",), {"column": "learner.params.max_depth"})),
+    ],
+)
+def test_a_default_figure_has_panels_in_place_of_many_colours(plan, depths, expected):
+    leaves = {"setting": "learner.params.min_samples_leaf", "values": [1, 2, 8]}
+    sweep = [
+        DEPTH | {"values": depths},
+        {"setting": "data.random_labels", "values": [0, 1]},
+        leaves,
+    ]
+    planned = plan(experiments={"a": BARE | {"learner": TREE, "sweep": sweep}}).figures["a"]
+    assert (planned.facets.hue, planned.facets.panels) == expected
+
+
+@pytest.mark.parametrize(
+    ("values", "given", "even", "log_x"),
+    [
+        ([1, 2, 8], {}, False, False),
+        ([1, 10, 100], {}, False, True),
+        ([1, 10, 100], {"spacing": "linear"}, False, False),
+        ([1, 10, 100], {"spacing": "even"}, True, False),
+        ([1], {"x": "n"}, True, False),
+    ],
+)
+def test_swept_numbers_lie_at_their_values(plan, values, given, even, log_x):
+    experiments = {"a": BARE | {"learner": TREE, "sweep": DEPTH | {"values": values}}}
+    figures = {"f": {"experiment": "a", "x": "sweep"} | given}
+    layout = plan(experiments=experiments, figures=figures).figures["f"].layout
+    assert (layout.even, layout.log_x) == (even, log_x)
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"experiment": "grid", "column": "epoch"}, "column: `epoch` needs a learner with"),
+        ({"experiment": "grid", "row": "n"}, "row: n can be only one of"),
+        ({"experiment": "grid", "row": "width"}, "row: 'width' is not set here"),
+        ({"experiment": "grid", "curves": "measure:norm"}, "no 'measure:norm' in `measures`"),
+        ({"experiment": "mnist", "where": {"epoch": 5}}, "epoch is never 5, only 4, 8"),
+        ({"experiment": "mnist", "where": {"epoch": "last"}}, "must be a whole number"),
+        ({"experiment": "mnist", "hue": "epoch", "curves": "audit:auc"}, "of the last epoch"),
+        ({"experiment": "mnist", "every_epoch": True}, "is for `x: gap`"),
+    ],
+)
+def test_bad_panels_epochs_and_measures_are_refused(figure, given, cause):
+    with pytest.raises(FcmiError) as error:
+        figure(**given)
+    assert cause in str(error.value)
+
+
+def test_label_noise_past_wholly_random_is_refused_before_any_data_is_read(plan):
+    with pytest.raises(FcmiError, match=r"wholly random at 0\.5.*`random_labels`"):
+        plan(experiments={"mnist": {"data": {"label_noise": 0.6}}})

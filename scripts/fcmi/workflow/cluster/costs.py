@@ -9,6 +9,7 @@ from tabulate import tabulate
 
 from fcmi.learners.devices import drivers_gpus
 from fcmi.runs.files import environments_of, finished_runs
+from fcmi.runs.train import INDEX_OF_MEASURES, serving
 from fcmi.workflow import paths
 from fcmi.workflow.launch import STORES_TO_PLAN
 from fcmi.workflow.plan.plan import Plan
@@ -40,11 +41,11 @@ def _unused_folders(plan: Plan) -> list[Path]:
     used = {
         Path(paths.RUN_FOLDER.format(key=training.key, n=point.n))
         for point in plan.trained_points
-        for training in (point.variant.training, *point.variant.training.siblings())
+        for training in serving(paths.ALL_RUNS, point.variant.training)
     }
     used_keys = {folder.parent for folder in used}
     unused = []
-    for key in sorted(paths.ALL_RUNS.glob("*/")):
+    for key in sorted(set(paths.ALL_RUNS.glob("*/")) - {paths.ALL_RUNS / INDEX_OF_MEASURES}):
         unused += sorted(set(key.glob("*/")) - used) if key in used_keys else [key]
     return unused
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from fcmi.base.errors import FcmiError
 from fcmi.base.records import Json
 from fcmi.estimation import tables
 from fcmi.estimation.conditions import checked_for_bounds
@@ -32,7 +33,12 @@ def main(stores: list[Path], wanted: Curves, own_code: str, output: Path) -> Non
 def _curves_of(store: Path, wanted: Curves, own: Json) -> Iterator[pd.DataFrame]:
     """A bounds table for each estimator."""
     dataset = checked_for_bounds(read_store(store))
-    if not wanted.every_epoch and "epoch" in dataset.dims:
+    if wanted.epochs:
+        held = dataset["epoch"].to_numpy().tolist() if "epoch" in dataset.dims else []
+        if lacking := set(wanted.epochs) - set(held):
+            raise FcmiError(f"where: {store} has no epoch {min(lacking)}, only {held}")
+        dataset = dataset.sel(epoch=[*wanted.epochs])
+    elif not wanted.every_epoch and "epoch" in dataset.dims:
         dataset = dataset.isel(epoch=[int(dataset["epoch"].to_numpy().argmax())])
     for estimator in dict.fromkeys(key[2] for key in wanted.results):
         names, scopes, _ = zip(*(key for key in wanted.results if key[2] == estimator), strict=True)

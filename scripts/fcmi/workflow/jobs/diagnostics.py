@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 import xarray as xr
 
+from fcmi.base.quoted import QUOTED
 from fcmi.estimation import tables
 from fcmi.estimation.stores import last_epoch
 from fcmi.results import write_csv
@@ -13,7 +14,7 @@ from fcmi.store import read_store
 
 def main(store: Path, output: Path, pairs: Path) -> None:
     dataset = last_epoch(read_store(store))
-    plug_in = tables.convergence(dataset, ["gap", "fcmi", "ecmi", "fast_rate"])
+    plug_in = tables.convergence(dataset, ["gap", "fcmi", "ecmi", QUOTED[0]])
     corrected = tables.convergence(dataset, ["fcmi", "ecmi"], corrected=True, shuffles=0)
     write_csv(pd.concat([plug_in, corrected]), output)
     statistic = "losses" if "loss" in dataset else "predictions"

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fcmi.base.files import write_text
-from fcmi.plots.series import latex_of_figure
+from fcmi.plots.latex_tables import latex_of_figure
 from fcmi.plots.settings import Table
 from fcmi.results import read_csv
 

@@ -10,6 +10,7 @@ from typing import Any
 from fcmi import __version__
 from fcmi.base.files import file_checksum, write_text
 from fcmi.base.headers import read_header
+from fcmi.base.outputs import MEASURE_PREFIX
 from fcmi.base.records import Json
 from fcmi.base.redaction import redacted, short_path
 
@@ -37,7 +38,33 @@ def main(
 
 
 def _of_store(path: Path, runs: str | None) -> Json:
-    sizes, _, recorded = read_header(path)
+    sizes, variables, recorded = read_header(path)
     traced = {"path": short_path(path.as_posix()), "sha256": file_checksum(path), "runs": runs}
     found = {key: read(recorded[key]) for key, read in TRACED.items() if key in recorded}
-    return traced | {"sizes": sizes} | found
+    return traced | {"sizes": sizes} | found | _own_code(found, variables, recorded)
+
+
+def _own_code(found: Json, variables: set[str], recorded: Json) -> Json:
+    """A store's own loss and its measures, each with its code and the fingerprint of that.
+
+    The measures in a function's `Outputs` come from the code of that function.
+    """
+    settings = found.get("settings", {})
+    learner, loss = (settings.get(key) for key in ("learner", "loss"))
+    learner, loss = (part if isinstance(part, dict) else {} for part in (learner, loss))
+    fingerprints = json.loads(recorded.get("measure_fingerprints", "{}"))
+    names = sorted(
+        k.removeprefix(MEASURE_PREFIX) for k in variables if k.startswith(MEASURE_PREFIX)
+    )
+    of_function = recorded.get("code_fingerprint") if "function" in learner else None
+    measures = {
+        name: {
+            "code": learner.get("measures", {}).get(name, learner.get("function")),
+            "fingerprint": fingerprints.get(name, of_function),
+        }
+        for name in names
+    }
+    own_loss = {"code": loss.get("function"), "fingerprint": recorded.get("loss_fingerprint")}
+    return ({"loss": own_loss} if own_loss["code"] else {}) | (
+        {"measures": measures} if names else {}
+    )

@@ -24,9 +24,12 @@ def main(
     for file, own in zip(audits, labels, strict=bool(audits)):
         parts.append(with_leading(own, from_audit_row(read_csv(file).iloc[0])))
     chosen = selection.figure, selection.curves, selection.x, selection.n, selection.floors
-    numbers = plotted_numbers(pd.concat(parts), *chosen, selection.hue, selection.intervals)
+    table = pd.concat(parts)
+    numbers = plotted_numbers(table, *chosen, selection.hue, selection.intervals, selection.by)
+    if selection.hue_has_epoch:
+        numbers["hue"] = numbers["hue"] + ", epoch = " + numbers["epoch"].map(value_text)
     if given:
-        curves = read_curves(str(given), selection.figure)
+        curves = read_curves(str(given), selection.figure, are_numbers(numbers["x"]))
         curves["series"] = GIVEN + curves["series"]
         if are_numbers(curves["x"]) and not are_numbers(numbers["x"]):
             curves["x"] = curves["x"].map(value_text)

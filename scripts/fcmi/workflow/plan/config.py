@@ -95,17 +95,26 @@ class Figure(Record):
     """The experiment to show, or a list of several."""
     x: str = "n"
     """What runs along the horizontal axis: `n`, `epoch`, `experiment` or a swept setting. `sweep`
-    stands for the only swept setting. Values that are not numbers get no line between them."""
+    stands for the only swept setting. Values that are not numbers get no line between them. With
+    `gap`, each store is a point against its own gap, beside the diagonal."""
     hue: Texts | None = None
-    """The settings, `experiment` or `n` whose values get a colour. By default, all that still
-    differs."""
+    """The settings, `experiment`, `n` or `epoch` whose values get a colour. By default, all that
+    still differs; against the gap, only `experiment`."""
+    column: str | None = None
+    """A setting, `experiment`, `n`, `epoch` or `curve` whose values get a panel each, side by side.
+    The panels share their axes and one legend. Without a `row`, a line holds up to four."""
+    row: str | None = None
+    """The same, for panels one below the other."""
+    every_epoch: bool = added(default=False)
+    """Against the gap, make each epoch a point, and not only the last."""
     where: Params | None = None
-    """A mapping from a setting to the one value to show."""
+    """A mapping from a setting to the one value to show. `epoch` may list several."""
     curves: Texts | None = None
     """Each is a bound's name, or `bound:scope`, with `corrected:` in front for its corrected
-    estimate. After `audit:` it is `auc`, `tpr_1`, `tpr_01`, `nats`, `epsilon` or `mu`. By default
-    the gap, the bound to quote and, with scores, the attack AUC; for a loss with no range,
-    `audit:auc` and `audit:nats`."""
+    estimate. After `audit:` it is `auc`, `tpr_1`, `tpr_01`, `nats`, `epsilon` or `mu`.
+    `measure:NAME` is a measure's mean, on an axis of its own. By default the gap, the bound to
+    quote and, with scores, the attack AUC; for a loss with no range, `audit:auc` and
+    `audit:nats`."""
     intervals: bool | None = None
     """Draw 95% intervals, in place of one standard deviation over supersamples. By default, only
     with the default curves."""
@@ -119,9 +128,10 @@ class Figure(Record):
     share."""
     title: str = ""
     """By default the figure's name."""
-    spacing: Literal["even", "linear"] = "even"
-    """How values are spaced along x. They are never `even` for epochs, or with `log_x` or
-    `x_limits`."""
+    spacing: Literal["even", "linear"] | None = None
+    """How values are spaced along x. By default n is `even`, and swept numbers lie at their values,
+    on a logarithmic axis if three or more span a factor of 100. They are never `even` for epochs or
+    the gap, or with `log_x` or `x_limits`."""
     floors: bool | None = None
     """Draw what each estimate gives when there is nothing to reveal. By default, only with declared
     curves."""
@@ -136,13 +146,13 @@ class Figure(Record):
     x_limits: Annotated[tuple[float, ...], TWO] | None = None
     """The two ends of the horizontal axis."""
     y_limits: Annotated[tuple[float, ...], TWO] | None = None
-    """The two ends of the vertical axis of the first panel."""
+    """The two ends of the vertical axis of the first panel, and of those that share it."""
     log_x: bool = added(default=False)
     """Use a logarithmic horizontal axis."""
     log_y: bool = added(default=False)
     """Use a logarithmic vertical axis."""
     names: dict[str, str] | None = None
-    """A mapping from a curve to its name in the legend."""
+    """A mapping from a curve or a setting to its name in legends, titles and tables."""
     bare: bool = added(default=False)
     """Leave out the title and the note, for a paper. A warning of a reduced run stays."""
     math: bool = added(default=False)
@@ -166,6 +176,12 @@ class Figure(Record):
         of_curves = self.curves or self.curves_from or self.zoom or self.names
         if self.trade_off and (of_curves or self.x != "n"):
             raise ValueError("a `trade_off` has no `x`, `curves`, `curves_from`, `zoom` or `names`")
+        if self.trade_off and (self.row or self.column):
+            raise ValueError("a `trade_off` has no `row` or `column`")
+        if self.every_epoch and self.x != "gap":
+            raise ValueError(
+                "`every_epoch` is for `x: gap`. Otherwise name `epoch` as x, hue or column"
+            )
         if self.error and not self.trade_off:
             raise ValueError("`error` is for a `trade_off`")
         for axis, limits, is_log in (

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from fcmi.base.errors import FcmiError, about
 from fcmi.base.files import users_path
+from fcmi.base.outputs import MEASURE
 from fcmi.estimation.formulas import QUANTITIES
 from fcmi.estimation.statistics import SCOPES
 from fcmi.plots.settings import AUDIT_CURVES, CORRECTED, split_curve
@@ -11,15 +12,16 @@ from fcmi.workflow.paths import is_literal
 from fcmi.workflow.plan.cache import PlanCache
 from fcmi.workflow.plan.config import Config, Figure
 from fcmi.workflow.plan.facets import Facets, value_at
+from fcmi.workflow.plan.points import trained
 
 
 def check_figure(
     name: str, figure: Figure, facets: Facets, config: Config, plan_cache: PlanCache
 ) -> None:
     """Each message begins with the key at fault."""
-    _check_curves(figure, config)
+    _check_curves(figure, facets, config)
     _check_axis(figure, facets)
-    labels = [str(label) for row in facets.labels for label in row.values()]
+    labels = [str(label) for row in facets.columns for label in row.values()]
     texts = [figure.title, figure.x_label, figure.y_label, *(figure.names or {}).values(), *labels]
     for text in {text for text in texts if figure.math and text and "$" in text}:
         if cause := plan_cache.call("fcmi.plots.checks:fault_of_math", text):
@@ -32,7 +34,8 @@ def check_figure(
     if figure.curves_from is not None:
         with about("curves_from"):
             file = _input_file(figure.curves_from)
-            given = plan_cache.call("fcmi.data.curves:names_of_curves", str(file), name, file=file)
+            arguments = str(file), name, _has_numeric_x(facets)
+            given = plan_cache.call("fcmi.data.curves:names_of_curves", *arguments, file=file)
     _check_names(figure, facets, given)
 
 
@@ -54,8 +57,11 @@ def _input_file(name: str) -> Path:
 
 def _check_names(figure: Figure, facets: Facets, given: list[str]) -> None:
     curves = {*map(series_of, figure.curves or ())}
-    if unknown := [n for n in figure.names or {} if n not in given and series_of(n) not in curves]:
-        raise FcmiError(f"names: {unknown[0]!r} is not among the figure's curves")
+    known = {*given, facets.x, *facets.hue, *facets.further.values()}
+    if unknown := [n for n in figure.names or {} if n not in known and series_of(n) not in curves]:
+        raise FcmiError(f"names: {unknown[0]!r} is not among the figure's curves and settings")
+    if "epoch" in facets.hue:  # The epochs of a function are not known yet.
+        return
     hues = [row["hue"] for row in facets.labels if "hue" in row]
     hues = [*dict.fromkeys(f"{hue:.12g}" if isinstance(hue, float) else str(hue) for hue in hues)]
     for key in figure.colors if isinstance(figure.colors, dict) else ():
@@ -67,19 +73,21 @@ def _check_names(figure: Figure, facets: Facets, given: list[str]) -> None:
 def series_of(curve: str) -> str:
     """A curve's name as in published.csv, with the scope spelled out if the bound has several."""
     (bound, scope), prefix = split_curve(curve), CORRECTED if curve.startswith(CORRECTED) else ""
-    if curve in AUDIT_CURVES:
+    if curve in AUDIT_CURVES or curve.startswith(MEASURE):
         return curve
     has_one_scope = len(QUANTITIES.get(bound, SCOPES)) == 1
     return prefix + (bound if has_one_scope else f"{bound}:{scope or 'conditional'}")
 
 
-def _check_curves(figure: Figure, config: Config) -> None:
+def _check_curves(figure: Figure, facets: Facets, config: Config) -> None:
     curves = set(map(series_of, figure.curves or ()))
-    if figure.x == "epoch" and curves & AUDIT_CURVES.keys():
-        raise FcmiError("curves: the audit is of the last epoch, so x cannot be `epoch`")
+    if (facets.every_epoch or facets.epochs) and curves & AUDIT_CURVES.keys():
+        raise FcmiError("curves: the audit is of the last epoch, so no key can name `epoch`")
     for curve in sorted({*(figure.curves or ()), *(figure.zoom or ())} - AUDIT_CURVES.keys()):
         bound, scope = split_curve(curve)
-        if (scope or "conditional") not in QUANTITIES.get(
+        if curve.startswith(MEASURE):
+            _check_measure(curve, facets)
+        elif (scope or "conditional") not in QUANTITIES.get(
             bound, SCOPES if bound in config.bounds else ()
         ):
             raise FcmiError(
@@ -89,14 +97,32 @@ def _check_curves(figure: Figure, config: Config) -> None:
         raise FcmiError("zoom: it may list only the figure's curves")
 
 
+def _check_measure(curve: str, facets: Facets) -> None:
+    """The measures of a function, or of a given store, are checked when the store is read."""
+    for point in trained(facets.points):
+        learner = point.variant.settings.learner
+        if (
+            learner.key != "function"
+            and curve.removeprefix(MEASURE) not in learner.measure_references()
+        ):
+            raise FcmiError(
+                f"curves: the learner of {point.experiment} has no {curve!r} in `measures`"
+            )
+
+
+def _has_numeric_x(facets: Facets) -> bool:
+    values = (value_at(point, str(facets.x)) for point in facets.points)
+    return facets.x in ("epoch", "gap") or all(isinstance(value, int | float) for value in values)
+
+
 def _check_axis(figure: Figure, facets: Facets) -> None:
     has_scores = any(point.has_scores for point in facets.points)
     if f"audit:{figure.trade_off}" in AUDIT_CURVES and not has_scores:
         raise FcmiError(f"trade_off: `{figure.trade_off}` needs experiments with `scores: true`")
-    if facets.x in (None, "epoch"):
+    if facets.x in (None, "epoch", "gap"):
         return
     values = [value_at(point, str(facets.x)) for point in facets.points]
-    if (figure.log_x or figure.x_limits) and not all(isinstance(v, int | float) for v in values):
+    if (figure.log_x or figure.x_limits) and not _has_numeric_x(facets):
         raise FcmiError("x: `log_x` and `x_limits` need a sweep over numbers")
     if figure.log_x and any(isinstance(value, int | float) and value <= 0 for value in values):
         raise FcmiError("log_x: the sweep has a value that is not above 0")

@@ -12,10 +12,11 @@ from fcmi.workflow import paths
 from fcmi.workflow.plan import figures
 from fcmi.workflow.plan.cache import PlanCache
 from fcmi.workflow.plan.config import StoredExperiment
+from fcmi.workflow.plan.detached import DetachedPoint, detached
 from fcmi.workflow.plan.figure_checks import check_style
 from fcmi.workflow.plan.figures import PlannedFigure, TheoryFigure
 from fcmi.workflow.plan.loading import load_config, read_preset
-from fcmi.workflow.plan.points import Point, TrainedPoint, points_of, trained
+from fcmi.workflow.plan.points import Point, TrainedPoint, checked_points, points_of, trained
 from fcmi.workflow.plan.stored import stored_points
 from fcmi.workflow.plan.variants import Variant
 
@@ -27,17 +28,12 @@ class Plan:
         """`folder` holds the presets, and `given` is the user's config."""
         self.config = load_config(folder, given)
         self.plan_cache = plan_cache or PlanCache()
-        self.points = {
-            name: stored_points(name, experiment, self.plan_cache)
-            if isinstance(experiment, StoredExperiment)
-            else points_of(name, experiment, self.config.precision, self.plan_cache)
-            for name, experiment in self.config.experiments.items()
-        }
+        self.points = {name: self._points_of(name) for name in self.config.experiments}
         self.figures = figures.plan_figures(self.config, self.points, folder, self.plan_cache)
         check_style(self.config.style, self.plan_cache)
         with about("data_dir"):
             self.config.location.folder.is_dir()  # Fails on a name that no folder can have.
-        if taken := self.config.bounds.keys() & {*QUANTITIES, "corrected", "floor"}:
+        if taken := self.config.bounds.keys() & {*QUANTITIES, "corrected", "floor", "measure"}:
             raise FcmiError(f"bounds.{min(taken)}: this name is taken")
         with about("bounds"):
             UserCode.of_functions(self.config.bounds.values())
@@ -71,6 +67,21 @@ class Plan:
             if variant.embedding:
                 embedded = (variant.noiseless.pool_key, variant.model_key, variant.features_key)
                 self._by_key |= dict.fromkeys(embedded, variant.noiseless)
+
+    def _points_of(self, name: str) -> list[Point]:
+        if isinstance(experiment := self.config.experiments[name], StoredExperiment):
+            return stored_points(name, experiment, self.plan_cache)
+        points = points_of(name, experiment, self.config.precision, self.plan_cache)
+        return detached(points) or checked_points(points)
+
+    @property
+    def notices(self) -> list[str]:
+        """A sentence for each experiment that cannot be trained here."""
+        return [
+            f"{name}: {first.absent} is absent, so its stores are used as they are"
+            for name, (first, *_) in self.points.items()
+            if isinstance(first, DetachedPoint)
+        ]
 
     @property
     def trained_points(self) -> list[TrainedPoint]:
@@ -123,6 +134,7 @@ class Plan:
                 files += [f"figures/{name}.{kind}" for kind in ("csv", "png", "provenance.json")]
                 kinds = ("csv", "png") if name in self.published else ()
                 files += [f"figures/comparison/{name}.{kind}" for kind in kinds]
+                files += [f"figures/{name}.tracking.csv"] * (planned.figure.x == "gap")
                 stores = [point.store for point in trained(planned.points)]
                 files += stores if experiment.startswith("mnist") else []
         return {file.partition("/")[2]: file for file in files}

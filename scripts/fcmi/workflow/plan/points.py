@@ -218,8 +218,8 @@ def trained(points: Iterable[Point]) -> list[TrainedPoint]:
 
 def points_of(
     name: str, experiment: Experiment, precision: str | None, plan_cache: PlanCache
-) -> list[Point]:
-    """The experiment's points, once its settings are checked against its data."""
+) -> list[TrainedPoint]:
+    """The experiment's points. Nothing is read for them until `checked_points`."""
     counts = experiment.supersamples * (len(experiment.n) // len(experiment.supersamples))
     points = [
         TrainedPoint.of(variant, n, count)
@@ -230,6 +230,11 @@ def points_of(
     per_job *= experiment.supersamples_per_job or 1
     if sum(point.supersamples for point in points) * experiment.masks > MOST_JOBS * per_job:
         raise FcmiError(f"experiments.{name}: over {MOST_JOBS:,} jobs; raise masks_per_job")
+    return points
+
+
+def checked_points(points: list[TrainedPoint]) -> list[Point]:
+    """The points, once their settings are checked against their data and their code."""
     for point in points:
         _check(point)
     return [*points]
