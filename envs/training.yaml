@@ -1,5 +1,4 @@
-# For training. Conda picks a CUDA build of PyTorch where it finds a driver. To create this on a
-# login node without a GPU, set CONDA_OVERRIDE_CUDA to the compute nodes' CUDA version.
+# For training. Conda picks a CUDA build of PyTorch only where it finds a driver.
 channels:
   - conda-forge
 dependencies:

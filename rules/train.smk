@@ -1,3 +1,4 @@
+TRAINING_ENV = "../envs/training_cuda.yaml" if CONFIG.device == "cuda" else "../envs/training.yaml"
 TRAINING = {
     "uses_torch": lambda w: get_trained(w).variant.settings.learner.uses_gpu,
     "planned": lambda w: lookups.training(PLAN, get_trained(w), CLUSTER.may_requeue),
@@ -19,7 +20,7 @@ rule train:
     benchmark:
         "results/benchmarks/{experiment}/n{n}/s{supersamples}_r{runs}.tsv"
     conda:
-        "../envs/training.yaml"
+        TRAINING_ENV
     threads: 1
     resources:
         **CLUSTER.for_training(get_trained),
@@ -39,12 +40,12 @@ rule train:
         " 2> {log}"
 
 
-# Training jobs wait for this where new runs are to join stored ones. If those are stale, it removes
-# their markers; being a checkpoint, it then has Snakemake schedule their jobs too.
+# Training jobs wait for this where new runs are to join stored ones. If those are stale, it sets
+# them aside; being a checkpoint, it then has Snakemake look at the stamps and plan anew.
 checkpoint replay:
     """Train one stored run again, and compare its outputs."""
     input:
-        supersamples=lambda w: get_trained(w).supersample_file(get_trained(w).stored_block),
+        supersamples=lambda w: get_trained(w).supersample_file(get_trained(w).block_to_replay),
         weights=lambda w: get_trained(w).variant.weights_files(),
         command=FCMI.always,
     output:
@@ -52,7 +53,7 @@ checkpoint replay:
     log:
         "results/logs/replay/{experiment}/n{n}/{purpose}.log",
     conda:
-        "../envs/training.yaml"
+        TRAINING_ENV
     resources:
         **CLUSTER.for_training(get_trained),
     params:
@@ -113,3 +114,22 @@ rule store:
         ),
     shell:
         "{params.job.command:q} jobs/store.py --output {output} 2> {log}"
+
+
+rule check_gpu:
+    """Check a GPU node in a minute, before any training job has to queue for one."""
+    input:
+        command=FCMI.always,
+    output:
+        "results/gpu_check.txt",
+    log:
+        "results/logs/check_gpu.log",
+    retries: 0
+    conda:
+        "../envs/training_cuda.yaml"
+    resources:
+        **CLUSTER.for_either(lambda w: True, lambda w: 5) | {"mem_mb": 4000},
+    params:
+        job=job_settings(),
+    shell:
+        "{params.job.command:q} jobs/check_gpu.py --output {output} 2> {log}"

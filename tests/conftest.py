@@ -26,6 +26,10 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
 
 
 def pytest_configure(config):
+    if not hasattr(config, "workerinput"):  # Checkpoints are signed with a key of the tests' own.
+        data_home = tempfile.TemporaryDirectory()
+        config.add_cleanup(data_home.cleanup)
+        os.environ["XDG_DATA_HOME"] = data_home.name
     if os.environ.get("FCMI_TEST_FORKS") != "0" and not hasattr(config, "workerinput"):
         folder = tempfile.TemporaryDirectory()
         config.add_cleanup(folder.cleanup)

@@ -11,6 +11,7 @@ from sklearn.utils import _safe_indexing as rows_of
 import fcmi
 from fcmi.learners.runner import Runner
 from fcmi.runs import replay
+from fcmi.runs import train as training
 
 SIZES = {"n": 12, "supersamples": 1, "masks": 3}
 
@@ -25,7 +26,7 @@ class Trained(list):
 
 @contextmanager
 def trained_runs(interrupt_after=None):
-    """The supersample and number of each run that this process finishes. Replays count apart."""
+    """The supersample and number of each run that this process finishes. Checks count apart."""
     trained, train, ensure_runs = Trained(), Runner.train, replay.ensure_runs
 
     def counting(*arguments):
@@ -40,7 +41,12 @@ def trained_runs(interrupt_after=None):
         with mock.patch.object(Runner, "train", train):
             return ensure_runs(*arguments)
 
+    def checking(*arguments, check=training._refuse_carried_state):
+        with mock.patch.object(Runner, "train", train):
+            return check(*arguments)
+
     with (
+        mock.patch.object(training, "_refuse_carried_state", checking),
         mock.patch.object(Runner, "train", counting),
         mock.patch.object(replay, "ensure_runs", replaying),
     ):

@@ -24,6 +24,8 @@ LEARNER = """
 import os, pathlib, time
 import numpy as np
 
+SEEN = set()  # A first run is trained again at the end, which is not counted.
+
 def nearest(x_train, y_train, x, seed, jitter=0.1):
     log = pathlib.Path("trained.txt")
     while pathlib.Path("hold").exists() and log.exists() and log.stat().st_size >= 2 * 21:
@@ -33,7 +35,8 @@ def nearest(x_train, y_train, x, seed, jitter=0.1):
         time.sleep(1.1)  # Long enough to be saved at once.
     x = x + jitter * np.random.default_rng(seed).normal(size=x.shape)
     with log.open("a") as stream:
-        print(f"{seed:20}", file=stream)
+        print(f"{seed:20}\\n" * (seed not in SEEN), end="", file=stream)
+    SEEN.add(seed)
     return y_train[((x[:, None] - x_train) ** 2).sum(-1).argmin(1)]
 """
 TOY = {

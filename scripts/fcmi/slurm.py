@@ -6,6 +6,8 @@ import re
 import subprocess
 import sys
 import time
+from collections.abc import Collection
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from fcmi.base.errors import FcmiError
@@ -16,10 +18,16 @@ SLOWDOWN = 1.25
 """How much longer than the slowest so far the next run or step is allowed to take."""
 SECONDS_TO_BE_ENDED = 300
 SECONDS_UNLISTED = 120
+WIDER_QUERIES = (
+    "squeue --all --states=all --format=%i|%T",
+    "squeue --all --states=all --format=%i|%T --clusters=all",
+    "sacct --allocations --parsable2 --format=JobIdRaw,State --clusters=all --starttime=now-7days",
+)
+"""These are asked in turn while some job is not listed. The last two need SLURM's accounting."""
 
 
 def _asked_of_squeue(job: str, field: str) -> str:
-    command = ["squeue", "--noheader", "--states=all", "--jobs", job, "--format", field]
+    command = ["squeue", "--all", "--noheader", "--states=all", "--jobs", job, "--format", field]
     return subprocess.run(command, capture_output=True, text=True).stdout.strip()
 
 
@@ -83,22 +91,57 @@ def minutes_in(given: Any) -> Any:
 class JobStates:
     """Corrects the states that Snakemake's plugin is told, so that it never waits in vain.
 
-    The plugin leaves a preempted job to SLURM, which under PreemptMode=CANCEL does nothing, and it
-    waits for a job that SLURM has purged.
+    The plugin does not know sacct's "CANCELLED by 1000". Its query lists no job of a hidden
+    partition or of another cluster, and it waits for ever on a job that is not listed. It also
+    leaves a preempted job to SLURM, which under PreemptMode=CANCEL does nothing.
     """
 
     def __init__(self) -> None:
-        self._last_listed: dict[str, float] = {}
+        self._unlisted_since: dict[str, float] = {}
 
-    def corrected(self, states: dict[str, str]) -> dict[str, str]:
-        """`states` is SLURM's answer for the jobs of this workflow, by their ids."""
-        now, states = time.monotonic(), dict(states)
-        for job in (job for job, state in states.items() if state == "PREEMPTED"):
+    def corrected(
+        self, listed: dict[str, str] | None, active: Collection[str], name: str
+    ) -> dict[str, str] | None:
+        """The state of each job by its id, or None if SLURM does not answer.
+
+        `listed` is the answer to the plugin's own query, and `name` is that of all `active` jobs.
+        """
+        for query in WIDER_QUERIES:
+            if listed is None or not listed.keys() >= {*active}:
+                found = _states_from([*query.split(), "--noheader", "--name", name])
+                listed = listed if found is None else found | (listed or {})
+        if listed is None:
+            return None
+        states = {job: re.split(r"[ +]", state)[0] for job, state in listed.items()}
+        for job in (job for job in active if states.get(job) == "PREEMPTED"):
             # SLURM may have requeued it since, and accounting lags.
             if _asked_of_squeue(job, "%T") in ("PREEMPTED", ""):
                 answer = subprocess.run(["scontrol", "requeue", job], capture_output=True)
                 states[job] = "CANCELLED" if answer.returncode else "PENDING"
-        self._last_listed |= dict.fromkeys(states, now)
+        now, since = time.monotonic(), self._unlisted_since
+        self._unlisted_since = {job: since.get(job, now) for job in active if job not in states}
         # For this state, Snakemake looks for the job's outputs, and retries if they are missing.
-        purged = (job for job, at in self._last_listed.items() if now - at > SECONDS_UNLISTED)
-        return states | dict.fromkeys(purged, "UNKNOWN")
+        lost = (job for job, at in self._unlisted_since.items() if now - at > SECONDS_UNLISTED)
+        return states | dict.fromkeys(lost, "UNKNOWN")
+
+
+def _states_from(command: list[str]) -> dict[str, str] | None:
+    """The lines `ID|STATE` that a command prints, or None if it fails."""
+    try:
+        text = subprocess.check_output(command, stderr=subprocess.DEVNULL, text=True, timeout=60)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return dict(re.findall(r"^\s*(\S+)\|(.+)$", text, re.M))
+
+
+def pass_on_sigterm(script: str) -> None:
+    """Send SIGTERM to each descendant that is a Python running `script`.
+
+    The shells in between get none, so that they wait while a checkpoint is saved.
+    """
+    import psutil
+
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if any(word.endswith(script) for word in process.cmdline()[1:2]):
+                process.terminate()

@@ -74,7 +74,7 @@ def test_no_flag_of_snakemake_touches_the_runs(project, trained, flag):
     project.run(STORE, flag)
     assert (project / STORE).exists() == (flag == "--forceall")
     assert {file: file.stat().st_ctime_ns for file in project.run_files()} == before
-    assert_recovers(project, trained=5)
+    assert_recovers(project, trained=5 + REPLAY * (flag == "--forceall"))
 
 
 def test_damaged_pools_and_draws_are_made_again(project):

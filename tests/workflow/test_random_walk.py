@@ -15,9 +15,12 @@ FIGURE = "figures/toy.csv"
 LEARNER = """
 import sys
 
+SEEN = set()
+
 def learn(x_train, y_train, x, seed, column):
     shift = float(open("shift.txt").read()) + OFFSET
-    if "jobs/train.py" in sys.argv:  # A replay trains a stored run again on purpose.
+    if "jobs/train.py" in sys.argv and seed not in SEEN:  # Checks train a run again on purpose.
+        SEEN.add(seed)
         with open("../trained.txt", "a") as log:
             print(seed, column, OFFSET, shift, x[0].tolist(), file=log)
     return (x[:, column] > shift + x_train[:, column].mean()).astype(int)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from project import STORE, job_counts, undisturbed
+from project import STORE, job_counts, run, undisturbed
 
 HIDDEN_READ = """
 import subprocess
@@ -81,3 +81,40 @@ def test_a_later_point_is_replayed_too(mine):
         mine.run(*stores, n=[8, 9], supersamples=[1, 1 + shift])
     expected = undisturbed(lambda a, b, x, seed: 1 * (x[:, 0] > 1), n=9, supersamples=2, masks=3)
     xr.testing.assert_equal(mine.store(stores[1]), expected)
+
+
+def test_a_verdict_reaches_every_n_and_every_experiment_with_those_runs(mine):
+    (mine / "mine.py").write_text(HIDDEN_READ)
+    mine.config["experiments"]["twin"] = mine.config["experiments"]["toy"] | {"masks": 2}
+    stores = STORE, "results/stores/toy/n9.nc", "results/stores/twin/n8.nc"
+    (mine / "shift.txt").write_text("-99")
+    mine.run(*stores, n=[8, 9])
+    (mine / "shift.txt").write_text("99")
+    grown = {"n": [8, 9], "supersamples": [1, 2]}
+    mine.run(*stores[:2], **grown)
+    assert not any(mine.store(path)["prediction"].any() for path in stores[:2])
+    mine.run(*stores, **grown)
+    assert not mine.store(stores[2])["prediction"].any() and mine.jobs(*stores, **grown) == {}
+
+
+def test_forcing_all_replays_a_run(mine):
+    (mine / "mine.py").write_text(HIDDEN_READ)
+    for shift in (0, 1):
+        (mine / "shift.txt").write_text(str(shift))
+        assert ("replay" in job_counts(mine.run(STORE, "--forceall"))) == bool(shift)
+    xr.testing.assert_equal(mine.store(), shifted_by(1, masks=3))
+
+
+def test_a_function_that_carries_state_is_refused_each_time(mine):
+    code = "seen = set()\ndef learn(a, b, x, seed):\n    seen.update(map(bytes, a))\n"
+    (mine / "mine.py").write_text(code + "    return [int(bytes(row) in seen) for row in x]")
+    for _ in range(2):
+        assert "carries state from run to run" in mine.run(STORE, fails=True)
+
+
+def test_every_job_has_the_same_hash_seed(mine):
+    code = "def learn(a, b, x, seed):\n    return [hash('a') >> k & 1 for k in range(16)]"
+    (mine / "mine.py").write_text(code)
+    run(mine.command(STORE, real=True, masks=2, masks_per_job=1), mine.folder)
+    first, second = mine.store()["prediction"][0]
+    assert (first == second).all() and first.any()

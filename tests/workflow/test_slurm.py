@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -21,10 +20,12 @@ pytestmark = pytest.mark.xdist_group("slurm")
 NAMESPACES = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
 STORE = "results/stores/mnist/n10.nc"
 # Runs a Snakemake in each folder, all at once. It cancels the first training job that starts in
-# `figure`, and lists what every job asked for. Then it deletes and forces the jobs of `generic`.
+# `figure`, whose Snakemake asks a stand-in for sacct, and lists what every job asked for.
+# Then it deletes and forces the jobs of `generic`.
 SESSION = """
 for folder in model generic figure; do
-    (cd $folder && fcmi run $(cat targets) "$@" --configfile config.json) & snakemakes+=($!)
+    (cd $folder && PATH="$PWD:$PATH" fcmi run $(cat targets) "$@" --configfile config.json) &
+    snakemakes+=($!)
 done
 while kill -0 $! 2> /dev/null; do
     job=$(squeue -h -t running -o '%i %k %Z' | awk '/rule_train.*figure$/ {print $1; exit}')
@@ -50,7 +51,29 @@ for folder in requeue cancel; do
 done
 sbatch --wait --partition urgent --cpus-per-task 8 --output /dev/null --wrap "rm */slow"
 for snakemake in "${snakemakes[@]}"; do wait $snakemake || exit; done
+
+(cd checked && ! fcmi run check_gpu "$@" --configfile config.json) & checking=$!
+# As under SLURM's default, proctrack/cgroup, only the task of the job's step gets the signal.
+(cd signalled && fcmi run results/stores/net/n8.nc "$@" --configfile config.json) &
+until [ "$(cat signalled/steps.txt 2> /dev/null | wc -l)" -ge 3 ]; do
+    kill -0 $! && sleep 0.2 || exit
+done
+kill -TERM "$(cat signalled/task.pid)"
+rm signalled/slow
+wait $! && wait $checking || exit
 scontrol --oneliner show jobs > jobs.txt
+"""
+SACCT = """#!/bin/sh
+case "$*" in *JobIdRaw*)
+    echo asked >> sacct.txt
+    squeue --noheader --states=all --format '%i|%T' | sed 's/CANCELLED/CANCELLED by 1000/';;
+esac
+"""
+TASK_OF_THE_STEP = """
+import psutil
+
+task = next(p for p in psutil.Process().parents() if "snakemake" in p.cmdline())
+open("task.pid", "w").write(str(task.pid))
 """
 SLOW_STEPS = """
 import os, time
@@ -100,6 +123,13 @@ def to_be_preempted(folder):
     return project
 
 
+def to_be_signalled(folder):
+    project = Project(folder)
+    project.config = {"experiments": {"net": with_slow_steps(project, True)}}
+    (project / "steps.py").write_text(SLOW_STEPS + TASK_OF_THE_STEP)
+    return project
+
+
 def with_two_partitions(folder, gpu, seconds):
     project = Project(folder)
     (project / "learner.py").write_text(SLOW_ESTIMATOR.replace("SECONDS", str(seconds)))
@@ -123,7 +153,9 @@ def with_a_figure(folder):
     project, learner = Project(folder), {"epochs": 2, "predict_every": 1}
     tiny = {"n": 10, "supersamples": 1, "masks": 4, "masks_per_job": 2, "learner": learner}
     project.config = {"experiments": {"mnist": tiny}}
-    (project / "targets").write_text("figures/fig1a.pdf")
+    (project / "targets").write_text("figures/fig1a.pdf --slurm-status-command sacct")
+    (project / "sacct").write_text(SACCT)
+    (project / "sacct").chmod(0o755)
     return project
 
 
@@ -159,6 +191,8 @@ def finished():
             with_two_partitions(folder / "generic", {"gres": "gpu:1"}, seconds=0),
             with_a_figure(folder / "figure"),
             *(to_be_preempted(folder / "p" / mode) for mode in ("requeue", "cancel")),
+            to_be_signalled(folder / "p/signalled"),
+            Project(folder / "p/checked"),
         ]
         for project in projects:
             project.arguments()  # Writes its config.
@@ -208,16 +242,63 @@ def test_a_preempted_job_comes_back_and_the_figure_is_built(finished, mode):
     assert_no_step_was_lost(project, repeated=2)
 
 
-def test_a_job_that_will_not_come_back_is_not_waited_for(monkeypatch):
-    states, refusal = JobStates(), subprocess.CompletedProcess([], 1, "")
-    monkeypatch.setattr("subprocess.run", lambda *given, **named: refusal)
-    assert states.corrected({"1": "PREEMPTED", "2": "RUNNING"}) == {
-        "1": "CANCELLED",
+@pytest.fixture
+def slurm(tmp_path, monkeypatch):
+    """Puts shell code in the place of SLURM's commands. The others fail."""
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+
+    def stand_in(**commands):
+        for name in ("squeue", "sacct", "scontrol"):
+            (tmp_path / name).write_text(f"#!/bin/sh\n{commands.get(name, 'exit 1')}\n")
+            (tmp_path / name).chmod(0o755)
+
+    return stand_in
+
+
+def only_with(flag, line):
+    return f'case "$*" in *{flag}*) printf "CLUSTER: far\\n{line}\\n";; esac'
+
+
+@pytest.mark.parametrize(
+    ("listed", "commands", "state"),
+    [
+        ({"1": "CANCELLED by 1000"}, {}, "CANCELLED"),
+        ({"1": "PREEMPTED"}, {}, "CANCELLED"),
+        ({"1": "PREEMPTED"}, {"scontrol": "true"}, "PENDING"),
+        ({}, {"squeue": only_with("--all", "1|COMPLETED")}, "COMPLETED"),
+        ({}, {"squeue": only_with("--clusters", "1|RUNNING")}, "RUNNING"),
+        ({}, {"squeue": "true", "sacct": "echo '1|CANCELLED by 7'"}, "CANCELLED"),
+        (None, {"squeue": "echo '1|FAILED'"}, "FAILED"),
+    ],
+)
+def test_a_jobs_state_is_found_wherever_slurm_shows_it(slurm, listed, commands, state):
+    slurm(**commands)
+    assert JobStates().corrected(listed, ["1"], "name") == {"1": state}
+
+
+def test_a_job_that_is_never_listed_is_given_up_unless_slurm_is_down(slurm, monkeypatch):
+    states = JobStates()
+    slurm()
+    assert states.corrected({"2": "RUNNING"}, ["1", "2"], "name") == {"2": "RUNNING"}
+    monkeypatch.setattr("fcmi.slurm.SECONDS_UNLISTED", 0)
+    assert states.corrected(None, ["1", "2"], "name") is None
+    assert states.corrected({"2": "RUNNING"}, ["1", "2"], "name") == {
+        "1": "UNKNOWN",
         "2": "RUNNING",
     }
-    assert states.corrected({}) == {}
-    monkeypatch.setattr("time.monotonic", lambda: 1e12)
-    assert states.corrected({"2": "RUNNING"}) == {"1": "UNKNOWN", "2": "RUNNING"}
+
+
+def test_sigterm_to_a_jobs_snakemake_alone_saves_the_run(finished):
+    project, jobs = finished["signalled"]
+    states = [job["JobState"] for job in jobs if "rule_train" in job["Comment"]]
+    assert states == ["FAILED", "COMPLETED"]
+    assert_no_step_was_lost(project)
+
+
+def test_the_check_of_a_gpu_node_fails_in_one_job_and_names_the_cause(finished):
+    project, (job,) = finished["checked"]
+    assert (job["JobState"], job["TresPerJob"]) == ("FAILED", "gres:gpu:1")
+    assert "torch finds no GPU" in (project / "results/logs/check_gpu.log").read_text()
 
 
 def test_a_time_limit_follows_the_measured_runs_and_a_queue_has_its_qos(project, trained):
@@ -283,7 +364,7 @@ def test_a_figure_on_slurm_survives_a_cancelled_job(finished, tmp_path):
     assert (cancelled["MinMemoryNode"], cancelled["TimeLimit"]) == ("4000M", "00:10:00")
     assert (retried["MinMemoryNode"], retried["TimeLimit"]) == ("8000M", "00:20:00")
 
-    assert (cluster / "figures/fig1a.pdf").exists()
+    assert (cluster / "figures/fig1a.pdf").exists() and (cluster / "sacct.txt").exists()
     local = with_a_figure(tmp_path / "local")
     local.run(STORE, "--config", "device=cpu")
     xr.testing.assert_equal(cluster.store(STORE), local.store(STORE))

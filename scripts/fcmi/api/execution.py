@@ -3,21 +3,26 @@
 import inspect
 import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
+from joblib.externals.loky import get_reusable_executor
 from tqdm.auto import tqdm
 
-from fcmi.api.preparation import CheckedCall
-from fcmi.base.errors import PACKAGE, described
+from fcmi.api.preparation import CheckedCall, RunOptions
+from fcmi.base.errors import PACKAGE, FcmiError, described
 from fcmi.data.settings import Location
 from fcmi.data.supersamples import Supersamples
+from fcmi.learners.checkpoints import Interrupted
+from fcmi.learners.reproducibility import ONE_THREAD_AT_A_TIME
+from fcmi.learners.signals import deferring_signals
 from fcmi.pretrained.weights import prepare_weights
 from fcmi.runs.files import BlockRuns
 from fcmi.runs.keys import Training
@@ -27,6 +32,7 @@ from fcmi.runs.scoring import Scorer
 from fcmi.runs.train import Block, Job, Observer, ensure_runs, riskiest_run
 
 BAR = "{l_bar}{bar}| {n:.1f}/{total} runs [{elapsed}<{remaining}]"
+STOP = "stop"
 MASKS_PER_TASK = 10
 """With several processes, each is given at most so many runs at a time."""
 
@@ -39,9 +45,8 @@ def train(
     `key` must tell the data and the masks from all others that the same seed gives.
     """
     settings, job = prepared.settings, prepared.job(key)
-    with tqdm(
-        total=sum(map(len, masks)), unit="run", bar_format=BAR, disable=not settings.progress
-    ) as bar:
+    total, is_quiet = sum(map(len, masks)), not settings.progress
+    with ONE_THREAD_AT_A_TIME, tqdm(total=total, bar_format=BAR, disable=is_quiet) as bar:
         observer = _Observer(bar, Scorer(prepared.loss, prepared.labels), samples)
         blocks = _runs(job, prepared, samples, masks, observer)
     return job.training, [record for block in blocks for record in block.runs.values()]
@@ -106,20 +111,18 @@ def _runs(
     with _with_weights(job) as job:
         if settings.verify and job.root and job.code.references:
             with TemporaryDirectory() as scratch:
-                replays = (
-                    replay(job, sample, range(k, k + 1), Path(scratch), Observer())
-                    for k, sample in enumerate(samples)
-                )
-                found = next(filter(None, replays), None)
+                modules = [*live.modules] if live else []
+                found = replay(job, dict(enumerate(samples)), Path(scratch), Observer(), modules)
             if found and (message := found.settle(job)):
                 observer.warn(f"cache: {message}")
         payload = None if settings.jobs in (1, None) else _payload(job, modules, observer)
         if payload:
             share = -(-sum(map(len, masks)) // effective_n_jobs(settings.jobs))
             blocks = _blocks(samples, masks, min(share, MASKS_PER_TASK))
-            done = _in_processes(job, payload, blocks, settings.jobs, observer)
+            done = _in_processes(job, payload, blocks, settings, observer)
         else:
-            done = ensure_runs(job, _blocks(samples, masks, len(masks[0])), observer)
+            blocks = _blocks(samples, masks, len(masks[0]))
+            done = ensure_runs(job, blocks, observer, checks_state=bool(settings.verify))
     if live and live.has_changed():
         observer.warn(
             "cache: this call changed its own learner (a list, a counter or another value that it "
@@ -162,33 +165,42 @@ def _payload(job: Job, modules: set[str], observer: Observer) -> bytes | None:
 
 
 def _in_processes(
-    job: Job, payload: bytes, blocks: list[Block], processes: int | None, observer: Observer
+    job: Job, payload: bytes, blocks: list[Block], settings: RunOptions, observer: Observer
 ) -> list[BlockRuns]:
     """The block with the riskiest run goes first, so that a failure for rare classes comes soon."""
     every = [(i, (b.supersamples[0], run)) for i, b in enumerate(blocks) for run in b.runs]
     with job.code.pinned():
         if riskiest := riskiest_run(job.runner(), blocks, every):
             blocks.insert(0, blocks.pop(riskiest[0]))
-    done = []
-    with _relayed(observer) as log:
-        tasks = (delayed(_in_a_worker)(payload, block, log) for block in blocks)
-        for block in Parallel(processes, return_as="generator_unordered")(tasks):
+    done, can_save = [], bool(job.root) and job.learner.saves_checkpoints
+    with deferring_signals(is_patient=can_save) as is_ended, _relayed(observer, is_ended) as log:
+        checks = [bool(settings.verify) and block.is_first for block in blocks]
+        tasks = map(delayed(partial(_in_a_worker, payload, log)), blocks, checks)
+        for block in filter(None, Parallel(settings.jobs, return_as="generator_unordered")(tasks)):
             for record in block.runs.values():
                 observer.trained(record)
             done.append(block)
+        if len(done) < len(blocks):
+            get_reusable_executor(reuse=True).shutdown()  # Or its workers would outlive this one.
+            raise FcmiError("a worker was told to stop. Its work is saved: repeat the call")
     return done
 
 
 @contextmanager
-def _relayed(observer: Observer) -> Iterator[Path]:
-    """A file to which other processes add their progress. A thread passes that on."""
+def _relayed(observer: Observer, is_ended: Callable[[], bool]) -> Iterator[Path]:
+    """A file to which other processes add their progress. A thread passes that on.
+
+    That thread also tells them to stop, by a second file beside the first.
+    """
     is_over = threading.Event()
     with TemporaryDirectory() as folder, Path(folder, "progress").open("a+b") as stream:
 
         def relay() -> None:
             while True:
-                is_last = is_over.wait(0.5)
+                is_last = is_over.wait(0.2)
                 observer.progress(float(np.frombuffer(stream.read()).sum()))
+                if is_ended():
+                    Path(folder, STOP).touch()
                 if is_last:
                     return
 
@@ -210,7 +222,14 @@ class _Worker(Observer):
     def progress(self, runs: float) -> None:
         self.log.write(np.float64(runs).tobytes())
 
+    def is_ended(self) -> bool:
+        return Path(self.log.name).with_name(STOP).exists()
 
-def _in_a_worker(payload: bytes, block: Block, log: Path) -> BlockRuns:
-    with unpickled(payload) as job, log.open("ab", buffering=0) as stream:
-        return ensure_runs(job, [block], _Worker(stream))[0]
+
+def _in_a_worker(payload: bytes, log: Path, block: Block, checks_state: bool) -> BlockRuns | None:
+    """None if told to stop, as on an error joblib would kill the workers that still save."""
+    with unpickled(payload) as job, log.open("ab", buffering=0) as stream, suppress(Interrupted):
+        worker, can_save = _Worker(stream), bool(job.root) and job.learner.saves_checkpoints
+        with deferring_signals(passes_on=False) if can_save else nullcontext():
+            return None if worker.is_ended() else ensure_runs(job, [block], worker, checks_state)[0]
+    return None

@@ -112,7 +112,8 @@ def measure(
         device: For torch modules: "auto", "cpu" or "cuda".
         progress: Whether to show a progress bar.
         allow_copies: Accept continuous data in which most rows have an exact copy.
-        verify: Before cached runs are reused, train one of them again and compare its outputs.
+        verify: Train one run again and compare its outputs: before cached runs are reused, and
+            after the last run of a function, which may carry state from run to run.
 
     Returns:
         The store: an xarray Dataset with each run's mask and predictions.

@@ -4,10 +4,12 @@ import encodings.cp437  # noqa: F401 - zipfile loads it late, when a process may
 import hashlib
 import json
 import os
+import secrets
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 import numpy as np
@@ -72,6 +74,20 @@ def read_note(path: Path) -> Any:
         return note["content"] if note["digest"] == digest(note["content"]) else None
     except (OSError, ValueError, KeyError, TypeError):
         return None
+
+
+def private_key() -> bytes:
+    """This user's key for signing pickles. It is made on first use, and only they can read it."""
+    file = Path(os.environ.get("XDG_DATA_HOME") or users_path("~/.local/share"), "fcmi/signing_key")
+    if not file.exists():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with NamedTemporaryFile(dir=file.parent, buffering=0) as new, suppress(FileExistsError):
+            new.write(secrets.token_bytes(32))
+            os.link(new.name, file)  # Of two jobs that make a key at once, the first one's stands.
+    status, key = file.stat(), file.read_bytes()
+    if status.st_mode & 0o077 or status.st_uid != os.getuid() or len(key) < 32:
+        raise FcmiError(f"needs a key that only you can read, and {file} is none. Delete that file")
+    return key
 
 
 def as_records(fields: dict[str, np.ndarray]) -> np.ndarray:

@@ -1,44 +1,49 @@
-"""The file that lets one long run go on after its process has ended, and when it is written."""
+"""The file that lets one long run go on after its process has ended, and when it is written.
 
+It holds a line with a signature, a line of JSON, and a pickle. Loading a pickle runs code, so a
+file that was not signed with this user's key is ignored.
+"""
+
+import hmac
 import json
 import os
 import re
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from fcmi.base.errors import FcmiError
-from fcmi.base.files import read_arrays, write_arrays
+from fcmi.base.errors import FcmiError, described
+from fcmi.base.files import atomic, private_key
 from fcmi.base.records import Json
 
-SAVE_EVERY_SECONDS = 180.0
-NAME = re.compile(r"(?:\.\w+\.)?s(\d+)_r(\d+)-(\d+)\.checkpoint")
-Arrays = dict[str, np.ndarray]
+SAVE_EVERY_SECONDS, ABANDONED_AFTER_SECONDS = 180.0, 3600
+NAME = re.compile(r"(\.\w+\.)?s(\d+)_r(\d+)-(\d+)\.checkpoint")
 
 
 class Interrupted(BaseException):
-    """Training was asked to stop, and has saved all that it needs to go on."""
+    """Training was asked to stop, and has saved all that it could."""
 
 
 @dataclass
 class Checkpoint:
-    """The state of the runs of one task, as an NPZ archive with no pickle."""
+    """The state of the runs of one task."""
 
     folder: Path
     supersample: int
     runs: Sequence[int] = ()
     must_stop: Callable[[], bool] = lambda: False
-    """It is asked after each step."""
+    """Whether to go on in a later process. It is asked after each step, if the run can be saved."""
+    is_ended: Callable[[], bool] = lambda: False
+    """Whether to stop in any case."""
     origin: Callable[[], Json] = dict
-    """What the state depends on beside the runs' key, such as the files that they have read."""
+    """What the state depends on, such as the runs' key and the files that they have read."""
     accepts: Callable[[Json], bool] = lambda origin: True
+    warn: Callable[[str], object] = warnings.warn
+    can_save: bool = field(default=True, init=False)
     earlier_seconds: float = field(default=0.0, init=False)
     """How long other processes have worked on these runs."""
     _started: float = field(default_factory=time.monotonic, init=False)
@@ -52,68 +57,64 @@ class Checkpoint:
         """The like for other runs of the supersample, whose clock starts now."""
         return replace(self, runs=runs)
 
-    def load(self) -> tuple[Json, Arrays] | None:
-        """What was saved, unless it is damaged or out of date."""
-        with suppress(FcmiError, KeyError, ValueError):
-            arrays = read_arrays(self.path, verify=True)
-            header = json.loads(arrays.pop("header").item())
-            if header["runs"] == [*self.runs] and self.accepts(header["origin"]):
-                self.earlier_seconds = header["seconds"]
-                return header["state"], arrays
+    def load(self, unpack: Callable[[bytes], Any]) -> Any:
+        """What was saved, or None if that is missing, not ours, altered or out of date."""
+        with suppress(OSError, FcmiError):
+            signature, _, signed = self.path.read_bytes().partition(b"\n")
+            if hmac.compare_digest(signature, _signature(signed)):
+                line, _, pickled = signed.partition(b"\n")
+                header = json.loads(line)
+                if header["runs"] == [*self.runs] and self.accepts(header["origin"]):
+                    saved = self.tried(lambda: unpack(pickled))
+                    self.earlier_seconds = header["seconds"] if saved else 0.0
+                    return saved
         return None
 
-    def after_step(self, ends_epoch: bool, state: Callable[[], tuple[Json, Arrays]]) -> None:
+    def tried(self, action: Callable[[], Any]) -> Any:
+        """The result of saving or loading. After a failure the run does without a checkpoint."""
+        try:
+            private_key()
+            return action()
+        except Exception as error:  # Pickling may raise whatever the user's objects do.
+            self.can_save = False
+            cause = f"saving and loading it {described(error)}"
+            self.warn(f"this run has no checkpoints, so it must finish in one go: {cause}")
+            return None
+
+    def after_step(self, ends_epoch: bool, runs_done: float, pack: Callable[[], bytes]) -> None:
         """Save if an epoch ends some minutes after the last time, or if training must stop."""
-        is_stopping, now = self.must_stop(), time.monotonic()
-        if is_stopping or (ends_epoch and now - self._saved_at >= SAVE_EVERY_SECONDS):
-            plain, arrays = state()
-            seconds = self.earlier_seconds + now - self._started
-            header = {"origin": self.origin(), "seconds": seconds, "state": plain}
-            header["runs"] = [*self.runs]
-            write_arrays(self.path, False, header=json.dumps(header).encode(), **arrays)
+        is_ended, must_stop = self.is_ended(), self.can_save and self.must_stop()
+        is_due = ends_epoch and time.monotonic() - self._saved_at >= SAVE_EVERY_SECONDS
+        if self.can_save and (is_ended or must_stop or is_due) and (pickled := self.tried(pack)):
+            seconds = self.earlier_seconds + time.monotonic() - self._started
+            header = {"origin": self.origin(), "runs": [*self.runs], "seconds": seconds}
+            signed = f"{json.dumps(header | {'runs_done': runs_done})}\n".encode() + pickled
+            with atomic(self.path) as temporary, temporary.open("wb") as stream:
+                stream.writelines([_signature(signed), b"\n", signed])
             self._saved_at = time.monotonic()
-        if is_stopping:
+        if is_ended or (must_stop and self.can_save):
             raise Interrupted
 
 
+def _signature(signed: bytes) -> bytes:
+    return hmac.new(private_key(), signed, "sha256").hexdigest().encode()
+
+
 def remove_checkpoints(folder: Path, saved: list[tuple[int, int]]) -> None:
-    """Remove those that hold a run that is now `saved`, and what a killed process left of them."""
+    """Remove those whose runs are now `saved`, but no file that a process may be writing."""
     for name in os.listdir(folder):  # noqa: PTH208 - a folder may hold thousands of run files
         if name.endswith(".checkpoint") and (match := NAME.fullmatch(name)):
-            supersample, first, last = map(int, match.groups())
+            supersample, first, last = map(int, match.groups()[1:])
             if any(number == supersample and first <= run <= last for number, run in saved):
-                (folder / name).unlink(missing_ok=True)
+                with suppress(FileNotFoundError):
+                    age = time.time() - (folder / name).stat().st_mtime
+                    if not match[1] or age > ABANDONED_AFTER_SECONDS:
+                        (folder / name).unlink()
 
 
 def seconds_a_run(path: Path) -> tuple[float, str] | None:
     """How long each of a checkpoint's runs will take in all at its pace, and on which device."""
-    with suppress(FcmiError, KeyError, ValueError):
-        header = json.loads(read_arrays(path, "header")["header"].item())
-        return header["seconds"] / header["state"]["runs_done"], header["origin"]["device"]
+    with suppress(OSError, LookupError, TypeError, ValueError), path.open("rb") as stream:
+        header = json.loads([stream.readline(), stream.readline()][1])
+        return header["seconds"] / header["runs_done"], header["origin"]["device"]
     return None
-
-
-@contextmanager
-def deferring_sigterm(is_wanted: bool = True) -> Iterator[Callable[[], bool]]:
-    """Put off SIGTERM until the block ends. It yields a function that says whether one has come."""
-    received: list[int] = []
-    previous = signal.getsignal(signal.SIGTERM)
-    is_possible = threading.current_thread() is threading.main_thread()
-    if not (is_wanted and is_possible) or previous in (None, signal.SIG_IGN):
-        yield lambda: False
-        return
-    process = os.getpid()
-
-    def note(number: int, frame: Any) -> None:
-        received.append(number)
-        if os.getpid() != process:  # A fork, such as a pool's worker, has nothing to save.
-            signal.signal(number, previous)
-            signal.raise_signal(number)
-
-    signal.signal(signal.SIGTERM, note)
-    try:
-        yield lambda: bool(received)
-    finally:
-        signal.signal(signal.SIGTERM, previous)
-        if received:
-            signal.raise_signal(signal.SIGTERM)

@@ -105,21 +105,28 @@ def _torchs_gpus() -> list[str]:
     import torch
 
     with warnings.catch_warnings(action="ignore"):  # One message follows in their place.
-        count = torch.cuda.device_count() if torch.cuda.is_available() else 0
-        return [str(torch.cuda.get_device_properties(index).uuid) for index in range(count)]
+        if not torch.cuda.is_available():
+            return []
+        # This starts CUDA. Until then, torch counts the parent GPUs of MIG slices.
+        first = torch.cuda.get_device_properties(0)
+        others = map(torch.cuda.get_device_properties, range(1, torch.cuda.device_count()))
+        names = [str(properties.uuid) for properties in (first, *others)]
+    # The MIG slices of one GPU are separate places, though torch may give them one name.
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")[0]
+    return [re.sub(r"\W", "-", visible)] if visible.startswith("MIG-") else names
 
 
 def _refuse_the_cpu(choice: str) -> None:
     if choice != "cpu" and (gpus := drivers_gpus()):
         raise FcmiError(
-            f"{_build()} cannot use {gpus[0]}: the driver is too old for it, or it is built for "
-            f"CPUs only. {OTHER_BUILD}"
+            f"{described_build()} cannot use {gpus[0]}: the driver is too old, or it is "
+            f"built for CPUs only. {OTHER_BUILD}"
         )
     if choice == "cuda":
         raise FcmiError("device is cuda, but torch finds no GPU here. Set device to cpu or auto")
 
 
-def _build() -> str:
+def described_build() -> str:
     import torch
 
     return f"torch {torch.__version__} (CUDA {torch.version.cuda or 'none'})"
@@ -140,9 +147,11 @@ def prove(device: str, model: str) -> None:
                 "jobs_per_gpu, or choose another GPU with CUDA_VISIBLE_DEVICES"
             ) from None
         cause = str(error).partition("\n")[0]
-        raise FcmiError(f"{_build()} cannot run on the {model}: {cause}. {OTHER_BUILD}") from None
+        raise FcmiError(
+            f"{described_build()} cannot run on the {model}: {cause}. {OTHER_BUILD}"
+        ) from None
     if total != 16 * 4 * 16:
-        raise FcmiError(f"{_build()} computes wrong results on the {model}. {OTHER_BUILD}")
+        raise FcmiError(f"{described_build()} computes wrong results on the {model}. {OTHER_BUILD}")
 
 
 @contextmanager

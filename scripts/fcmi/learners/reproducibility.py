@@ -2,6 +2,7 @@
 
 import random
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from fcmi.data.sampling import Purpose, derived_seed
 SeedingMode = Literal["per_run", "fixed"]
 GLOBAL_GENERATORS: dict[str, Any] = {"random": random.random, "numpy": np.random.get_state}
 """A bound method of each global generator, as neither generator has a public name."""
+ONE_THREAD_AT_A_TIME = threading.RLock()
+"""Held while training. The global generators and the import hooks belong to the whole process."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ def name_of_global(value: Any) -> str | None:
 @contextmanager
 def seeded(seed: int, device: str = "cpu") -> Iterator[None]:
     """Seed the global generators of Python, NumPy and, if loaded, torch. Restore them after."""
-    with ExitStack() as stack:
+    with ONE_THREAD_AT_A_TIME, ExitStack() as stack:
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
         random.seed(seed)
@@ -60,7 +63,7 @@ def seeded(seed: int, device: str = "cpu") -> Iterator[None]:
 @contextmanager
 def reproducible(seed: int) -> Iterator[None]:
     """Run the block seeded and on one thread."""
-    with one_thread(), seeded(seed):
+    with seeded(seed), one_thread():
         yield
 
 

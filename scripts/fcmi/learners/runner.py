@@ -1,5 +1,6 @@
 """Run a learner on masks of one supersample, and check what it returns."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -78,7 +79,7 @@ class Runner:
             task = replace(task, form=form, progress=progress, checkpoint=saved)
             started = time.perf_counter()
             try:
-                outcome = _checked(self.learner(task), task)
+                outcome = _checked(self._seeded_outcome(task), task)
             except Exception as error:
                 where = f"experiment {self.experiment!r}, n = {data.n}, supersample {supersample}"
                 where += f", run {', '.join(map(str, task.runs))}"
@@ -88,6 +89,13 @@ class Runner:
             seconds = time.perf_counter() - started + (saved.earlier_seconds if saved else 0)
             seconds /= len(task.runs)
             yield _records(task, outcome, data, masks[part], supersample, seconds)
+
+    def _seeded_outcome(self, task: Task) -> Outcome:
+        """A run that is the first to import torch finds it unseeded, and so is trained again."""
+        had_torch, outcome = "torch" in sys.modules, self.learner(task)
+        if had_torch or "torch" not in sys.modules:
+            return outcome
+        return self.learner(replace(task, progress=lambda runs: None))
 
     def _form_for(self, data: Supersamples) -> Form:
         if self._form is None:

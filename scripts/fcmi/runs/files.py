@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 
 from fcmi.base.errors import FcmiError
-from fcmi.base.files import as_records, digest, read_arrays, write_arrays
+from fcmi.base.files import as_records, digest, file_checksum, read_arrays, write_arrays
 from fcmi.base.outputs import MEASURE_PREFIX
 from fcmi.base.records import Json
 from fcmi.learners.checkpoints import remove_checkpoints
@@ -33,6 +33,9 @@ LIBRARIES = ("numpy", "torch", "torchvision", "sklearn", "xgboost", "lightgbm", 
 NAME = re.compile(
     rf"s(\d+)-(\d+)_r(\d+)-(\d+)\.(.*\.)?(npz|partial|{earlier_releases.WHOLE_SUFFIX})"
 )
+
+STALE = "stale"
+"""The subfolder for runs that are not what their learner gives now."""
 
 Position = tuple[int, int]
 """The number of a run's supersample, and its own number within that."""
@@ -225,11 +228,49 @@ def with_classes(records: np.ndarray) -> np.ndarray:
     return as_records(dict(sorted(fields.items())))
 
 
+def are_alike(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two records of one run have the same outputs."""
+    if any("classes" in (run.dtype.names or ()) for run in (first, second)):
+        first, second = with_classes(first), with_classes(second)
+    held = (run.dtype.names or () for run in (first, second))
+    names = {"output", "classes", "score"}.intersection(*held)
+    return all(_are_close(first[name], second[name]) for name in names)
+
+
+def _are_close(first: np.ndarray, second: np.ndarray) -> bool:
+    """Another number of threads changes the last digits of a sum."""
+    if first.shape != second.shape or first.dtype.kind != "f":
+        return np.array_equal(first, second)
+    return np.allclose(first, second, rtol=1e-5, atol=1e-6)
+
+
+def files_of_key(folder: Path) -> list[Path]:
+    """The run files and checkpoints of every n under a key's folder."""
+    files = folder.glob("n*/s*_r*")
+    return sorted(f for f in files if NAME.fullmatch(f.name) or f.suffix == ".checkpoint")
+
+
+def set_aside(files: Iterable[Path]) -> str:
+    """Move run files to `STALE`, beside where they lie, and remove checkpoints. It says where."""
+    places = set()
+    for path in files:
+        with suppress(FileNotFoundError):  # Another process has moved it.
+            if not NAME.fullmatch(path.name):
+                path.unlink()
+                continue
+            kept = path.parent / STALE / f"{file_checksum(path)[:8]}.{path.name}"
+            kept.parent.mkdir(exist_ok=True)
+            path.replace(kept)
+            places.add(str(kept.parent))
+    return " and ".join(sorted(places))
+
+
 def with_environment(records: np.ndarray, device: str, details: Json) -> np.ndarray:
     """The records with the device, the library versions and other `details` of their making."""
     versions = {name: sys.modules[name].__version__ for name in LIBRARIES if sys.modules.get(name)}
     machine = {"device": device, "threads": 1, "machine": platform.machine()}
     machine["processor"] = processor()
+    machine |= {"hash_seed": 0} if not sys.flags.hash_randomization else {}
     text = json.dumps(machine | {"python": platform.python_version()} | versions | details)
     fields = {name: records[name] for name in records.dtype.names or ()}
     return as_records(fields | {"environment": np.full(len(records), text.encode())})

@@ -7,6 +7,7 @@ goes into a digest, and in which order, must never change.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any, Self
 
 from fcmi.base.files import digest
@@ -115,6 +116,11 @@ class Training(Record):
             with_probabilities = replace(self, output="probabilities")
             others += [with_probabilities._with_scores(scores) for scores in (True, False)]
         return [*{other.key: other for other in others if other.key != self.key}.values()]
+
+    def family(self) -> list["Training"]:
+        """This very learner with each choice of outputs, one of which may fill another."""
+        variants = product(OUTPUTS, (True, False))
+        return [replace(self, output=o, scores=scores, measures=None) for o, scores in variants]
 
     def _with_scores(self, scores: bool) -> Self:
         """Runs hold scores of their own only where their outputs do not give them."""

@@ -9,13 +9,10 @@ import pickle
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, chdir, contextmanager, suppress
-from typing import Any
-
-import cloudpickle
 
 from fcmi.base.errors import FcmiError
 from fcmi.base.records import Json
-from fcmi.learners.reproducibility import global_generator, name_of_global
+from fcmi.learners.pickling import CodePickler, by_value
 from fcmi.learners.usercode import loaded_from, with_modules
 from fcmi.runs.dependencies import PLACEMENT
 from fcmi.runs.identity import Hasher, identity, match_their_files
@@ -45,13 +42,6 @@ class InMemoryCode:
         return True
 
 
-class _Pickler(cloudpickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        """A copy of a global generator would miss each run's seed, so it is sent by name."""
-        name = name_of_global(value)
-        return (global_generator, (name,)) if name else super().reducer_override(value)
-
-
 def pickled(job: Job, modules: Collection[str]) -> bytes:
     """A job, with all that another process needs to run it as this one would.
 
@@ -60,13 +50,9 @@ def pickled(job: Job, modules: Collection[str]) -> bytes:
     loaded = {name: m for name, m in loaded_from(job.code.texts).items() if name in modules}
     config = sys.modules["sklearn"].get_config() if "sklearn" in sys.modules else None
     surroundings = dict(os.environ), os.getcwd(), sys.path  # noqa: PTH109
-    by_reference = set(modules) & sys.modules.keys() - cloudpickle.list_registry_pickle_by_value()
-    with ExitStack() as stack:
-        for name in by_reference:
-            cloudpickle.register_pickle_by_value(sys.modules[name])
-            stack.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
+    with by_value(modules):
         pickle.dump(surroundings, stream := io.BytesIO())
-        _Pickler(stream).dump((job, loaded, config))
+        CodePickler(stream).dump((job, loaded, config))
     return stream.getvalue()
 
 

@@ -3,19 +3,30 @@
 A key and a record of what a learner read can never be whole. A replay tests the result instead.
 """
 
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
 import numpy as np
 
-from fcmi.base.files import atomic, file_checksum
+from fcmi.base.errors import PACKAGE, FcmiError
+from fcmi.base.files import read_note, write_note
 from fcmi.data.supersamples import Supersamples
 from fcmi.runs.dependencies import Dependencies
 from fcmi.runs.earlier_releases import end_doubt
-from fcmi.runs.files import BlockRuns, Position, environments_of, with_classes
+from fcmi.runs.files import Position, Runs, are_alike, environments_of, run_files, set_aside
+from fcmi.runs.keys import Training
+from fcmi.runs.objects import pickled, unpickled
 from fcmi.runs.settings import MOST_MASKS
 from fcmi.runs.train import Block, Job, Observer, current_files, ensure_runs, reused
+
+LAST_REPLAYED = "last_replayed.json"
 
 
 class Verdict(StrEnum):
@@ -32,70 +43,105 @@ class Replay:
     position: Position
     dependencies: Dependencies
     """What the learner read this time."""
+    files: list[Path]
+    """The run files and checkpoints that the verdict holds for: all that the learner had."""
 
     def settle(self, job: Job) -> str:
         """Set the stored runs aside if they are stale. It returns what the user should be told."""
-        files = [file for _, file in current_files(job.root, job.training, self.n)]
         if self.verdict is Verdict.STALE:
-            for path in (file.path for file in files):
-                kept = path.parent / "stale" / f"{file_checksum(path)[:8]}.{path.name}"
-                with atomic(kept) as temporary:
-                    path.replace(temporary)
-            places = " and ".join(sorted({str(file.path.parent / "stale") for file in files}))
+            places = set_aside(self.files) or "stale/"
             return f"a replay gave {self.verdict}. Its runs are moved to {places}, and trained anew"
+        files = [file for _, file in current_files(job.root, job.training, self.n)]
         for folder in {file.path.parent for file in files if file.needs_replay(job.is_embedded)}:
             end_doubt(folder, self.dependencies)
         unproven = f"a replay {self.verdict}. Stored runs are reused on their record alone"
         return "" if self.verdict is Verdict.SAME else unproven
 
 
+def stored_runs(
+    root: Path | None, training: Training, n: int, needs_form: bool, is_embedded: bool
+) -> tuple[set[Position], bool]:
+    """The runs that can be reused, and whether any of those is in doubt until a replay."""
+    stored, is_in_doubt = set[Position](), False
+    for _, file in current_files(root, training, n):
+        stored |= (runs := file.reusable(needs_form).keys())
+        is_in_doubt |= bool(runs) and file.needs_replay(is_embedded)
+    return stored, is_in_doubt
+
+
+def next_to_replay(folder: Path, stored: Iterable[Position]) -> Position | None:
+    """The runs take turns, so that a change that leaves one of them alike is found by another."""
+    last = tuple(read_note(folder / LAST_REPLAYED) or ())
+    return min(stored, key=lambda position: (position <= last, position), default=None)
+
+
 def replay(
-    job: Job, data: Supersamples, supersamples: range, scratch: Path, observer: Observer
+    job: Job,
+    samples: Mapping[int, Supersamples],
+    scratch: Path,
+    observer: Observer,
+    modules: Collection[str] = (),
 ) -> Replay | None:
-    """Replay the first stored run on these supersamples, if there is one.
+    """Replay a stored run on one of the `samples`, if there is one.
 
-    It writes only to `scratch`, a folder of its own, from which it goes on if it was interrupted.
+    It trains in `scratch`, a folder of its own, from which it goes on if it was interrupted.
+    `modules` names the user's modules that are in memory, which a second process must be sent.
     """
-    block = Block(data, supersamples, range(MOST_MASKS), np.empty(0))
-    if not (files := [*current_files(job.root, job.training, data.n, supersamples)]):
+    n, files, runs = next(iter(samples.values())).n, job.stored_files(), Runs()
+    for number, sample in samples.items():
+        block = Block(sample, range(number, number + 1), range(MOST_MASKS), np.empty(0))
+        if candidates := [*current_files(job.root, job.training, n, block.supersamples)]:
+            with job.code.pinned():
+                runs |= reused(job, block, candidates, job.runner().form(sample)).runs
+    if not (folder := job.folder(job.training, n)) or not (turn := next_to_replay(folder, runs)):
         return None
-    with job.code.pinned():
-        runs = reused(job, block, files, job.runner().form(block.sample(supersamples[0]))).runs
-    if not runs:
-        return None
-    stored, (number, run) = runs[min(runs)], min(runs)
+    stored, (number, run) = runs[turn], turn
     alone = Block(
-        block.sample(number), range(number, number + 1), range(run, run + 1), stored["mask"][None]
+        samples[number], range(number, number + 1), range(run, run + 1), stored["mask"][None]
     )
-
-    def again(turn: str) -> BlockRuns:
-        return ensure_runs(replace(job, root=scratch / turn), [alone], observer)[0]
-
-    first = again("first")
-    if _are_alike(stored, new := first.runs[number, run]):
+    first, second = (replace(job, root=scratch / name) for name in ("first", "second"))
+    (done,) = ensure_runs(first, [alone], observer)
+    if are_alike(stored, new := done.runs[turn]):
         verdict = Verdict.SAME
     elif not _can_be_compared(stored, new, job):
         verdict = Verdict.ELSEWHERE
     else:
-        verdict = (
-            Verdict.STALE if _are_alike(new, again("second").runs[number, run]) else Verdict.VARIES
-        )
-    return Replay(verdict, data.n, (number, run), first.dependencies)
+        had_fixed_hashes = all("hash_seed" in environments_of(each)[0] for each in (stored, new))
+        again = _in_a_new_process(second, alone, modules, had_fixed_hashes)
+        # If a new process fails, or gives the stored run, the change lies in this one's memory.
+        if again is None or are_alike(stored, again):
+            (here,) = ensure_runs(replace(job, root=scratch / "third"), [alone], observer)
+            again = here.runs[turn]
+        verdict = Verdict.STALE if are_alike(new, again) else Verdict.VARIES
+    with suppress(FcmiError):  # A cache may be read-only.
+        write_note(folder / LAST_REPLAYED, turn)
+    return Replay(verdict, n, turn, done.dependencies, files)
 
 
-def _are_alike(first: np.ndarray, second: np.ndarray) -> bool:
-    if any("classes" in (run.dtype.names or ()) for run in (first, second)):
-        first, second = with_classes(first), with_classes(second)
-    held = (run.dtype.names or () for run in (first, second))
-    names = {"output", "classes", "score"}.intersection(*held)
-    return all(_are_close(first[name], second[name]) for name in names)
+def _in_a_new_process(
+    job: Job, block: Block, modules: Collection[str], has_fixed_hashes: bool
+) -> np.ndarray | None:
+    """The block's one run, or None if it cannot be trained there.
+
+    What differs between processes, such as the order of a set of strings, is then no staleness.
+    """
+    code = f"import sys; sys.path[:0] = sys.argv[1:]; from {__name__} import serve; serve()"
+    variables = os.environ | {"PYTHONHASHSEED": "0" if has_fixed_hashes else "random"}
+    try:
+        request = pickle.dumps((pickled(job, modules), block))
+        command = [sys.executable, "-P", "-c", code, str(PACKAGE.parent)]
+        subprocess.run(command, input=request, env=variables, capture_output=True, check=True)
+    except Exception:  # Pickling may raise whatever the user's objects do.
+        return None
+    folder = job.folder(job.training, block.data.n)
+    return next((file.records for file in run_files(folder)), None) if folder else None
 
 
-def _are_close(first: np.ndarray, second: np.ndarray) -> bool:
-    """Another number of threads changes the last digits of a sum."""
-    if first.shape != second.shape or first.dtype.kind != "f":
-        return np.array_equal(first, second)
-    return np.allclose(first, second, rtol=1e-5, atol=1e-6)
+def serve() -> None:
+    """Train the block that the parent process sends through this one's standard input."""
+    payload, block = pickle.load(sys.stdin.buffer)
+    with unpickled(payload) as job:
+        ensure_runs(job, [block], Observer())
 
 
 def _can_be_compared(stored: np.ndarray, new: np.ndarray, job: Job) -> bool:

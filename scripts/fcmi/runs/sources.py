@@ -10,7 +10,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
@@ -95,6 +95,15 @@ class UserCode:
     def pinned(self) -> AbstractContextManager[None]:
         """Within this, imports run the texts that were hashed. A built-in learner needs no hook."""
         return pinned(self.texts) if self.references else nullcontext()
+
+    def import_torch_if_named(self) -> None:
+        """A run in which torch is first imported must be trained twice. This spares most that."""
+        imports = (
+            name for file, text in self.texts.items() for _, name in parsed(file, text).imports
+        )
+        if "torch" in {name.partition(".")[0] for name in imports}:
+            with suppress(ImportError):
+                import torch  # noqa: F401
 
     def check_unchanged(self) -> None:
         """The learner reads the files in `depends_on` itself, so they must stay as they are."""

@@ -23,18 +23,22 @@ from fcmi.base.redaction import redacted
 from fcmi.data.pool import Label
 from fcmi.data.supersamples import Supersamples
 from fcmi.learners.base import LearnerSettings, Machine
-from fcmi.learners.checkpoints import Checkpoint, deferring_sigterm
+from fcmi.learners.checkpoints import Checkpoint
 from fcmi.learners.devices import placed
 from fcmi.learners.reproducibility import Seeding
 from fcmi.learners.runner import Runner
+from fcmi.learners.signals import deferring_signals
 from fcmi.pretrained.weights import fetched_commit
 from fcmi.runs.dependencies import changed
 from fcmi.runs.files import (
     BlockRuns,
     Position,
     RunFile,
+    are_alike,
     check_same_commit,
+    files_of_key,
     run_files,
+    set_aside,
     with_environment,
 )
 from fcmi.runs.keys import Training
@@ -79,6 +83,14 @@ class Job:
     def folder(self, training: Training, n: int) -> Path | None:
         return self.root and self.root / training.key / f"n{n}"
 
+    def stored_files(self) -> list[Path]:
+        """Every run file and checkpoint of this learner on this data, at any n."""
+        if not (root := self.root):
+            return []
+        family = self.training.family()
+        family += [more for each in family for more in _with_more_measures(root, each)]
+        return [file for each in family for file in files_of_key(root / each.key)]
+
 
 @dataclass(frozen=True)
 class Block:
@@ -89,6 +101,10 @@ class Block:
     runs: range
     masks: np.ndarray
     """(supersample, run, pair), for just these."""
+
+    @property
+    def is_first(self) -> bool:
+        return self.supersamples.start == self.runs.start == 0
 
     def sample(self, number: int, inputs: bool = True) -> Supersamples:
         data = self.data if inputs else replace(self.data, x=None)
@@ -111,20 +127,30 @@ class Observer:
         """One run has finished, or several that were trained together."""
 
     def must_stop(self) -> bool:
-        """Whether to save and raise `Interrupted`. A trainer asks after each step."""
+        """Whether to save and go on in a later process. A trainer that can save asks each step."""
+        return False
+
+    def is_ended(self) -> bool:
+        """Whether to stop as on SIGTERM, even if the present run cannot be saved."""
         return False
 
     def warn(self, text: str) -> None:
         warnings.warn(text, stacklevel=1)
 
 
-def ensure_runs(job: Job, blocks: Sequence[Block], observer: Observer) -> list[BlockRuns]:
-    """The runs of each block. Those that no file holds, or only out of date, are trained."""
+def ensure_runs(
+    job: Job, blocks: Sequence[Block], observer: Observer, checks_state: bool = False
+) -> list[BlockRuns]:
+    """The runs of each block. Those that no file holds, or only out of date, are trained.
+
+    With `checks_state`, a function that carries state between these runs is refused.
+    """
     candidates = [
         [*current_files(job.root, job.training, b.data.n, b.supersamples, b.runs)] for b in blocks
     ]
     recorder = Recorder(job.code) if job.root and job.code.references else None
     with job.code.pinned():
+        job.code.import_torch_if_named()
         with _recording(recorder):
             runner = job.runner()
             form = runner.form(blocks[0].sample(blocks[0].supersamples[0]))
@@ -136,8 +162,9 @@ def ensure_runs(job: Job, blocks: Sequence[Block], observer: Observer) -> list[B
             missing.insert(0, missing.pop(missing.index(riskiest)))
         if missing:
             _prepare_folder(job)
+            can_save = job.root and job.learner.saves_checkpoints
             with (
-                deferring_sigterm(bool(job.root) and job.learner.saves_checkpoints) as is_ended,
+                deferring_signals() if can_save else nullcontext(lambda: False) as is_ended,
                 _placed_runner(job, runner, form, observer, recorder, is_ended) as train,
                 _saving(done),
             ):
@@ -149,7 +176,34 @@ def ensure_runs(job: Job, blocks: Sequence[Block], observer: Observer) -> list[B
                         observer.trained(records)
                     if not done[index].missing:
                         done[index].save_whole()
+            if checks_state and job.learner.key == "function" and len(missing) > 1:
+                firsts = [(blocks[index], done[index].runs[at]) for index, at in missing[:2]]
+                _refuse_carried_state(job, runner, firsts)
     return done
+
+
+def _refuse_carried_state(job: Job, runner: Runner, runs: list[tuple[Block, np.ndarray]]) -> None:
+    """Train the first run again, now that the learner has seen the others.
+
+    A learner that ignores its seed may also give other outputs, and then by chance the same ones
+    twice. So the second run must show a lasting change too, or else the first many times over.
+    """
+
+    def has_changed(block: Block, run: np.ndarray, repeats: int) -> bool:
+        number = run["supersample"].item()
+        arguments = block.sample(number), run["mask"], number, run["run"].tolist()
+        (new,) = runner.train(*arguments)
+        again = (next(runner.train(*arguments)) for _ in range(repeats))
+        return not are_alike(run, new) and all(are_alike(new, each) for each in again)
+
+    if has_changed(*runs[0], 2) and (has_changed(*runs[1], 2) or has_changed(*runs[0], 20)):
+        places = set_aside(job.stored_files())
+        raise FcmiError(
+            f"experiment {job.name!r}: the learner carries state from run to run. After the last "
+            "run, its first run gave other outputs, again and again. It may thus know held-out "
+            "rows, so no bound or guarantee holds. Build the model, and all that it changes, "
+            "inside the function" + (f". Its runs are moved to {places}" if places else "")
+        )
 
 
 def _supersample_of(run: tuple[int, Position]) -> tuple[int, int]:
@@ -278,9 +332,11 @@ def _placed_runner(
             masks = np.array([block.mask(number, run) for run in runs])
             checkpoint = None
             if job.learner.saves_checkpoints and (folder := job.folder(job.training, block.data.n)):
-                origin = details | {"device": place.device.partition(":")[0]}
+                origin: Json = details | {"device": place.device.partition(":")[0]}
+                origin |= {"key": job.training.key, "n": block.data.n, "supersample": number}
                 checkpoint = _checkpoint(folder, number, origin, recorder)
-                checkpoint.must_stop = lambda: is_ended() or observer.must_stop()
+                checkpoint.is_ended = lambda: is_ended() or observer.is_ended()
+                checkpoint.must_stop, checkpoint.warn = observer.must_stop, observer.warn
             sample, progress = block.sample(number), observer.progress
             for records in runner.train(sample, masks, number, runs, progress, checkpoint):
                 numerics = place.numerics.observed() if place.numerics else {}

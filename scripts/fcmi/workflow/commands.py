@@ -38,7 +38,8 @@ class JobSettings(dict[str, Any]):
         """Python, scripts/run_job.py, and a file that holds the public and private settings."""
         unset = [f"{name}={value}" for name, value in ALLOCATOR.items() if name not in os.environ]
         file = _saved(json.dumps({**self, **as_plain(self.private)}, indent=1))
-        prefix = ["env", *unset] if self.private.get("uses_torch") else []
+        # With a fixed hash seed, a set of strings has the same order in every job.
+        prefix = ["env", "PYTHONHASHSEED=0", *(unset if self.private.get("uses_torch") else ())]
         return [*prefix, *self.program, "--settings", file]
 
 

@@ -1,6 +1,6 @@
 """All that fcmi asks of a running Snakemake beyond its documented directives.
 
-It only reads, apart from the limit on GPU jobs, the progress bar and two repairs. None of it is
+It only reads, apart from the limit on GPU jobs, the progress bar and three repairs. None of it is
 a promise of Snakemake's, so tests/workflow/test_engine.py names each part.
 """
 
@@ -12,9 +12,10 @@ from typing import Any
 
 from snakemake.persistence import ParamsChange
 from snakemake.resources import Resources
+from snakemake.scheduling.job_scheduler import JobScheduler
 
 from fcmi.base.progress import JobsBar
-from fcmi.slurm import JobStates
+from fcmi.slurm import JobStates, pass_on_sigterm
 
 Wildcards = Any
 
@@ -25,13 +26,30 @@ ParamsChange.__iter__ = lambda change: iter(change.files if change else ())
 def correct_slurms_states() -> None:
     """Put `JobStates` between SLURM and its plugin, which has no setting for what that does."""
     if plugin := sys.modules.get("snakemake_executor_plugin_slurm"):
-        query, states = plugin.query_job_status, JobStates()
+        query, check = plugin.query_job_status, plugin.Executor.check_active_jobs
+        states, active = JobStates(), list[str]()
 
-        async def corrected(*arguments: Any) -> tuple[Any, Any]:
-            found, seconds = await query(*arguments)
-            return None if found is None else states.corrected(found), seconds
+        def noting_ids(executor: Any, jobs: list[Any]) -> Any:
+            active[:] = [job.external_jobid for job in jobs]
+            return check(executor, jobs)
 
-        vars(plugin)["query_job_status"] = corrected
+        async def corrected(command: str, logger: Any) -> tuple[Any, Any]:
+            listed, seconds = await query(command, logger)
+            found = states.corrected(listed, active, name=command.split()[-1])
+            return found, None if found is None else seconds or 0.0
+
+        vars(plugin)["query_job_status"], plugin.Executor.check_active_jobs = corrected, noting_ids
+
+
+def pass_sigterm_to_jobs() -> None:
+    """By default SLURM signals only a job's Snakemake, which would wait for the training to end."""
+    wait_for_jobs = JobScheduler.exit_gracefully
+
+    def handler(*arguments: Any) -> None:
+        pass_on_sigterm("run_job.py")
+        wait_for_jobs(*arguments)
+
+    JobScheduler.exit_gracefully = handler
 
 
 def with_cached_signature(function: Any) -> Any:

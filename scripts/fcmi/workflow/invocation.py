@@ -19,7 +19,7 @@ from fcmi.base.yaml_files import as_written, read_yaml
 from fcmi.runs.sources import checksum
 from fcmi.workflow import kept, lookups, paths
 from fcmi.workflow.cluster.resources import Cluster
-from fcmi.workflow.engine import Engine, Wildcards, correct_slurms_states
+from fcmi.workflow.engine import Engine, Wildcards, correct_slurms_states, pass_sigterm_to_jobs
 from fcmi.workflow.jobs.own_code import subject_of_bounds
 from fcmi.workflow.markers import can_be_merged_again
 from fcmi.workflow.plan.cache import PlanCache
@@ -49,13 +49,16 @@ class Invocation:
             sys.exit(f"Config error: {error}")
         self.cluster = Cluster(self.plan.config, engine)
         self.is_kept, self._replay_file = cache(self._is_kept), cache(_replay_file)
-        self._training, self._started = cache(self._look_at_training), time.time_ns()
+        self._looks: dict[TrainedPoint, tuple[list[str], set[str]]] = {}
+        self._started, self._replayed_at = time.time_ns(), dict[str, int]()
         self._key, self._say = cache(self._store_key), cache(engine.logger.info)
         if self.is_main:
             if self.plan.config.progress_bar:
                 engine.show_progress_bar()
             self.cluster.limit_local_gpus()
             correct_slurms_states()
+        elif engine.is_cluster_job:
+            pass_sigterm_to_jobs()
         gc.freeze()  # So that each collection need not visit all the libraries again.
 
     def fingerprint(self, job: str, *others: Path) -> Callable[[Wildcards], list[str]]:
@@ -76,13 +79,17 @@ class Invocation:
 
     def reads_stamp(self, point: TrainedPoint) -> list[str]:
         """The stamp for what a point's learner has read. Points that share runs share the stamp."""
-        return self._training(self.plan.sharing(point)[0])[0] if self.is_main else []
+        return self._training(point)[0] if self.is_main else []
 
-    def _look_at_training(self, first: TrainedPoint) -> tuple[list[str], set[str]]:
-        """For the points that share the runs of `first`: their stamp, and the markers that hold."""
-        markers = {file for point in self.plan.sharing(first) for file in self.plan.markers(point)}
-        current = self.stamps.current_markers(first, markers)
-        return self.stamp(first.subject, lambda: self.stamps.of_reads(first.subject)), current
+    def _training(self, point: TrainedPoint) -> tuple[list[str], set[str]]:
+        """For all points that share these runs: their stamp, and the markers that still hold."""
+        first, *_ = sharing = self.plan.sharing(point)
+        if first not in self._looks:
+            markers = {file for each in sharing for file in self.plan.markers(each)}
+            current = self.stamps.current_markers(first, markers)
+            stamp = self.stamps.written(first.subject, self.stamps.of_reads(first.subject))
+            self._looks[first] = [stamp], current
+        return self._looks[first]
 
     def replay_before(self, point: TrainedPoint, marker: str) -> list[str]:
         """An input of `train`. A job waits for a replay only if its runs are to join stored ones.
@@ -92,9 +99,23 @@ class Invocation:
         """
         if not (self.is_main and point.variant.needs_form):
             return []
-        is_done = marker in self._training(self.plan.sharing(point)[0])[1]
         awaited, only_named = self._replay_file(point)
+        replayed_at = Path(awaited).stat().st_mtime_ns
+        if self._replayed_at.setdefault(awaited, replayed_at) != replayed_at:
+            self._replayed_at[awaited] = replayed_at
+            self._look_again()
+        if self.engine.forces_all and point.variant.code.references and point.block_to_replay:
+            return [awaited]
+        is_done = marker in self._training(point)[1]
         return [awaited if not is_done and point.needs_replay else only_named]
+
+    def _look_again(self) -> None:
+        """A replay may have set any point's runs aside, so the stamps are written anew."""
+        firsts, self._looks = [*self._looks], {}
+        self.stamps.of_reads.cache_clear()
+        self._key.cache_clear()
+        for first in firsts:
+            self._training(first)
 
     def _is_kept(self, point: TrainedPoint) -> bool:
         """Whether a store fits the config but came without its runs. It then needs no training."""
@@ -131,7 +152,7 @@ class Invocation:
         if not isinstance(point, TrainedPoint) or self.is_kept(point):
             return digest([checksum(point.store), point.position])
         variant, code = point.variant, self.plan.plan_cache.code("jobs/store.py")
-        self._training(first := self.plan.sharing(point)[0])
+        first, _ = self.plan.sharing(point)[0], self._training(point)
         subjects = [first.subject, *[point.subject_of_loss] * bool(variant.loss_code.references)]
         described = [point.description.plain(), point.supersamples, point.position]
         reads = [*map(self.stamps.of_reads, subjects)]

@@ -10,7 +10,7 @@ from fcmi.base.records import Json
 from fcmi.base.redaction import hides_some, redacted
 from fcmi.runs.dependencies import changed
 from fcmi.runs.earlier_releases import is_sound_store
-from fcmi.runs.files import named_positions
+from fcmi.runs.files import STALE, named_positions
 from fcmi.workflow.markers import Marker
 from fcmi.workflow.plan.points import TrainedPoint
 
@@ -23,6 +23,8 @@ def lacks_runs(point: TrainedPoint) -> bool:
 def fits_config(point: TrainedPoint, markers: list[str]) -> bool:
     """Whether the store is what the config would give now. If that cannot be told, it is not."""
     variant, description = point.variant, point.description
+    if Path(point.run_folder, STALE).exists():
+        return False  # Its runs may be missing just because a replay has set them aside.
     with suppress(KeyError, ValueError):
         sizes, _, recorded = read_header(point.store)
         own_loss = variant.loss_code.fingerprint if variant.settings.loss.function else None

@@ -37,7 +37,7 @@ def training(plan: Plan, point: TrainedPoint, may_requeue: bool) -> PlannedTrain
 def replays_to_verify(plan: Plan) -> list[str]:
     """A replay for each folder that holds runs."""
     firsts = (point for point in plan.trained_points if plan.sharing(point)[0] is point)
-    names = ((point.variant.label, point.n) for point in firsts if point.stored_block)
+    names = ((point.variant.label, point.n) for point in firsts if point.block_to_replay)
     return [paths.REPLAY.format(purpose="verify", experiment=label, n=n) for label, n in names]
 
 

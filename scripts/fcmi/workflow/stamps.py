@@ -25,7 +25,7 @@ EVENT = "event:"
 
 
 class Stamps:
-    """The stamps of one command. Each is worked out once, and stays so while jobs run."""
+    """The stamps of one command. Each is worked out once, and again only after a replay."""
 
     def __init__(self) -> None:
         self.state_of, self.of_reads = cache(state_of), cache(self._of_reads)

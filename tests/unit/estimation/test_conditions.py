@@ -63,7 +63,8 @@ def test_a_warm_started_model_is_refused_and_its_runs_are_kept():
     def learner(x_train, y_train, x, seed):
         return model.partial_fit(x_train, y_train, [0, 1]).predict(x)
 
-    store = fcmi.measure(learner, x, y, n=200, supersamples=1, masks=8, progress=False)
+    sizes = {"n": 200, "supersamples": 1, "masks": 8}
+    store = fcmi.measure(learner, x, y, **sizes, progress=False, verify=False)
     with pytest.raises(FcmiError, match="carries state"):
         fcmi.bounds(store)
     assert store.sizes["run"] == 8

@@ -129,7 +129,7 @@ def test_a_process_that_is_ended_in_its_second_run(ending, lost, tmp_path, monke
 
 def test_a_short_run_writes_none_and_the_bar_moves_with_its_epochs(tmp_path, monkeypatch):
     updates = []
-    monkeypatch.setattr("fcmi.learners.checkpoints.write_arrays", pytest.fail)
+    monkeypatch.setattr("fcmi.learners.checkpoints.atomic", pytest.fail)
     monkeypatch.setattr("fcmi.api.execution.tqdm.update", lambda bar, runs: updates.append(runs))
     learner = {"module": "torch.nn.Linear", "params": {"in_features": 3, "out_features": 2}}
     for jobs in (1, 2):

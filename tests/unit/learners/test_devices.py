@@ -2,6 +2,7 @@ import os
 import threading
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -10,9 +11,11 @@ import torch
 
 from fcmi.base.errors import FcmiError
 from fcmi.learners.base import Machine
-from fcmi.learners.devices import claim_device, claim_slot, prove
+from fcmi.learners.devices import _torchs_gpus, claim_device, claim_slot, prove
 from fcmi.learners.numerics import gpu_numerics
+from fcmi.learners.torch.modules import Inputs, Plain
 from fcmi.learners.torch.networks import Stacked
+from fcmi.workflow.jobs import check_gpu
 from loops import measure
 from project import STORE, job_counts, toy_data
 from stock import ADAM, image_task, make_learner
@@ -238,3 +241,60 @@ def test_a_stack_that_runs_out_of_memory_is_split_and_goes_on(monkeypatch):
     for _ in range(2):
         np.testing.assert_allclose(trainer(task).outputs, whole.outputs, atol=1e-8)
     assert sizes == [5, 2, 3, 2, 2, 2]
+
+
+def test_a_mig_slice_is_counted_once_cuda_has_started_and_is_a_place_of_its_own(monkeypatch):
+    started = []
+
+    def properties(index):
+        assert index == 0, "no such device"
+        started.append(index)
+        return mock.Mock(uuid="parent")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", properties)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1 if started else 2)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "MIG-a/1,MIG-b/1")
+    assert _torchs_gpus() == ["MIG-a-1"]
+
+
+def test_off_the_cpu_images_stay_bytes_and_give_the_same_batches():
+    x, rows = image_task(4, shape=(3, 5, 5)).x, torch.tensor([5, 0])
+    options = torch.float32, True, (0.4, 0.5, 0.6), (0.2,)
+    whole, by_batch = (Inputs(x, device, *options) for device in ("cpu", "cpu:0"))
+    assert (whole.x.dtype, by_batch.x.dtype) == (torch.float32, torch.uint8)
+    assert torch.equal(whole.batch(rows), by_batch.batch(rows))
+
+
+def test_a_frozen_lstm_is_in_training_mode_for_cudnn_and_drops_nothing():
+    lstm, x = torch.nn.LSTM(3, 3, 2, dropout=0.5), torch.randn(4, 3)
+    expected = lstm.eval()(x)[0]
+    Plain(lstm, None, [lstm]).train()
+    assert lstm.training and torch.equal(lstm(x)[0], expected)
+
+
+def test_momentum_starts_for_a_layer_whose_first_gradient_is_late():
+    class Late(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.a, self.b, self.steps = torch.nn.Linear(3, 3), torch.nn.Linear(3, 2), 0
+
+        def forward(self, x):
+            self.steps += 1
+            return self.b(x if self.steps == 1 else self.a(x))
+
+    learner = {"module": Late, "optimizer": "sgd", "momentum": 0.9, "epochs": 3}
+    fused = measure(learner, *toy_data(), loss="brier")
+    plain = partial(torch.optim.SGD, fused=False)
+    with (
+        mock.patch.object(torch.optim, "SGD", lambda *a, fused, **k: plain(*a, **k)),
+        mock.patch("fcmi.learners.torch.trainer._start_momentum"),
+    ):
+        expected = measure(learner, *toy_data(), loss="brier")
+    np.testing.assert_allclose(fused["loss"], expected["loss"], 1e-5)
+
+
+def test_the_check_of_a_gpu_node(tmp_path, monkeypatch):
+    monkeypatch.setattr("fcmi.learners.devices.claim_device", lambda *_: nullcontext(("cpu", "X1")))
+    check_gpu.main(tmp_path / "checked")
+    assert (tmp_path / "checked").read_text().endswith(") works on the X1.\n")

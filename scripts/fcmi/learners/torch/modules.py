@@ -1,6 +1,7 @@
 """Adapt any torch module to the trainer: feed it, read its logits, freeze it and restore it."""
 
 import inspect
+import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from copy import copy, deepcopy
@@ -15,8 +16,8 @@ from torch.nn.modules.module import register_module_forward_pre_hook
 from torch.nn.parameter import is_lazy
 
 from fcmi.base.errors import FcmiError
-from fcmi.learners.torch.state import GENERATORS
 
+GENERATORS = (torch.Generator, np.random.Generator, np.random.RandomState, random.Random)
 CROP_PADDING = 4
 ROWS_AT_ONCE = 256
 RESHAPES = ("View", "Squeeze", "Unsqueeze", "Reshape", "Select", "UnsafeView", "ToCopy", "Clone")
@@ -97,17 +98,28 @@ class Inputs:
         transform: Callable[[Tensor], Tensor] | None = None,
     ) -> None:
         self.augment, self.resize, self.transform = augment, resize, transform
-        self.x = torch.tensor(x, device=device).to(dtype)
-        if not dtype.is_floating_point:
-            return
-        shape = (-1,) + (1,) * (x.ndim - 2)
-        centre = torch.tensor(mean, device=device, dtype=dtype).view(shape)
-        spread = torch.tensor(std, device=device, dtype=dtype).view(shape)
-        self.x.div_(255 if are_pixels else 1).sub_(centre).div_(spread)
-        self.black = -centre / spread
+        self.x, self.dtype, self.scale = torch.tensor(x, device=device), dtype, 255**are_pixels
+        if dtype.is_floating_point:
+            shape = (-1,) + (1,) * (x.ndim - 2)
+            self.centre = torch.tensor(mean, device=device, dtype=dtype).view(shape)
+            self.spread = torch.tensor(std, device=device, dtype=dtype).view(shape)
+            self.black = -self.centre / self.spread
+        # On a GPU, bytes stay bytes until their batch is served, in a quarter of the memory.
+        if not (device != "cpu" and x.dtype == np.uint8):
+            self.x = self._prepared(self.x)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A checkpoint leaves the data out, and the trainer puts it back."""
+        return vars(self) | {"x": None}
+
+    def _prepared(self, x: Tensor) -> Tensor:
+        if not self.dtype.is_floating_point:
+            return x.to(self.dtype)
+        return x.to(self.dtype).div_(self.scale).sub_(self.centre).div_(self.spread)
 
     def batch(self, rows: Tensor, training: bool = False) -> Tensor:
         x = self.x.index_select(0, rows)
+        x = x if x.dtype == self.dtype else self._prepared(x)
         if training and self.augment:
             x = flip_and_crop(x, self.black)
         if self.resize:
@@ -143,6 +155,9 @@ class Plain(nn.Module):
         super().train(mode)
         for layer in self.frozen:
             layer.eval()
+            # cuDNN has no backward pass through a recurrent layer in evaluation mode.
+            for recurrent in (part for part in layer.modules() if isinstance(part, nn.RNNBase)):
+                recurrent.train(mode).dropout = 0.0
         return self
 
     def forward(self, rows: Tensor) -> Tensor:
@@ -200,7 +215,7 @@ def evaluated(module: Any, x: np.ndarray, form: str | None) -> np.ndarray:
             rows = np.arange(start, start + size) % len(x)
             batch = torch.tensor(x[rows], device=weight.device).to(dtype)
             output = _tensor_in(module(batch / 255 if form == "pixels" else batch))
-            outputs.append(output.reshape(size, -1).double().cpu().numpy())
+            outputs.append(output.reshape(size, -1).cpu().double().numpy())
         return np.concatenate(outputs)[: len(x)]
     finally:
         for layer, mode in modes:

@@ -1,22 +1,31 @@
-"""All that a run in training has changed, as JSON and arrays, and the way to put it back."""
+"""A run in training as one pickle: its model, its optimiser, its progress and the generators.
 
+The user's code is pickled with the globals that it reads, so nothing of the run is left behind.
+"""
+
+import copyreg
+import io
 import random
-from collections.abc import Iterator
-from contextlib import suppress
+import sys
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn.parameter import is_lazy
+from torch import nn
+from torch.nn.utils.parametrize import is_parametrized
 
-from fcmi.base.records import Json
-from fcmi.learners.checkpoints import Arrays
-from fcmi.learners.reproducibility import global_generator
+from fcmi.base.errors import is_users
+from fcmi.learners.pickling import CodePickler, by_value
+from fcmi.learners.usercode import variables_of
 
-GENERATORS = (torch.Generator, np.random.Generator, np.random.RandomState, random.Random)
-OF_EVERY_MODULE = frozenset(vars(nn.Module()))
+HOOKS = {
+    "_backward_hooks": "register_hook",
+    "_post_accumulate_grad_hooks": "register_post_accumulate_grad_hook",
+}
+"""Where a tensor keeps its hooks, which torch would drop in silence, and how each is added."""
 
 
 @dataclass
@@ -26,125 +35,69 @@ class RunState:
     orders: list[np.random.Generator]
     """For each run, the generator of its batches, as it was when this epoch began."""
     probes: np.random.Generator
+    measuring: dict[str, Any] = field(default_factory=dict)
+    """The function of each measure."""
+    optimizer: Any = None
     steps: int = 0
     variance: float = 0.0
     sgld_sum: float = 0.0
     outputs: list[np.ndarray] = field(default_factory=list)
     logits: list[np.ndarray] = field(default_factory=list)
+    measures: list[dict[str, float]] = field(default_factory=list)
     sums: list[float] = field(default_factory=list)
-    """Like the two lists before it, it has an entry for each epoch that was predicted."""
+    """Like the three lists before it, it has an entry for each epoch that was predicted."""
 
 
-@dataclass(frozen=True)
-class Snapshots:
-    """Takes and restores the state of a run, its model, its optimiser and the global generators."""
-
-    run: RunState
-    model: nn.Module
-    optimizer: Any
-    device: str
-
-    def taken(self) -> tuple[Json, Arrays]:
-        arrays: Arrays = {}
-        plain = {}
-        for name, holder, key in self._places():
-            with suppress(TypeError):  # An attribute of some other kind, such as a function.
-                plain[name] = _encoded(holder[key], arrays)
-        moments = getattr(self.optimizer, "state", {})
-        plain["optimizer"] = _encoded([moments.get(p, {}) for p in self.model.parameters()], arrays)
-        if self.device != "cpu":
-            plain["cuda"] = _encoded(torch.cuda.get_rng_state(self.device), arrays)
-        return plain, arrays
-
-    @torch.no_grad()
-    def restore(self, plain: Json, arrays: Arrays) -> None:
-        for name, holder, key in self._places(plain):
-            if name in plain:
-                holder[key] = self._decoded(plain[name], arrays, holder.get(key))
-        every = self._decoded(plain["optimizer"], arrays, None)
-        for parameter, moments in zip(self.model.parameters(), every, strict=True):
-            for key, value in moments.items():
-                # A fused step needs the moments to lie in memory as their parameter does.
-                alike = value if key == "step" else torch.empty_like(parameter).copy_(value)
-                self.optimizer.state[parameter][key] = alike.to(parameter.device)
-        if self.device != "cpu":
-            torch.cuda.set_rng_state(self._decoded(plain["cuda"], arrays, None).cpu(), self.device)
-
-    def _places(self, saved: Any = ()) -> Iterator[tuple[str, dict[str, Any], str]]:
-        """A name for each variable, with its dictionary and its key.
-
-        Beside tensors, a layer may count its steps or keep a generator in a plain attribute.
-        """
-        generators = {name: global_generator(name) for name in ("random", "numpy", "torch")}
-        holders = {"run": vars(self.run), "global": generators}
-        for path, layer in self.model.named_modules():
-            holders |= {f"parameter {path}": layer._parameters, f"buffer {path}": layer._buffers}
-            if not type(layer).__module__.startswith("fcmi."):
-                holders[f"attribute {path}"] = vars(layer)
-        made_since: dict[str, list[str]] = {}
-        for kind, _, key in (name.rpartition(" ") for name in saved):
-            made_since.setdefault(kind, []).append(key)
-        for kind, holder in holders.items():
-            for key in dict.fromkeys([*holder, *made_since.get(kind, ())]):
-                if not (kind.startswith("attribute") and key in OF_EVERY_MODULE):
-                    yield f"{kind} {key}", holder, key
-
-    def _decoded(self, coded: Any, arrays: Arrays, old: Any) -> Any:
-        """What `_encoded` was given. A tensor or a generator `old` is changed in place."""
-        if not isinstance(coded, dict):
-            return coded
-        ((kind, content),) = coded.items()
-        if kind in ("list", "tuple"):
-            olds = old if isinstance(old, list | tuple) and len(old) == len(content) else None
-            items = [self._decoded(c, arrays, olds and olds[k]) for k, c in enumerate(content)]
-            return items if kind == "list" else tuple(items)
-        if kind == "dict":
-            held = old if isinstance(old, dict) else {}
-            return {key: self._decoded(item, arrays, held.get(key)) for key, item in content}
-        if kind == "generator":
-            return _with_state(old, self._decoded(content, arrays, None))
-        if kind == "array":
-            return arrays[content][()] if not arrays[content].ndim else arrays[content]
-        name, dtype, is_on_cpu = content
-        value = torch.from_numpy(arrays[name]).to(getattr(torch, dtype))
-        if isinstance(old, Tensor) and is_lazy(old):
-            old.materialize(value.shape)
-        if isinstance(old, Tensor) and (old.shape, old.dtype) == (value.shape, value.dtype):
-            return old if torch.equal(old.cpu(), value) else old.copy_(value)
-        return value if is_on_cpu else value.to(self.device)
+def packed(model: nn.Module, state: RunState, device: str) -> bytes:
+    on_gpu = None if device == "cpu" else torch.cuda.get_rng_state(device)
+    generators = random.getstate(), np.random.get_state(), torch.get_rng_state(), on_gpu  # noqa: NPY002
+    with ExitStack() as registered:
+        pickler = type("Pickler", (_Pickler,), {"registered": registered})
+        module: Any = SimpleNamespace(Pickler=pickler, __name__="cloudpickle")
+        torch.save((model, state, generators), stream := io.BytesIO(), module, pickle_protocol=4)
+    return stream.getvalue()
 
 
-def _encoded(value: Any, arrays: Arrays) -> Any:
-    """`value` as JSON, in which a name stands for each array. It raises TypeError if it cannot."""
-    if value is None or type(value) in (bool, int, float, str):
-        return value
-    if type(value) in (list, tuple):
-        return {type(value).__name__: [_encoded(item, arrays) for item in value]}
-    if type(value) is dict and all(type(key) in (str, int) for key in value):
-        return {"dict": [[key, _encoded(item, arrays)] for key, item in value.items()]}
-    if isinstance(value, GENERATORS):
-        return {"generator": _encoded(_state_of(value), arrays)}
-    name = str(len(arrays))
-    if isinstance(value, np.ndarray | np.generic) and value.dtype != object:
-        arrays[name] = np.asarray(value)
-        return {"array": name}
-    if not isinstance(value, Tensor) or is_lazy(value) or value.layout != torch.strided:
-        raise TypeError(type(value))
-    tensor = value.detach().cpu()
-    arrays[name] = (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy()
-    return {"tensor": [name, str(value.dtype).removeprefix("torch."), value.is_cpu]}
+def unpacked(pickled: bytes, device: str) -> tuple[Any, RunState]:
+    """The model and the state. The global generators are set as they were. It runs code."""
+
+    def placed(storage: Any, location: str) -> Any:
+        return storage if location == "cpu" else storage.to(device=torch.device(device))
+
+    model, state, (python, numpy, on_cpu, on_gpu) = torch.load(
+        io.BytesIO(pickled), placed, weights_only=False
+    )
+    random.setstate(python)
+    np.random.set_state(numpy)  # noqa: NPY002
+    torch.set_rng_state(on_cpu)
+    if on_gpu is not None:
+        torch.cuda.set_rng_state(on_gpu, device)
+    return model, state
 
 
-def _state_of(generator: Any) -> Any:
-    if isinstance(generator, np.random.Generator):
-        return generator.bit_generator.state
-    return generator.getstate() if isinstance(generator, random.Random) else generator.get_state()
+class _Pickler(CodePickler):
+    registered: ExitStack
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, FunctionType | type | ModuleType):
+            home = value.__name__ if isinstance(value, ModuleType) else value.__module__
+            if is_users(variables_of(sys.modules.get(home)).get("__file__") or "<frozen"):
+                self.registered.enter_context(by_value([home]))
+        if isinstance(value, nn.Module) and is_parametrized(value):  # Its own method only refuses.
+            return copyreg.__newobj__, (type(value),), vars(value)  # type: ignore[attr-defined]
+        if isinstance(value, torch.Tensor) and any(getattr(value, name, None) for name in HOOKS):
+            hooks = {name: [*(getattr(value, name) or {}).values()] for name in HOOKS}
+            return *value.__reduce_ex__(4)[:2], hooks, None, None, _add_hooks
+        reduced = super().reducer_override(value)
+        if isinstance(value, type) and reduced is not NotImplemented and len(reduced) == 6:
+            # Without its id, a class is loaded as a copy, and never replaces the methods of the
+            # class that a notebook still holds.
+            build, (*arguments, _, extra), *rest = reduced
+            return build, (*arguments, None, extra), *rest
+        return reduced
 
 
-def _with_state(generator: Any, state: Any) -> Any:
-    if isinstance(generator, np.random.Generator):
-        generator.bit_generator.state = state
-    elif generator is not None:
-        is_pythons = isinstance(generator, random.Random)
-        (generator.setstate if is_pythons else generator.set_state)(state)
-    return generator
+def _add_hooks(tensor: torch.Tensor, hooks: dict[str, list[Any]]) -> None:
+    for name, method in HOOKS.items():
+        for hook in hooks[name]:
+            getattr(tensor, method)(hook)

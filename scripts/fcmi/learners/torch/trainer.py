@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -16,9 +16,8 @@ from torch.func import functional_call, grad, vmap
 from torch.nn import functional
 
 from fcmi.base.errors import FcmiError
-from fcmi.base.records import Json
 from fcmi.learners.base import Form, Learner, Machine, Outcome, Task
-from fcmi.learners.checkpoints import Arrays
+from fcmi.learners.checkpoints import Checkpoint
 from fcmi.learners.measures import by_name, loaded, take_measures
 from fcmi.learners.reproducibility import batch_order, probe_order, seeded
 from fcmi.learners.torch.graphs import Graphed
@@ -34,19 +33,13 @@ from fcmi.learners.torch.modules import (
 )
 from fcmi.learners.torch.networks import FastCnn, Stacked, copies_that_fit
 from fcmi.learners.torch.options import SgldSettings, TrainerOptions
-from fcmi.learners.torch.state import RunState, Snapshots
+from fcmi.learners.torch.state import RunState, packed, unpacked
 from fcmi.learners.usercode import load_object
 
 Model = Plain | FastCnn | Stacked
 GRADIENT_NUMBERS_AT_ONCE = {"cpu": 2**23, "cuda": 2**28}
 """How many numbers of per-example gradients `gradient_variance` holds at a time."""
 FEWEST_EXAMPLES_AT_ONCE = 4
-
-
-@dataclass
-class MeasuredState(RunState):
-    measures: list[dict[str, float]] = field(default_factory=list)
-    """The value of each measure, at each epoch that was predicted."""
 
 
 @dataclass
@@ -57,6 +50,7 @@ class Trainer(Learner):
     machine: Machine = field(default_factory=Machine)
     measures: Mapping[str, Any] | None = None
     _largest_stack: int | None = field(default=None, init=False)
+    _can_be_saved: bool | None = field(default=None, init=False)
 
     @property
     def device(self) -> str:
@@ -112,15 +106,14 @@ class Trainer(Learner):
 
     def _outcome(self, task: Task) -> Outcome:
         wanted = self.settings.predicted_epochs() or [self.settings.epochs]
-        state = _new_state(task)
-        with _one_thread(), seeded(task.seeds[0], self.device), self.model(task) as model:
+        with seeded(task.seeds[0], self.device), _one_thread(), self._run(task) as (model, state):
             for sgld_sum in self.fit(model, task, state):
                 if state.steps // self._steps_an_epoch(task) in wanted:
                     logits = self._checked_logits(model, task)
                     state.outputs.append(_as_output(logits, task))
                     state.logits += [logits.numpy()] if task.scores else []
                     state.sums.append(sgld_sum)
-                    state.measures.append(self._measured(model, task))
+                    state.measures.append(self._measured(model, task, state))
         return Outcome(
             np.stack(state.outputs, axis=1),
             np.tile(state.sums, (len(task.seeds), 1)),
@@ -133,7 +126,7 @@ class Trainer(Learner):
         with seeded(0, self.device):  # An import may draw random numbers.
             return loaded(self.measures)
 
-    def _measured(self, model: Model, task: Task) -> dict[str, float]:
+    def _measured(self, model: Model, task: Task, state: RunState) -> dict[str, float]:
         """Each measure of the network itself, in evaluation mode. The run goes on unchanged."""
         network = model.network.module if isinstance(model.network, Logits) else model.network
 
@@ -142,17 +135,38 @@ class Trainer(Learner):
             with seeded(task.seeds[0], self.device), undisturbed(network):
                 yield network
 
-        return take_measures(self._measures, isolated)
+        return take_measures(state.measuring, isolated)
+
+    @contextmanager
+    def _run(self, task: Task) -> Iterator[tuple[Model, RunState]]:
+        """The model and its state: from the task's checkpoint if there is one, and else new."""
+        if task.checkpoint and task.checkpoint.path.exists():
+            with seeded(0, self.device):  # The user's file may set up its imports or libraries.
+                load_object(getattr(self.settings, "module", None))
+                x = self._inputs(task).x
+            if saved := task.checkpoint.load(partial(unpacked, device=self.device)):
+                saved[0].inputs.x = x
+                yield saved
+                return
+        with self.model(task) as model:
+            yield model, replace(_new_state(task), measuring=self._measures)
+
+    @property
+    def _dtype(self) -> torch.dtype:
+        """Only tests ask for float64."""
+        return torch.float64 if str(self.settings.precision) == "float64" else torch.float32
+
+    def _inputs(self, task: Task) -> Inputs:
+        s, form = self.settings, task.form or self.form(task)
+        input_type = torch.int64 if form.inputs == "integers" else self._dtype
+        preparation = s.mean, s.std, s.augment, s.resize, load_object(s.transform)
+        return Inputs(task.x, self.device, input_type, form.inputs == "pixels", *preparation)
 
     @contextmanager
     def model(self, task: Task) -> Iterator[Model]:
         """New networks for the task's seeds, behind the fastest forward pass that fits them."""
         s = self.settings
-        dtype = torch.float64 if str(s.precision) == "float64" else torch.float32  # For tests.
-        form = task.form or self.form(task)
-        input_type = torch.int64 if form.inputs == "integers" else dtype
-        preparation = s.mean, s.std, s.augment, s.resize, load_object(s.transform)
-        inputs = Inputs(task.x, self.device, input_type, form.inputs == "pixels", *preparation)
+        inputs, dtype = self._inputs(task), self._dtype
         width = _outputs_per_row(task)
         networks = [s.new_network(width, seed, self.machine.weights) for seed in task.seeds]
         with ExitStack() as stack:
@@ -171,7 +185,7 @@ class Trainer(Learner):
     def fit(self, model: Model, task: Task, state: RunState | None = None) -> Iterator[float]:
         """Train. After each epoch, yield the SGLD bound's sum so far: NaN if it is not tracked.
 
-        It goes on from the task's checkpoint, if there is one.
+        It goes on from `state`, and saves the task's checkpoint, if there is one.
         """
         settings, sgld, state = self.settings, self.settings.sgld, state or _new_state(task)
         rows = torch.as_tensor(task.rows, device=self.device)
@@ -179,23 +193,20 @@ class Trainer(Learner):
             task.y.astype(float) if task.returns.is_real else task.y, device=self.device
         )
         tracked = sgld if sgld and task.runs[0] < sgld.track_runs else None
-        an_epoch, optimizer = self._steps_an_epoch(task), self._optimizer(model)
-        step = self._step(model, optimizer, settings.epochs * an_epoch, self._weights_by_row(task))
+        an_epoch = self._steps_an_epoch(task)
+        state.optimizer = state.optimizer or self._optimizer(model)
+        steps = settings.epochs * an_epoch
+        step = self._step(model, state.optimizer, steps, self._weights_by_row(task))
         copies = torch.arange(len(rows), device=self.device)[:, None]
-        snapshots = Snapshots(state, model, optimizer, self.device)
-        if task.checkpoint and (saved := task.checkpoint.load()):
-            snapshots.restore(*saved)
-
-        def snapshot() -> tuple[Json, Arrays]:
-            plain, arrays = snapshots.taken()
-            done = len(rows) * state.steps / (settings.epochs * an_epoch)
-            return plain | {"runs_done": done}, arrays
-
+        pack = partial(packed, model, state, self.device)
+        if task.checkpoint and not state.steps:
+            self._try_saving(task.checkpoint, pack)
         # A checkpoint at the end of an epoch comes before that epoch's predictions.
         first = max(state.steps - 1, 0) // an_epoch
         task.progress(len(rows) * first / settings.epochs)
         for epoch in range(first, settings.epochs):
-            model.train()
+            if state.steps == epoch * an_epoch:  # A resumed epoch has had this call.
+                model.train()
             orders = [*map(_copy_of, state.orders)] if task.checkpoint else state.orders
             every = batches(orders, rows.shape[1], settings.batch_size, self.device)
             for batch in every[state.steps - epoch * an_epoch :]:
@@ -211,10 +222,18 @@ class Trainer(Learner):
                 step(rows.gather(1, batch), y[copies, batch], state.steps)
                 state.steps += 1
                 if task.checkpoint:
-                    task.checkpoint.after_step(state.steps % an_epoch == 0, snapshot)
+                    done = len(rows) * state.steps / steps
+                    task.checkpoint.after_step(state.steps % an_epoch == 0, done, pack)
             state.orders = orders
             yield state.sgld_sum if tracked else np.nan
             task.progress(len(rows) / settings.epochs)
+
+    def _try_saving(self, checkpoint: Checkpoint, pack: Callable[[], bytes]) -> None:
+        """So that a user's code that cannot be saved says so at the start of its first run."""
+        is_users = self.settings.is_users_module or self.settings.transform or self.measures
+        if is_users and self._can_be_saved is None:
+            self._can_be_saved = bool(checkpoint.tried(lambda: unpacked(pack(), self.device)))
+        checkpoint.can_save &= self._can_be_saved is not False
 
     def _steps_an_epoch(self, task: Task) -> int:
         return len(_batch_starts(task.rows.shape[1], self.settings.batch_size))
@@ -234,7 +253,7 @@ class Trainer(Learner):
         return _as_output(self._checked_logits(model, task), task)
 
     def _checked_logits(self, model: Model, task: Task) -> Tensor:
-        logits = self.logits(model, task).double().cpu()
+        logits = self.logits(model, task).cpu().double()
         if not logits.isfinite().all():
             raise FcmiError("returned NaN or infinity: its training diverged")
         if task.returns.has_classes and not self.settings.returns:
@@ -289,6 +308,8 @@ class Trainer(Learner):
                 optimizer.param_groups[0]["lr"] = s.rate(index, steps)
             optimizer.zero_grad()
             passes(rows, y)
+            if s.optimizer == "sgd" and s.momentum:
+                _start_momentum(optimizer)
             optimizer.step()
 
         return step
@@ -298,8 +319,15 @@ class Trainer(Learner):
         return torch.autocast(kind, torch.bfloat16, enabled=enabled, cache_enabled=False)
 
 
-def _new_state(task: Task) -> MeasuredState:
-    return MeasuredState([*map(batch_order, task.seeds)], probe_order(task.seeds[0]))
+def _new_state(task: Task) -> RunState:
+    return RunState([*map(batch_order, task.seeds)], probe_order(task.seeds[0]))
+
+
+def _start_momentum(optimizer: torch.optim.Optimizer) -> None:
+    """Fused SGD fails on a parameter whose first gradient comes later than the others'."""
+    for parameter in optimizer.param_groups[0]["params"]:
+        if parameter.grad is not None and parameter not in optimizer.state:
+            optimizer.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter.grad)
 
 
 def _copy_of(generator: np.random.Generator) -> np.random.Generator:

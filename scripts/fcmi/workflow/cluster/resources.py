@@ -69,7 +69,7 @@ class Cluster:
             data = 2 * point.n * prod(point.variant.problem.shape) * 16 / 1e6
             return on_attempt(attempt, (4000 if gpu else 2000) + data + point.cost(gpu).megabytes)
 
-        return _cached(self._for_either(on_gpu, minutes) | {"mem_mb": megabytes})
+        return _cached(self.for_either(on_gpu, minutes) | {"mem_mb": megabytes})
 
     def for_embedding(self, variant_of: Callable[[Wildcards], Variant]) -> dict[str, Any]:
         gpu = self.config.device != "cpu"
@@ -79,7 +79,7 @@ class Cluster:
             seconds = rows * EMBEDDING_SECONDS_A_ROW["gpu" if gpu else "cpu"]
             return START_MINUTES + int(SAFETY_FACTOR * seconds / 60)
 
-        return self._for_either(lambda wildcards: gpu, minutes) | {"mem_mb": _memory(6000, 2)}
+        return self.for_either(lambda wildcards: gpu, minutes) | {"mem_mb": _memory(6000, 2)}
 
     def runtime(self, minutes: Callable[[Any], int] | int) -> Callable[..., int]:
         """A rule's `runtime`. Each retry doubles it, up to the config's `max_runtime`."""
@@ -94,7 +94,7 @@ class Cluster:
         asked = {"runtime": self.runtime(minutes), "mem_mb": _memory(mem_mb, per_input_mb)}
         return _cached(asked | self._queue(lambda wildcards: False))
 
-    def _for_either(
+    def for_either(
         self, wants_gpu: Callable[[Any], bool], minutes: Callable[[Any], int]
     ) -> dict[str, Any]:
         gpu = self.slurm.gpu

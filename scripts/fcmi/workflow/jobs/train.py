@@ -74,7 +74,7 @@ def main(
     numbers = range(draw["supersample"][0], draw["supersample"][-1] + 1)
     block = Block(data, numbers, span(runs), draw["mask"][:, np.isin(draw["run"], span(runs))])
     with logged(f"{job.name} n={data.n} {output.stem}", planned.may_requeue) as log:
-        (done,) = ensure_runs(job, [block], log)
+        (done,) = ensure_runs(job, [block], log, checks_state=block.is_first)
     file = done.save_whole()
     assert file
     note_reads(planned.subject, done.dependencies)

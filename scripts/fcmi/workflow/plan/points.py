@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from math import ceil, prod
+from pathlib import Path
 
 from fcmi.base.errors import FcmiError, about
 from fcmi.base.outputs import ROW_LOSSES
@@ -14,8 +15,8 @@ from fcmi.learners.base import Cost
 from fcmi.losses import loss_label
 from fcmi.pretrained.embedding import check_embeddable
 from fcmi.runs.files import Position
+from fcmi.runs.replay import next_to_replay, stored_runs
 from fcmi.runs.settings import Description, check_store_size
-from fcmi.runs.train import current_files
 from fcmi.sweeps import WHOLE, Choice, filled_in, grid
 from fcmi.workflow import paths
 from fcmi.workflow.plan.cache import PlanCache
@@ -177,18 +178,20 @@ class TrainedPoint(Point):
 
     @cached_property
     def _stored(self) -> tuple[set[Position], bool]:
-        """The runs that can be reused, and whether any of those is in doubt until a replay."""
-        stored, is_in_doubt, variant = set[Position](), False, self.variant
-        for _, file in current_files(paths.ALL_RUNS, variant.training, self.n):
-            stored |= (runs := file.reusable(variant.needs_form).keys())
-            is_in_doubt |= bool(runs) and file.needs_replay(bool(variant.embedding))
-        return stored, is_in_doubt
+        variant = self.variant
+        is_embedded = bool(variant.embedding)
+        return stored_runs(
+            paths.ALL_RUNS, variant.training, self.n, variant.needs_form, is_embedded
+        )
 
     @cached_property
-    def stored_block(self) -> str | None:
-        """The first block of supersamples that has a stored run, which a replay can take."""
-        numbers = {number for number, _ in self._stored[0]}
-        return next((b for b in self._supersample_blocks if numbers & {*paths.span(b)}), None)
+    def block_to_replay(self) -> str | None:
+        """The block of supersamples that holds the stored run whose turn it is."""
+        ours = [at for at in self._stored[0] if at[0] < self.supersamples]
+        turn = next_to_replay(Path(self.run_folder), ours)
+        return next(
+            (b for b in self._supersample_blocks if turn and turn[0] in paths.span(b)), None
+        )
 
     @cached_property
     def needs_replay(self) -> bool:
@@ -196,7 +199,7 @@ class TrainedPoint(Point):
         stored, is_in_doubt = self._stored
         lacks_some = not stored.issuperset(product(range(self.supersamples), range(self.masks)))
         is_joined = lacks_some and bool(self.variant.code.references)
-        return bool(self.stored_block) and (is_in_doubt or is_joined)
+        return bool(self.block_to_replay) and (is_in_doubt or is_joined)
 
     @property
     def subject(self) -> str:
