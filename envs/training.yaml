@@ -6,6 +6,7 @@ dependencies:
   - cloudpickle >=3
   - filelock >=3.13
   - huggingface_hub >=0.30
+  - netcdf4 >=1.7
   - numpy >=2.2
   - pandas >=2.2
   - pillow >=11
@@ -17,3 +18,4 @@ dependencies:
   - torchvision >=0.26
   - tqdm >=4.66
   - transformers >=4.56
+  - xarray >=2025.1

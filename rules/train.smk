@@ -63,15 +63,42 @@ checkpoint replay:
         " --weights {input.weights} --output {output} 2> {log}"
 
 
+rule check_store:
+    """Train one run of a store again, and compare. The store is taken as it is, and never made."""
+    input:
+        store=lambda w: before_update(get_point(w).store),
+        supersamples=lambda w: get_point(w).supersample_files(),
+        weights=lambda w: get_point(w).variant.weights_files(),
+        command=FCMI.always,
+    output:
+        ".snakemake/fcmi/checks/{experiment}/{point}.json",
+    log:
+        "results/logs/check_store/{experiment}/{point}.log",
+    conda:
+        TRAINING_ENV
+    resources:
+        **CLUSTER.for_training(get_point),
+    params:
+        job=job_settings(
+            private=dict(
+                planned=lambda w: lookups.training(PLAN, get_point(w), CLUSTER.may_requeue),
+                description=lambda w: get_point(w).description,
+            )
+        ),
+    shell:
+        "{params.job.command:q} jobs/check_store.py --store {input.store}"
+        " --supersamples {input.supersamples} --weights {input.weights} --output {output} 2> {log}"
+
+
 rule verify:
-    """Replay one run of each set of stored runs. It fails if a learner now gives other outputs."""
+    """Check each store and each provenance file. It fails if one is not what the config gives."""
     input:
         replays=lambda w: lookups.replays_to_verify(PLAN),
     log:
         "results/logs/verify.log",
     localrule: True
     conda:
-        "../envs/training.yaml"
+        "../envs/analysis.yaml"
     params:
         job=job_settings(),
     shell:

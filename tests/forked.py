@@ -44,7 +44,7 @@ def server_for(arguments):
     if arguments[0] == "-m":
         return "snakemake" if {"snakemake", "run", "plan"} & {*arguments[1:3]} else "analysis"
     files, text = [arguments[0]], " ".join(arguments)
-    if {"jobs/train.py", "jobs/replay.py"} & {*arguments}:
+    if {"jobs/train.py", "jobs/replay.py", "jobs/check_store.py"} & {*arguments}:
         files.append(arguments[2])  # Its settings.
     for file in files:
         with open(file) as stream:  # noqa: PTH123 - importing pathlib would slow every start

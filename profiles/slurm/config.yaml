@@ -5,7 +5,7 @@ local-cores: 2
 retries: 2 # Each retry doubles a job's memory and run time.
 keep-going: true
 latency-wait: 60
-# With sacct, a cancelled job can go unnoticed and Snakemake waits for ever.
+# It needs no accounting database, and does not lag as sacct may.
 slurm-status-command: squeue
 
 # For all jobs, unless the config's `slurm` says otherwise. Left out, they are SLURM's defaults.

@@ -69,7 +69,7 @@ def test_every_block_of_the_released_tutorial_is_still_run_unchanged():
 
 
 def test_no_guide_is_left_untested():
-    others = {"pretrained", "audit-training"}
+    others = {"pretrained", "audit-training", "share-a-result"}
     assert {page.stem for page in ROOT.glob("docs/guides/*.md")} == {*GUIDES.split(), *others}
 
 

@@ -111,7 +111,6 @@ def _runs(
     with _with_weights(job) as job:
         if settings.verify and job.root and job.code.references:
             with TemporaryDirectory() as scratch:
-                modules = [*live.modules] if live else []
                 found = replay(job, dict(enumerate(samples)), Path(scratch), Observer(), modules)
             if found and (message := found.settle(job)):
                 observer.warn(f"cache: {message}")

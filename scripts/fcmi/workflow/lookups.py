@@ -35,10 +35,16 @@ def training(plan: Plan, point: TrainedPoint, may_requeue: bool) -> PlannedTrain
 
 
 def replays_to_verify(plan: Plan) -> list[str]:
-    """A replay for each folder that holds runs."""
-    firsts = (point for point in plan.trained_points if plan.sharing(point)[0] is point)
-    names = ((point.variant.label, point.n) for point in firsts if point.block_to_replay)
-    return [paths.REPLAY.format(purpose="verify", experiment=label, n=n) for label, n in names]
+    """A check of each store, and a replay for each folder of runs that has given no store."""
+    files = []
+    for point in plan.trained_points:
+        has_store = [Path(each.store).exists() for each in plan.sharing(point)]
+        if Path(point.store).exists():
+            files.append(paths.CHECK.format(experiment=point.experiment, point=point.name))
+        elif plan.sharing(point)[0] is point and not any(has_store) and point.block_to_replay:
+            place = {"experiment": point.variant.label, "n": point.n}
+            files.append(paths.REPLAY.format(purpose="verify", **place))
+    return files
 
 
 def bounds_code(own: dict[str, str]) -> str:

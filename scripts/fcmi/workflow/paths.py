@@ -31,6 +31,7 @@ SETTINGS = ".snakemake/fcmi/settings/{key}.json"
 READS = ".snakemake/fcmi/reads/{subject}"
 # Each has a folder of its own: Snakemake lists a folder once, and would miss a file written later.
 STAMP = ".snakemake/fcmi/stamps/{name}/stamp.txt"
+CHECK = ".snakemake/fcmi/checks/{experiment}/{point}.json"
 REPLAY = ".snakemake/fcmi/replays/{purpose}/{experiment}/n{n}/replay.json"
 
 

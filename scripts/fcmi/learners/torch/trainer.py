@@ -123,7 +123,7 @@ class Trainer(Learner):
 
     @cached_property
     def _measures(self) -> dict[str, Callable[[Any], Any]]:
-        with seeded(0, self.device):  # An import may draw random numbers.
+        with seeded(0):  # An import may draw random numbers.
             return loaded(self.measures)
 
     def _measured(self, model: Model, task: Task, state: RunState) -> dict[str, float]:

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from fcmi.base.files import read_cache, write_text
@@ -9,23 +11,35 @@ from fcmi.data.supersamples import Supersamples
 from fcmi.runs.replay import replay
 from fcmi.workflow import paths
 from fcmi.workflow.jobs.train import PlannedTraining, logged
-from fcmi.workflow.paths import span
 
 
 def main(
     supersamples: Path, weights: Path | None, planned: PlannedTraining, settle: bool, output: Path
 ) -> None:
-    # A requeued job goes on from its scratch folder, and no other command's replay may.
-    request = Path(paths.STAMP.format(name="this_command")).read_text()
-    job, scratch = planned.job(weights), output.with_suffix(f".{request}")
-    data = Supersamples.of_files([read_cache(supersamples)])
-    numbers = span(supersamples.stem.removeprefix("pairs_s"))
-    samples = {number: data.one(index) for index, number in enumerate(numbers)}
-    with logged(f"{job.name} n={data.n} replay", planned.may_requeue) as log:
+    job, samples = planned.job(weights), samples_in(supersamples)
+    with (
+        scratch_folder(output) as scratch,
+        logged(f"{job.name} replay", planned.may_requeue) as log,
+    ):
         found = replay(job, samples, scratch, log)
-    shutil.rmtree(scratch, ignore_errors=True)
-    if found and settle and (message := found.settle(job)):
-        print(f"warning: {job.name}, n = {data.n}: {message}")
-    folder = str(job.folder(job.training, data.n))
-    rows = [[output.parts[-3], data.n, *found.position, folder, found.verdict]] if found else []
+    rows = []
+    if found:
+        if settle and (message := found.settle(job)):
+            print(f"warning: {job.name}, n = {found.n}: {message}")
+        folder = str(job.folder(job.training, found.n))
+        rows = [[output.parts[-3], found.n, *found.position, folder, found.verdict]]
     write_text(output, json.dumps(rows))
+
+
+def samples_in(file: Path) -> dict[int, Supersamples]:
+    data = Supersamples.of_files([read_cache(file)])
+    numbers = paths.span(file.stem.removeprefix("pairs_s"))
+    return {number: data.one(index) for index, number in enumerate(numbers)}
+
+
+@contextmanager
+def scratch_folder(output: Path) -> Iterator[Path]:
+    """A requeued job goes on from this folder, and no other command's job may."""
+    folder = output.with_suffix(f".{Path(paths.STAMP.format(name='this_command')).read_text()}")
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
