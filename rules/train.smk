@@ -11,8 +11,7 @@ rule train:
         supersamples=lambda w: get_trained(w).supersample_file(w.supersamples),
         masks=lambda w: get_trained(w).masks_file(w.supersamples, w.runs),
         weights=lambda w: get_trained(w).variant.weights_files(),
-        reads=lambda w: FCMI.reads_stamp(get_trained(w)),
-        replay=lambda w: FCMI.replay_before(get_trained(w), paths.MARKER.format(**w)),
+        stamps=lambda w: FCMI.before_training(get_trained(w), paths.MARKER.format(**w)),
     output:
         "results/trained/{experiment}/n{n}/s{supersamples}_r{runs}.done",
     log:

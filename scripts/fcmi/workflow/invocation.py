@@ -49,7 +49,7 @@ class Invocation:
             sys.exit(f"Config error: {error}")
         self.cluster = Cluster(self.plan.config, engine)
         self.is_kept, self._replay_file = cache(self._is_kept), cache(_replay_file)
-        self._looks: dict[TrainedPoint, tuple[list[str], set[str]]] = {}
+        self._looks: dict[TrainedPoint, tuple[str, set[str]]] = {}
         self._started, self._replayed_at = time.time_ns(), dict[str, int]()
         self._key, self._say = cache(self._store_key), cache(engine.logger.info)
         if self.is_main:
@@ -77,37 +77,38 @@ class Invocation:
         """The input of a file under a key, which is made again only if it is damaged."""
         return self.stamps.if_damaged(key) if self.is_main else []
 
-    def reads_stamp(self, point: TrainedPoint) -> list[str]:
-        """The stamp for what a point's learner has read. Points that share runs share the stamp."""
-        return self._training(point)[0] if self.is_main else []
+    def before_training(self, point: TrainedPoint, marker: str) -> list[str]:
+        """Inputs of `train`: the stamp for what the learner has read, and any replay's output."""
+        if not self.is_main:
+            return []
+        replay = [self._replay_before(point, marker)] if point.variant.needs_form else []
+        return [self._training(point)[0], *replay]
 
-    def _training(self, point: TrainedPoint) -> tuple[list[str], set[str]]:
+    def _training(self, point: TrainedPoint) -> tuple[str, set[str]]:
         """For all points that share these runs: their stamp, and the markers that still hold."""
         first, *_ = sharing = self.plan.sharing(point)
         if first not in self._looks:
             markers = {file for each in sharing for file in self.plan.markers(each)}
             current = self.stamps.current_markers(first, markers)
             stamp = self.stamps.written(first.subject, self.stamps.of_reads(first.subject))
-            self._looks[first] = [stamp], current
+            self._looks[first] = stamp, current
         return self._looks[first]
 
-    def replay_before(self, point: TrainedPoint, marker: str) -> list[str]:
-        """An input of `train`. A job waits for a replay only if its runs are to join stored ones.
+    def _replay_before(self, point: TrainedPoint, marker: str) -> str:
+        """A training job waits for a replay only if its runs are to join stored ones.
 
         Any other job names the same file as one that no rule makes, as Snakemake would redo a job
         whose set of inputs has changed.
         """
-        if not (self.is_main and point.variant.needs_form):
-            return []
         awaited, only_named = self._replay_file(point)
         replayed_at = Path(awaited).stat().st_mtime_ns
         if self._replayed_at.setdefault(awaited, replayed_at) != replayed_at:
             self._replayed_at[awaited] = replayed_at
             self._look_again()
         if self.engine.forces_all and point.variant.code.references and point.block_to_replay:
-            return [awaited]
+            return awaited
         is_done = marker in self._training(point)[1]
-        return [awaited if not is_done and point.needs_replay else only_named]
+        return awaited if not is_done and point.needs_replay else only_named
 
     def _look_again(self) -> None:
         """A replay may have set any point's runs aside, so the stamps are written anew."""
