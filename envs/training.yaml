@@ -1,5 +1,4 @@
-# For training. Conda picks a CUDA build of PyTorch where it finds a driver. To create this on a
-# login node without a GPU, set CONDA_OVERRIDE_CUDA to the compute nodes' CUDA version.
+# For training. Conda picks a CUDA build of PyTorch only where it finds a driver.
 channels:
   - conda-forge
 dependencies:
@@ -7,6 +6,7 @@ dependencies:
   - cloudpickle >=3
   - filelock >=3.13
   - huggingface_hub >=0.30
+  - netcdf4 >=1.7
   - numpy >=2.2
   - pandas >=2.2
   - pillow >=11
@@ -18,3 +18,4 @@ dependencies:
   - torchvision >=0.26
   - tqdm >=4.66
   - transformers >=4.56
+  - xarray >=2025.1
