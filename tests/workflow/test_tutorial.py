@@ -23,7 +23,7 @@ PLAIN = re.sub(
 )  # A unit test has it.
 PRETRAINED = (ROOT / "docs/guides/pretrained.md").read_text()
 STUDY_FILES = "results/studies/grid.csv", "figures/choice.csv"
-QUOTED = "corrected:fast_rate:conditional"
+QUOTED = "corrected:binary_js:conditional"
 SUFFIXES = {"bash": "sh", "python": "py"}
 COMMANDS = {"bash": ["bash", "-e", "block.sh"], "python": [forked.python(), "block.py"]}
 SMALLER = {
@@ -70,7 +70,7 @@ def test_every_block_of_the_released_tutorial_is_still_run_unchanged():
 
 
 def test_no_guide_is_left_untested():
-    others = {"pretrained", "audit-training"}
+    others = {"pretrained", "audit-training", "share-a-result"}
     assert {page.stem for page in ROOT.glob("docs/guides/*.md")} == {*GUIDES.split(), *others}
 
 

@@ -1,5 +1,6 @@
 """Run a learner on masks of one supersample, and check what it returns."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,7 +16,7 @@ from fcmi.base.errors import (
     with_users_frames,
 )
 from fcmi.base.files import as_records
-from fcmi.base.outputs import LABELS, OutputName, UnknownLabel, true_class_logit
+from fcmi.base.outputs import LABELS, MEASURE_PREFIX, OutputName, UnknownLabel, true_class_logit
 from fcmi.data.inputs import missing_values_message
 from fcmi.data.pool import Label
 from fcmi.data.supersamples import Supersamples
@@ -85,7 +86,7 @@ class Runner:
             task = replace(task, form=form, progress=progress, checkpoint=saved)
             started = time.perf_counter()
             try:
-                outcome = _checked(self.learner(task), task)
+                outcome = _checked(self._seeded_outcome(task), task)
             except Exception as error:
                 where = f"experiment {self.experiment!r}, n = {data.n}, supersample {supersample}"
                 where += f", run {', '.join(map(str, task.runs))}"
@@ -96,6 +97,13 @@ class Runner:
             seconds = time.perf_counter() - started + (saved.earlier_seconds if saved else 0)
             seconds /= len(task.runs)
             yield _records(task, outcome, data, masks[part], supersample, seconds)
+
+    def _seeded_outcome(self, task: Task) -> Outcome:
+        """A run that is the first to import torch finds it unseeded, and so is trained again."""
+        had_torch, outcome = "torch" in sys.modules, self.learner(task)
+        if had_torch or "torch" not in sys.modules:
+            return outcome
+        return self.learner(replace(task, progress=lambda runs: None))
 
     def _form_for(self, data: Supersamples) -> Form:
         if self._form is None:
@@ -183,9 +191,10 @@ def _records(
         "sgld_sum": np.asarray(outcome.sgld_sum) if is_tracked else np.full((runs, epochs), np.nan),
     }
     if outcome.epochs:
-        fields["epoch"] = np.tile(outcome.epochs, (runs, 1))
+        fields["epoch"] = np.tile(np.array(outcome.epochs, int), (runs, 1))
     if outcome.classes is not None:
         fields["classes"] = data.by_example(LABELS.kept(outcome.classes, task.classes))
     if task.scores:
         fields["score"] = data.by_example(true_class_logit(np.asarray(outcome.logits), data.y))
-    return as_records(fields)
+    measures = {MEASURE_PREFIX + name: values for name, values in outcome.measures.items()}
+    return as_records(fields | measures)

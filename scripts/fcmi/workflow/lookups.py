@@ -13,7 +13,7 @@ from fcmi.plots.settings import Layout
 from fcmi.runs.sources import UserCode, checksum
 from fcmi.workflow import paths
 from fcmi.workflow.jobs.train import PlannedTraining
-from fcmi.workflow.plan.facets import described, varying
+from fcmi.workflow.plan.facets import described, dimensions, label_at, varying
 from fcmi.workflow.plan.figures import PlannedFigure, sizes_of
 from fcmi.workflow.plan.plan import Plan
 from fcmi.workflow.plan.points import Point, TrainedPoint, trained
@@ -35,10 +35,16 @@ def training(plan: Plan, point: TrainedPoint, may_requeue: bool) -> PlannedTrain
 
 
 def replays_to_verify(plan: Plan) -> list[str]:
-    """A replay for each folder that holds runs."""
-    firsts = (point for point in plan.trained_points if plan.sharing(point)[0] is point)
-    names = ((point.variant.label, point.n) for point in firsts if point.stored_block)
-    return [paths.REPLAY.format(purpose="verify", experiment=label, n=n) for label, n in names]
+    """A check of each store, and a replay for each folder of runs that has given no store."""
+    files = []
+    for point in plan.trained_points:
+        has_store = [Path(each.store).exists() for each in plan.sharing(point)]
+        if Path(point.store).exists():
+            files.append(paths.CHECK.format(experiment=point.experiment, point=point.name))
+        elif plan.sharing(point)[0] is point and not any(has_store) and point.block_to_replay:
+            place = {"experiment": point.variant.label, "n": point.n}
+            files.append(paths.REPLAY.format(purpose="verify", **place))
+    return files
 
 
 def bounds_code(own: dict[str, str]) -> str:
@@ -65,12 +71,14 @@ def pool_of_pictures(point: Point) -> list[str]:
 
 def sources_of_column(points: list[Point], by: str) -> list[OwnData]:
     """The data of each point, unless the subgroups are by a variable of the stores."""
-    sources = [] if by == "label" else [point.variant.source for point in trained(points)]
+    variants = [point.variant for point in trained(points)]
+    is_variable = by == "label" or (by == "noisy" and any(v.has_noise for v in variants))
+    sources = [] if is_variable else [variant.source for variant in variants]
     own = [source for source in sources if isinstance(source, OwnData)]
     if own != sources:
         raise FcmiError(
             f"the data of {points[0].experiment} has no column {by!r}, as it is not from a file of "
-            "yours. Its subgroups can be by `label`"
+            "yours. Its subgroups can be by `label` and, with label noise, by `noisy`"
         )
     return own
 
@@ -83,6 +91,11 @@ def files_with_column(points: list[Point], by: str) -> list[str]:
 
 def checksums_of_column(points: list[Point], by: str) -> list[str]:
     return [checksum(file)[:16] for file in files_with_column(points, by) if Path(file).is_file()]
+
+
+def settings_to_track(points: list[Point]) -> list[Json]:
+    """The settings of each point. A swept setting that an experiment lacks has its fixed value."""
+    return [{name: label_at(point, name) for name in dimensions(points)} for point in points]
 
 
 def legend_names(points: list[Point]) -> list[str]:
@@ -105,11 +118,16 @@ def origin(plan: Plan, name: str) -> Json:
     stages["figures"] = "figure"
     code = {k: plan.plan_cache.code(f"jobs/{job}.py") for k, job in stages.items()}
     is_built_in = not is_trained or any(p.experiment in plan.built_in for p in figure.points)
+    own = figure.shown_bounds if isinstance(figure, PlannedFigure) else {}
+    bounds = {
+        k: {"code": short_path(v), "fingerprint": bounds_code({k: v})} for k, v in own.items()
+    }
     return {
         "figure": name,
         **({"preset": plan.config.preset} if is_built_in else {}),
         "reduced": isinstance(figure, PlannedFigure) and figure.reduced,
         "declaration": figure.declaration if isinstance(figure, PlannedFigure) else figure.plain(),
+        **({"bounds": bounds} if bounds else {}),
         "code": {stage: digest(fingerprints) for stage, fingerprints in code.items()},
         "snakemake": version("snakemake"),
     }

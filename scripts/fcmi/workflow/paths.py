@@ -31,6 +31,7 @@ SETTINGS = ".snakemake/fcmi/settings/{key}.json"
 READS = ".snakemake/fcmi/reads/{subject}"
 # Each has a folder of its own: Snakemake lists a folder once, and would miss a file written later.
 STAMP = ".snakemake/fcmi/stamps/{name}/stamp.txt"
+CHECK = ".snakemake/fcmi/checks/{experiment}/{point}.json"
 REPLAY = ".snakemake/fcmi/replays/{purpose}/{experiment}/n{n}/replay.json"
 
 
@@ -54,6 +55,8 @@ class Curves(Record):
     own: dict[str, str]
     """The user's own bound that they are of, if any, with the name of its function."""
     every_epoch: bool
+    epochs: tuple[int, ...] | None = None
+    """The only epochs to estimate. Without these or `every_epoch`, it is the last."""
 
     @property
     def key(self) -> str:

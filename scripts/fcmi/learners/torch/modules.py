@@ -1,9 +1,10 @@
 """Adapt any torch module to the trainer: feed it, read its logits, freeze it and restore it."""
 
 import inspect
+import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from copy import copy
+from copy import copy, deepcopy
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -16,6 +17,7 @@ from torch.nn.parameter import is_lazy
 
 from fcmi.base.errors import FcmiError
 
+GENERATORS = (torch.Generator, np.random.Generator, np.random.RandomState, random.Random)
 CROP_PADDING = 4
 ROWS_AT_ONCE = 256
 RESHAPES = ("View", "Squeeze", "Unsqueeze", "Reshape", "Select", "UnsafeView", "ToCopy", "Clone")
@@ -96,17 +98,28 @@ class Inputs:
         transform: Callable[[Tensor], Tensor] | None = None,
     ) -> None:
         self.augment, self.resize, self.transform = augment, resize, transform
-        self.x = torch.tensor(x, device=device).to(dtype)
-        if not dtype.is_floating_point:
-            return
-        shape = (-1,) + (1,) * (x.ndim - 2)
-        centre = torch.tensor(mean, device=device, dtype=dtype).view(shape)
-        spread = torch.tensor(std, device=device, dtype=dtype).view(shape)
-        self.x.div_(255 if are_pixels else 1).sub_(centre).div_(spread)
-        self.black = -centre / spread
+        self.x, self.dtype, self.scale = torch.tensor(x, device=device), dtype, 255**are_pixels
+        if dtype.is_floating_point:
+            shape = (-1,) + (1,) * (x.ndim - 2)
+            self.centre = torch.tensor(mean, device=device, dtype=dtype).view(shape)
+            self.spread = torch.tensor(std, device=device, dtype=dtype).view(shape)
+            self.black = -self.centre / self.spread
+        # On a GPU, bytes stay bytes until their batch is served, in a quarter of the memory.
+        if not (device != "cpu" and x.dtype == np.uint8):
+            self.x = self._prepared(self.x)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A checkpoint leaves the data out, and the trainer puts it back."""
+        return vars(self) | {"x": None}
+
+    def _prepared(self, x: Tensor) -> Tensor:
+        if not self.dtype.is_floating_point:
+            return x.to(self.dtype)
+        return x.to(self.dtype).div_(self.scale).sub_(self.centre).div_(self.spread)
 
     def batch(self, rows: Tensor, training: bool = False) -> Tensor:
         x = self.x.index_select(0, rows)
+        x = x if x.dtype == self.dtype else self._prepared(x)
         if training and self.augment:
             x = flip_and_crop(x, self.black)
         if self.resize:
@@ -142,6 +155,9 @@ class Plain(nn.Module):
         super().train(mode)
         for layer in self.frozen:
             layer.eval()
+            # cuDNN has no backward pass through a recurrent layer in evaluation mode.
+            for recurrent in (part for part in layer.modules() if isinstance(part, nn.RNNBase)):
+                recurrent.train(mode).dropout = 0.0
         return self
 
     def forward(self, rows: Tensor) -> Tensor:
@@ -199,7 +215,7 @@ def evaluated(module: Any, x: np.ndarray, form: str | None) -> np.ndarray:
             rows = np.arange(start, start + size) % len(x)
             batch = torch.tensor(x[rows], device=weight.device).to(dtype)
             output = _tensor_in(module(batch / 255 if form == "pixels" else batch))
-            outputs.append(output.reshape(size, -1).double().cpu().numpy())
+            outputs.append(output.reshape(size, -1).cpu().double().numpy())
         return np.concatenate(outputs)[: len(x)]
     finally:
         for layer, mode in modes:
@@ -270,6 +286,7 @@ def left_as_found(network: nn.Module) -> Iterator[None]:
             for part in layer.modules():
                 if part not in seen:
                     seen.add(part)
+                    _refuse_reused_lazy(part)
                     _undo_changes(part, undo)
 
         def on_call(layer: nn.Module, inputs: Any) -> None:
@@ -286,12 +303,29 @@ def left_as_found(network: nn.Module) -> Iterator[None]:
         yield
 
 
-def _undo_changes(layer: nn.Module, undo: ExitStack) -> None:
+@contextmanager
+def undisturbed(network: nn.Module) -> Iterator[None]:
+    """Undo what the block does to a network in training: to its tensors, modes and generators."""
+    network.zero_grad()
+    with ExitStack() as undo:
+        for layer in network.modules():
+            _undo_changes(layer, undo)
+            for name, value in vars(layer).items():
+                if isinstance(value, (*GENERATORS, np.ndarray)):
+                    vars(layer)[name] = deepcopy(value)
+        yield
+
+
+def _refuse_reused_lazy(layer: nn.Module) -> None:
     tensors = [*layer.parameters(recurse=False), *layer.buffers(recurse=False)]
     if any(hasattr(tensor, TRAINED) for tensor in tensors):
         raise FcmiError(
             "reuses a lazy layer that an earlier run has trained. Build it inside the factory"
         )
+
+
+def _undo_changes(layer: nn.Module, undo: ExitStack) -> None:
+    tensors = [*layer.parameters(recurse=False), *layer.buffers(recurse=False)]
     if lazy := [tensor for tensor in tensors if is_lazy(tensor)]:
         for empty in lazy:  # It has no values yet that could be put back.
             setattr(empty, TRAINED, True)
