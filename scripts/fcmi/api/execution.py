@@ -18,6 +18,7 @@ from tqdm.auto import tqdm
 
 from fcmi.api.preparation import CheckedCall, RunOptions
 from fcmi.base.errors import PACKAGE, FcmiError, described
+from fcmi.base.files import digest, own_folder
 from fcmi.data.settings import Location
 from fcmi.data.supersamples import Supersamples
 from fcmi.learners.checkpoints import Interrupted
@@ -111,7 +112,10 @@ def _runs(
     with _with_weights(job) as job:
         if settings.verify and job.root and job.code.references:
             with TemporaryDirectory() as scratch:
-                found = replay(job, dict(enumerate(samples)), Path(scratch), Observer(), modules)
+                # Kept outside the cache, which a call that trains nothing only reads.
+                place = digest([str(job.root.resolve()), job.training.key, samples[0].n])
+                turns, numbered = own_folder() / f"replayed/{place}.json", dict(enumerate(samples))
+                found = replay(job, numbered, Path(scratch), turns, Observer(), modules)
             if found and (message := found.settle(job)):
                 observer.warn(f"cache: {message}")
         payload = None if settings.jobs in (1, None) else _payload(job, modules, observer)

@@ -76,9 +76,14 @@ def read_note(path: Path) -> Any:
         return None
 
 
+def own_folder() -> Path:
+    """Where fcmi keeps what belongs to this user, and to no project."""
+    return Path(os.environ.get("XDG_DATA_HOME") or users_path("~/.local/share"), "fcmi")
+
+
 def private_key() -> bytes:
     """This user's key for signing pickles. It is made on first use, and only they can read it."""
-    file = Path(os.environ.get("XDG_DATA_HOME") or users_path("~/.local/share"), "fcmi/signing_key")
+    file = own_folder() / "signing_key"
     if not file.exists():
         file.parent.mkdir(parents=True, exist_ok=True)
         with NamedTemporaryFile(dir=file.parent, buffering=0) as new, suppress(FileExistsError):

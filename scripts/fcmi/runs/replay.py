@@ -26,8 +26,6 @@ from fcmi.runs.objects import pickled, unpickled
 from fcmi.runs.settings import MOST_MASKS
 from fcmi.runs.train import Block, Job, Observer, current_files, ensure_runs, reused
 
-LAST_REPLAYED = "last_replayed.json"
-
 
 class Verdict(StrEnum):
     SAME = "same outputs"
@@ -69,9 +67,9 @@ def stored_runs(
     return stored, is_in_doubt
 
 
-def next_to_replay(folder: Path, stored: Iterable[Position]) -> Position | None:
+def next_to_replay(turns: Path, stored: Iterable[Position]) -> Position | None:
     """The runs take turns, so that a change that leaves one of them alike is found by another."""
-    last = tuple(read_note(folder / LAST_REPLAYED) or ())
+    last = tuple(read_note(turns) or ())
     return min(stored, key=lambda position: (position <= last, position), default=None)
 
 
@@ -79,12 +77,14 @@ def replay(
     job: Job,
     samples: Mapping[int, Supersamples],
     scratch: Path,
+    turns: Path,
     observer: Observer,
     modules: Collection[str] = (),
 ) -> Replay | None:
     """Replay a stored run on one of the `samples`, if there is one.
 
     It trains in `scratch`, a folder of its own, from which it goes on if it was interrupted.
+    The file `turns` holds which run was replayed last.
     `modules` names the user's modules that are in memory, which a second process must be sent.
     """
     n, files, runs = next(iter(samples.values())).n, job.stored_files(), Runs()
@@ -93,7 +93,7 @@ def replay(
         if candidates := [*current_files(job.root, job.training, n, block.supersamples)]:
             with job.code.pinned():
                 runs |= reused(job, block, candidates, job.runner().form(sample)).runs
-    if not (folder := job.folder(job.training, n)) or not (turn := next_to_replay(folder, runs)):
+    if not (turn := next_to_replay(turns, runs)):
         return None
     stored, (number, run) = runs[turn], turn
     alone = Block(
@@ -113,8 +113,8 @@ def replay(
             (here,) = ensure_runs(replace(job, root=scratch / "third"), [alone], observer)
             again = here.runs[turn]
         verdict = Verdict.STALE if are_alike(new, again) else Verdict.VARIES
-    with suppress(FcmiError):  # A cache may be read-only.
-        write_note(folder / LAST_REPLAYED, turn)
+    with suppress(FcmiError):  # A home folder may be read-only.
+        write_note(turns, turn)
     return Replay(verdict, n, turn, done.dependencies, files)
 
 

@@ -16,6 +16,7 @@ SUPERSAMPLES = "results/supersamples/{key}/n{n}/pairs_s{supersamples}.npz"
 MASKS = "results/masks/{key}/n{n}/s{supersamples}_r{runs}.npz"
 ALL_RUNS = Path("results/runs")
 RUN_FOLDER = "results/runs/{key}/n{n}"
+TURNS = "results/runs/{key}/n{n}/last_replayed.json"
 
 # Under a name.
 MARKER = "results/trained/{experiment}/n{n}/s{supersamples}_r{runs}.done"

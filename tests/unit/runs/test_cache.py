@@ -234,7 +234,7 @@ fcmi.measure(Mine(), range(8), [0, 1] * 4, cache="kept", **sizes)
     for cut in (1, 1, 2):
         (tmp_path / "helper.py").write_text(f"CUT = {cut}")
         counts.append(run([sys.executable, "study.py"], tmp_path).count("trained"))
-    assert counts == [2, 1, 2]  # The second call only replays.
+    assert counts == [3, 1, 3]  # Two runs and the test for carried state; then only a replay.
 
 
 def test_a_cache_that_cannot_be_written_is_refused_before_training(tmp_path):

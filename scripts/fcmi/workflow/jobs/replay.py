@@ -17,11 +17,12 @@ def main(
     supersamples: Path, weights: Path | None, planned: PlannedTraining, settle: bool, output: Path
 ) -> None:
     job, samples = planned.job(weights), samples_in(supersamples)
+    turns = Path(paths.TURNS.format(key=job.training.key, n=samples[min(samples)].n))
     with (
         scratch_folder(output) as scratch,
         logged(f"{job.name} replay", planned.may_requeue) as log,
     ):
-        found = replay(job, samples, scratch, log)
+        found = replay(job, samples, scratch, turns, log)
     rows = []
     if found:
         if settle and (message := found.settle(job)):

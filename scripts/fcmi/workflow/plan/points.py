@@ -188,7 +188,7 @@ class TrainedPoint(Point):
     def block_to_replay(self) -> str | None:
         """The block of supersamples that holds the stored run whose turn it is."""
         ours = [at for at in self._stored[0] if at[0] < self.supersamples]
-        turn = next_to_replay(Path(self.run_folder), ours)
+        turn = next_to_replay(Path(paths.TURNS.format(key=self.variant.run_key, n=self.n)), ours)
         return next(
             (b for b in self._supersample_blocks if turn and turn[0] in paths.span(b)), None
         )
