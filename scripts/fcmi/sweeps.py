@@ -105,7 +105,7 @@ class Choice:
     @property
     def _shown(self) -> Any:
         *parents, name = self.setting.split(".")
-        shown = redacted(self.value, name, is_param="params" in parents)
+        shown = redacted(self.value, name, is_param=any(p.endswith("params") for p in parents))
         return f"value {self.index}" if hides_some(str(shown)) else shown
 
     @property

@@ -124,7 +124,13 @@ MEANINGFUL_ARGUMENTS = {
     **dict.fromkeys(("supersamples", "seeds", "trials", "gamma", "n", "d", "m"), "true"),
     **{"delta": "0", "study.names": f"{TEXT} {EMPTY} bytes"},
     **{"same_rows": FLAG, "trade_off.label": EMPTY, "trade_off.hue": "blank"},
-    **{"as_frame": FLAG, "jobs": "none true", "digits": "-1 0 true", "loss": "{}"},
+    **{
+        "as_frame": FLAG,
+        "fit_params": "{}",
+        "jobs": "none true",
+        "digits": "-1 0 true",
+        "loss": "{}",
+    },
     **{"cache": "word blank tilde dot", "plot.x": "blank", "latex.x": "blank"},
     **{
         "enumerate_masks.y": "matrix",

@@ -20,8 +20,11 @@ from fcmi.losses import NO_METRICS, LossSettings
 from fcmi.runs.identity import identity
 
 
-def split_learner(learner: Any) -> tuple[Json, Json]:
-    """A learner's settings, and the objects that they only name."""
+def split_learner(learner: Any, fit_params: Any = None) -> tuple[Json, Json]:
+    """A learner's settings, and the objects that they only name.
+
+    The argument `fit_params` may stand in for the learner's setting.
+    """
     if hasattr(learner, "state_dict"):
         raise FcmiError(
             "each run needs a new module: pass {'module': a function that builds one}. A trained "
@@ -38,6 +41,12 @@ def split_learner(learner: Any) -> tuple[Json, Json]:
             "learner.module: each run needs a new module: give a function that builds one"
         )
     kind = LEARNER_KINDS.key_among(learner)
+    if fit_params is not None:
+        if not (isinstance(fit_params, dict) and all(isinstance(key, str) for key in fit_params)):
+            raise FcmiError(f"fit_params: give a dict of fit's arguments, not {fit_params!r:.60}")
+        if kind != "estimator" or learner.get("fit_params") is not None:
+            raise FcmiError("fit_params: they are for an estimator whose settings have none")
+        learner = learner | ({"fit_params": fit_params} if fit_params else {})
     return _split(learner, KINDS[kind].code_fields if kind else ())
 
 
@@ -83,10 +92,11 @@ def split_loss(loss: Any, learner: Any, y: np.ndarray | None) -> tuple[Any, Json
 def _split(given: Json, fields: tuple[str, ...]) -> tuple[Json, Json]:
     objects = {key: given[key] for key in fields if _is_code(given.get(key))}
     named = given | {key: f"<object>.{_name(thing)}" for key, thing in objects.items()}
-    params = given.get("params")
-    if isinstance(params, dict) and ((fields and fields[0] in objects) or not _is_json(params)):
-        objects["params"] = params
-        del named["params"]
+    for key in ("params", "fit_params") if "estimator" in fields else ("params",):
+        params = given.get(key)
+        if isinstance(params, dict) and ((fields and fields[0] in objects) or not _is_json(params)):
+            objects[key] = params
+            del named[key]
     return named, objects
 
 
@@ -95,7 +105,8 @@ def shown_params(objects: Json) -> Json:
     estimator = objects.get("estimator")
     is_built = hasattr(estimator, "get_params") and not isinstance(estimator, type)
     params = (estimator.get_params(deep=False) if is_built else {}) | objects.get("params", {})  # type: ignore[union-attr]
-    return {"params": redacted(params, "params")} if params else {}
+    both = {"params": params, "fit_params": objects.get("fit_params")}
+    return {key: redacted(each, key) for key, each in both.items() if each}
 
 
 def shown_loss(loss: LossSettings, objects: Json) -> LossSettings:

@@ -72,6 +72,7 @@ def measure(
     seeding: str = "per_run",
     groups: Any = None,
     sample_weight: Any = None,
+    fit_params: Any = None,
     scores: bool = False,
     measures: Any = None,
     as_frame: bool | None = None,
@@ -103,6 +104,8 @@ def measure(
         seeding: "per_run", or "fixed" for one seed in all runs.
         groups: The patient, speaker or user of each row. A group is then one example.
         sample_weight: A weight for each row, which is handed to the fit. Losses are not weighted.
+        fit_params: Further arguments of an estimator's `fit`, such as an `eval_set`, callbacks or
+            `cat_features`. Validation rows must not be rows of `x`.
         scores: Keep a `score` for each prediction, for `fcmi.audit`. The bounds stay the same.
         measures: A mapping from a name to a function of the trained estimator or module, which
             returns a number. A learner function returns its measures in `fcmi.Outputs`.
@@ -132,7 +135,7 @@ def measure(
     given |= {"device": device, "jobs": jobs, "as_frame": as_frame, "progress": progress}
     given |= {"allow_copies": allow_copies, "verify": verify}
     by_row = {"x": x, "y": y, "groups": groups, "sample_weight": sample_weight}
-    prepared = prepare(learner, loss, by_row, cache, given, measures)
+    prepared = prepare(learner, loss, by_row, cache, given, measures, fit_params)
     settings, pool, numbers = prepared.settings, prepared.pool, range(sizes.supersamples)
     check_store_size(sizes.supersamples, sizes.masks, sizes.n, settings.learner.predicted_epochs())
 

@@ -33,7 +33,7 @@ from fcmi.auditing.scores import ScoredRuns, as_scores
 from fcmi.auditing.targets import ScoredModel, Target
 from fcmi.auditing.transfer import depends_on
 from fcmi.base.arrays import has_real_values, index_of
-from fcmi.base.errors import FailedRun, FcmiError, about
+from fcmi.base.errors import FailedRun, FcmiError, about, named_failures
 from fcmi.base.records import Json
 from fcmi.base.redaction import redacted
 from fcmi.base.validation import type_checked
@@ -42,7 +42,7 @@ from fcmi.data.sampling import Purpose, draw_folds, uniform
 from fcmi.data.supersamples import Supersamples, of_examples
 from fcmi.estimation.caveats import copies_note
 from fcmi.learners.base import CodeSettings
-from fcmi.learners.sklearn_api import is_estimator, is_regressor
+from fcmi.learners.sklearn_api import is_estimator, is_regressor, refuse_values_by_row
 from fcmi.runs.scoring import Scorer
 from fcmi.runs.settings import MOST_MASKS
 
@@ -61,6 +61,7 @@ def audit_model(
     y_test: Any,
     *,
     learner: Any = None,
+    fit_params: Any = None,
     groups: Any = None,
     subgroups: Any = None,
     sample_weight: Any = None,
@@ -92,6 +93,8 @@ def audit_model(
         x_test: Rows that the model never saw. The split must have been random.
         y_test: Their labels or real targets.
         learner: How to train a reference, as in `measure`. By default an estimator is cloned.
+        fit_params: The further arguments that the estimator's `fit` was given, such as an
+            `eval_set`, callbacks or `cat_features`.
         groups: The patient or user of each row: a column's name, or a pair (train, test).
         subgroups: The values by which to break the figures down, given in the same way.
         sample_weight: The weights of the model's fit, as a pair (train, test). With None for the
@@ -146,11 +149,14 @@ def audit_model(
     given: Json = {"seed": seed, "scores": True, "device": device, "jobs": jobs}
     given |= {"progress": progress, "allow_copies": allow_copies, "verify": verify}
     scale = {"scale": 1} if loss in ("absolute", "squared") else {}  # Scores are never scaled.
-    prepared = prepare(learner, {"name": loss} | scale, by_row, cache, given)
+    prepared = prepare(learner, {"name": loss} | scale, by_row, cache, given, fit_params=fit_params)
     pool, is_member = prepared.pool, members_by_example(prepared.pool, members)
     if weights is not None and len(weights) == len(members):
         refuse_telling_weights(pool, strata, members)
-    refuse_fitted_parts(prepared.objects.get("estimator"), {})
+    of_fit = getattr(prepared.learner, "fit_params", None) or {}
+    refuse_fitted_parts(prepared.objects if prepared.learner.key == "estimator" else {}, of_fit)
+    with named_failures("learner: it"):
+        refuse_values_by_row(of_fit, int(members.sum()))
 
     # In a random order, so that no reference can tell which rows the model was trained on.
     order = uniform(len(is_member), prepared.settings.seed, Purpose.EXAMPLES).argsort(kind="stable")

@@ -98,10 +98,16 @@ class CheckedCall:
 
 
 def prepare(
-    learner: Any, loss: Any, by_row: Json, cache: Any, given: Json, measures: Any = None
+    learner: Any,
+    loss: Any,
+    by_row: Json,
+    cache: Any,
+    given: Json,
+    measures: Any = None,
+    fit_params: Any = None,
 ) -> CheckedCall:
     """`by_row` holds x, y, groups and sample_weight, and `given` the rest of the `RunOptions`."""
-    named, objects = split_learner(learner)
+    named, objects = split_learner(learner, fit_params)
     named, measure_objects = split_measures(named, measures)
     x, y = inputs_and_labels(by_row["x"], by_row["y"])
     (x, y, groups, sample_weight), index = aligned(by_row | {"x": x, "y": y})

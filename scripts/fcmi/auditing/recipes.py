@@ -50,9 +50,12 @@ FROM_TRAINED_WEIGHTS = (
 )
 
 
-def refuse_fitted_parts(estimator: Any, fit_params: Json) -> None:
-    """Refuse an estimator whose clones would share something that was fitted to labels."""
-    kept = [type(part).__name__ for part in _kept([estimator, fit_params]) if _knows_labels(part)]
+def refuse_fitted_parts(objects: Json, fit_params: Json) -> None:
+    """Refuse an estimator whose clones would share something that was fitted to labels.
+
+    `objects` holds the estimator and its arguments.
+    """
+    kept = [type(part).__name__ for part in _kept(objects) if _knows_labels(part)]
     kept += [k for k, v in fit_params.items() if k.endswith(CONTINUING) and v is not None]
     if kept:
         raise FcmiError(

@@ -31,7 +31,7 @@ def redacted(value: Any, name: str = "", is_param: bool = False) -> Any:
     `name` is the key that it stands under. What is left out leaves no checksum, as that of a short
     secret can be reversed.
     """
-    if name == "params" and isinstance(value, dict):
+    if name in ("params", "fit_params") and isinstance(value, dict):
         return {str(key): _param(item, str(key)) for key, item in value.items()}
     if is_param:
         return _param(value, name)

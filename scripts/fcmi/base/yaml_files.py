@@ -13,7 +13,7 @@ from ruamel.yaml.scalarstring import PlainScalarString, ScalarString
 from fcmi.base.errors import FcmiError
 from fcmi.base.records import Json, with_keys_restored
 
-UNTYPED = ("params", "values", "where")
+UNTYPED = ("params", "fit_params", "values", "where")
 """The keys under which any type may stand, so that only quotes tell text from a number."""
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 CONSTANTS = {"true": True, "True": True, "false": False, "False": False, "null": None, "None": None}

@@ -14,7 +14,7 @@ import numpy as np
 
 from fcmi.base.errors import FcmiError
 from fcmi.base.outputs import class_indices, logits_of
-from fcmi.base.records import Params, Reference, added
+from fcmi.base.records import Json, Params, Reference, added
 from fcmi.data.inputs import (
     Inputs,
     as_numbers,
@@ -52,6 +52,7 @@ from fcmi.learners.sklearn_api import (
     is_frozen,
     is_regressor,
     parts_of,
+    refuse_values_by_row,
     seed_estimator,
     unfitted_copy,
 )
@@ -85,6 +86,9 @@ class EstimatorSettings(MeasurableSettings):
     params: Params = field(default_factory=dict)
     """Its arguments. They may hold further estimators, and `{function: NAME}` for any other
     object."""
+    fit_params: Params | None = None
+    """Further arguments of each `fit`, such as an `eval_set`, callbacks or `cat_features`. They are
+    written as `params` are. None may have a value for each row."""
     inputs: Literal["given", "flat", "array", "texts"] | None = None
     """The form of its inputs, in place of the rule's: as `given`, a `flat` row each, an `array` of
     numbers, or a list of `texts`."""
@@ -122,6 +126,10 @@ class Estimator(Learner):
             return loaded(self.settings.measures)
 
     @cached_property
+    def _fit_params(self) -> Json:
+        return {key: construct(value) for key, value in (self.settings.fit_params or {}).items()}
+
+    @cached_property
     def _most_folds(self) -> int:
         searches = (part for part in parts_of(self._template) if is_estimator(part))
         splitters = [part.cv for part in searches if hasattr(part, "cv")]
@@ -145,8 +153,9 @@ class Estimator(Learner):
                 raise FcmiError(
                     f"takes a square matrix of the whole pool, not one of shape {shape}"
                 )
+        refuse_values_by_row(self._fit_params, task.rows_in_pool)
         inputs = self.settings.inputs or _form_of_inputs(first_step(model), x)
-        labels = _form_of_labels(model, task, self.settings.labels)
+        labels = _form_of_labels(model, task, self.settings.labels, bool(self._fit_params))
         are_indices = list(task.labels) in ([], [*range(task.classes)])
         other_labels = [] if are_indices else ["indices" if labels == "own" else "own"]
         return Form(
@@ -163,7 +172,9 @@ class Estimator(Learner):
             if not self.settings.keep_seeds:
                 seed_estimator(model, seed)
             x = _inputs(model, task, form)
-            outcome = (_classify if task.returns.has_classes else _regress)(model, x, task, form)
+            refuse_values_by_row(self._fit_params, len(task.rows[0]))
+            train = _classify if task.returns.has_classes else _regress
+            outcome = train(model, x, task, form, self._fit_params)
             values = take_measures(self._measures, lambda: _copy_to_measure(model, seed))
         task.progress(1)
         return replace(outcome, measures=by_name([values]))
@@ -207,7 +218,7 @@ def _starts_with_a_linear_layer(net: Any) -> bool:
     return isinstance(first_layer(module), nn.Linear | None)
 
 
-def _form_of_labels(model: Any, task: Task, setting: str | None) -> str:
+def _form_of_labels(model: Any, task: Task, setting: str | None, has_fit_params: bool) -> str:
     """The rule for an estimator's labels: the user's own, unless it needs class indices."""
     labels = list(task.labels)
     is_semi_supervised = holds("sklearn.semi_supervised", model) and setting != "indices"
@@ -226,7 +237,7 @@ def _form_of_labels(model: Any, task: Task, setting: str | None) -> str:
 
         is_binary = any(isinstance(p, skorch.NeuralNetBinaryClassifier) for p in parts_of(model))
         return "floats" if is_binary else "indices"
-    return "indices" if _takes_indices(model, labels) else "own"
+    return "indices" if _takes_indices(model, labels, has_fit_params) else "own"
 
 
 def _is_unlabelled(label: Any) -> bool:
@@ -246,7 +257,7 @@ def _names_a_label(model: Any, labels: list[Label]) -> bool:
     )
 
 
-def _takes_indices(model: Any, labels: list[Label]) -> bool:
+def _takes_indices(model: Any, labels: list[Label], has_fit_params: bool) -> bool:
     """Whether an estimator that names no label gets class indices. docs/learners.md lists when."""
     if labels in (list(range(len(labels))), ["False", "True"]) or holds("xgboost", model):
         return True
@@ -263,7 +274,7 @@ def _takes_indices(model: Any, labels: list[Label]) -> bool:
             )
     is_reordered = labels != sorted(labels)  # By `classes`, whose order then breaks the ties.
     by_index = any(_are_indices(names, labels) for names in _classes_named(model))
-    return by_index or (is_reordered and not users)
+    return by_index or (is_reordered and not users and not has_fit_params)  # They may hold labels.
 
 
 def _classes_named(model: Any) -> Iterator[list[Any]]:
@@ -339,23 +350,25 @@ def _fitted_labels(model: Any, task: Task, form: Form) -> Sequence[Label]:
     return range(task.classes)
 
 
-def _fit(model: Any, x: Inputs, y: np.ndarray, task: Task) -> None:
+def _fit(model: Any, x: Inputs, y: np.ndarray, task: Task, params: Json) -> None:
     rows = task.rows[0]
     weights = None if task.sample_weight is None else task.sample_weight[0].copy()
-    fit(model, take(x, rows), y, None if task.groups is None else task.groups[rows], weights)
+    groups = None if task.groups is None else task.groups[rows]
+    fit(model, take(x, rows), y, groups, weights, params)
 
 
-def _regress(model: Any, x: Inputs, task: Task, form: Form) -> Outcome:
+def _regress(model: Any, x: Inputs, task: Task, form: Form, params: Json) -> Outcome:
     y = task.y[0].copy()
-    _fit(model, x, y.reshape(len(y), -1).astype(np.float32) if form.labels == "column" else y, task)
+    y = y.reshape(len(y), -1).astype(np.float32) if form.labels == "column" else y
+    _fit(model, x, y, task, params)
     return Outcome(np.asarray(model.predict(x))[None, None])
 
 
-def _classify(model: Any, x: Inputs, task: Task, form: Form) -> Outcome:
+def _classify(model: Any, x: Inputs, task: Task, form: Form, params: Json) -> Outcome:
     labels = _fitted_labels(model, task, form)
     drop_class_weights(model, [labels[i] for i in np.setdiff1d(range(task.classes), task.y[0])])
     y = np.array(labels, np.float32 if form.labels == "floats" else None)[task.y[0]]
-    _fit(model, x, y, task)
+    _fit(model, x, y, task, params)
     if _ignored_unlabelled_rows(model, y) and not task.has_own_loss:
         raise FcmiError(UNLABELLED_REFUSAL)
 

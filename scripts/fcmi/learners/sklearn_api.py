@@ -5,6 +5,7 @@ skorch. Those are recognised by the modules of their classes, so none of them is
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from functools import partial
 from inspect import Parameter, signature
@@ -14,10 +15,21 @@ from typing import Any
 import numpy as np
 
 from fcmi.base.errors import FcmiError
+from fcmi.base.records import Json
 from fcmi.data.pool import Label, typed_labels
 from fcmi.learners.usercode import load_object
 
 LIBRARIES = ("sklearn", "imblearn", "xgboost", "lightgbm", "catboost", "skorch")
+ARGUMENTS_BY_ROW = (
+    "sample_weight",
+    "groups",
+    "group_id",
+    "qid",
+    "base_margin",
+    "init_score",
+    "baseline",
+)
+"""The arguments of these libraries' `fit` that have a value for each training row."""
 
 
 def construct(value: Any) -> Any:
@@ -220,22 +232,54 @@ def drop_class_weights(estimator: Any, absent: Sequence[Label]) -> None:
                         weights.pop(label, None)
 
 
+def refuse_values_by_row(params: Json, rows: int | None) -> None:
+    """Refuse an argument of `fit` with a value for each of so many rows, as each run has others.
+
+    Validation sets and lists of columns may have that length by chance.
+    """
+    for key, value in params.items():
+        name = key.rpartition("__")[2]
+        is_exempt = {"eval", "val", "valid", "feature", "features"} & set(name.split("_"))
+        shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
+        if value is not None and (
+            name in ARGUMENTS_BY_ROW or (shape[:1] == (rows,) and not is_exempt)
+        ):
+            raise FcmiError(
+                f"has `{key}` in `fit_params`, with a value for each row, but each run trains on "
+                "other rows. Give weights as `sample_weight` and groups as `groups` (in a config, "
+                "the data's `group`). Put other values in a column of x, and give a function as "
+                "the learner"
+            )
+
+
 def fit(
-    estimator: Any, x: Any, y: np.ndarray, groups: np.ndarray | None, weights: np.ndarray | None
+    estimator: Any,
+    x: Any,
+    y: np.ndarray,
+    groups: np.ndarray | None,
+    weights: np.ndarray | None,
+    params: Json,
 ) -> None:
-    """Fit. The groups go to every splitter that asks for them, and the weights to the last step."""
+    """Fit. The groups go to every splitter that asks for them, and the weights to the last step.
+
+    The fit gets its own copy of the further `params`, as a callback keeps state.
+    """
     from sklearn import config_context, get_config
 
+    params = dict(params)
+    for key, value in params.items():
+        with suppress(Exception):  # Some have no copy, such as CatBoost's Pool.
+            params[key] = deepcopy(value)
     extras = {} if weights is None else {"sample_weight": weights}
     if groups is not None and any(map(_splits_by_group, parts_of(estimator))):
         extras["groups"] = groups
     if not extras or get_config()["enable_metadata_routing"]:
-        estimator.fit(x, y, **extras)
-    elif weights is None:
+        estimator.fit(x, y, **extras, **params)
+    elif weights is None and not params:
         with config_context(enable_metadata_routing=True):
             estimator.fit(x, y, **extras)
     else:
-        estimator.fit(x, y, **{_fit_keyword(estimator, name): extras[name] for name in extras})
+        estimator.fit(x, y, **{_fit_keyword(estimator, k): extras[k] for k in extras}, **params)
 
 
 def _splits_by_group(part: Any) -> bool:

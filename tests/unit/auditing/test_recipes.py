@@ -10,7 +10,8 @@ import pytest
 import torch
 from imblearn import pipeline as imbalanced
 from imblearn.over_sampling import RandomOverSampler
-from lightgbm import LGBMClassifier
+from lightgbm import LGBMClassifier, early_stopping
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
@@ -232,6 +233,28 @@ def assert_advises(advice, model, data):
     ]
     assert sorted(causes, key=text.index) == causes
     assert "experiment" not in text and "supersample" not in text
+
+
+@pytest.mark.parametrize(
+    ("learner", "more"),
+    [
+        (XGBClassifier(max_depth=3, early_stopping_rounds=5, n_jobs=1), {"verbose": False}),
+        (boosted(n_estimators=300), {"callbacks": [early_stopping(5, verbose=False)]}),
+    ],
+)
+def test_a_booster_that_was_stopped_early(learner, more):
+    x, y, params = X[:1000], Y[:1000], {"eval_set": [(X[1000:], Y[1000:])]} | more
+    fit = lambda rows: clone(learner).fit(x[rows], y[rows], **params)  # noqa: E731
+    model, data = fit(np.arange(700)), split(x, y, at=700)
+    assert_advises("an eval_set, callbacks", model, data)
+    assert audit(model, data, fit_params=params).auc == by_hand(fit, x, y, 700)
+
+
+def test_fit_params_that_hold_the_model_or_a_value_for_each_training_row_are_refused():
+    model = boosted().fit(*DATA[:2])
+    for start in (model, model.booster_, "model.txt"):
+        refused_at_once("share the model's fitted", model, fit_params={"init_model": start})
+    refused_at_once("`offset`.*`sample_weight`", model, fit_params={"offset": np.ones(N)})
 
 
 def test_a_booster_that_was_loaded_from_a_file(tmp_path):
