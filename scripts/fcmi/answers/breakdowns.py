@@ -47,19 +47,19 @@ def breakdown(
     shown, large = table[~is_hidden(table)], table[~is_too_small(table)]
     figures = [key for key in figures if key in shown and shown[key].notna().any()]
     columns = ["name", *COUNTS, *(key + end for key in figures for end in ENDS)]
-    rows = shown[[column for column in columns if column in shown]].to_dict("index")
+    rows = shown[[column for column in columns if column in shown]].to_dict("records")
     is_attacked = "found" in large and bool(large["found"].notna().any())
     stand_out = large[large["stands_out"].eq(True)] if is_attacked else large[:0]
     return {
         "id": name,
         "by": by,
         "figures": figures,
-        "rows": [*rows.values()],
+        "rows": rows,
         "hides_some": len(shown) < len(table),
         "is_attacked": is_attacked,
         "stand_out": stand_out["name"].tolist(),
         "all_exposed": is_attacked and len(large) > 1 and bool((large["auc_low"] > 0.5).all()),
-        "worst": rows[shown["worse"].idxmax()] if (shown["worse"] > 0).any() else None,
+        "served_worse": large["name"][large["worse"] > 0].tolist(),
     }
 
 

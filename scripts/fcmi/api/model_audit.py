@@ -28,6 +28,7 @@ from fcmi.auditing.recipes import (
     IF_FAILED,
     refuse_copies_of_the_model,
     refuse_fitted_parts,
+    refuse_stopping_on,
 )
 from fcmi.auditing.scores import ScoredRuns, as_scores
 from fcmi.auditing.targets import ScoredModel, Target
@@ -37,11 +38,13 @@ from fcmi.base.errors import FailedRun, FcmiError, about, named_failures
 from fcmi.base.records import Json
 from fcmi.base.redaction import redacted
 from fcmi.base.validation import type_checked
+from fcmi.data.inputs import take
 from fcmi.data.pool import checksum_of
 from fcmi.data.sampling import Purpose, draw_folds, uniform
 from fcmi.data.supersamples import Supersamples, of_examples
 from fcmi.estimation.caveats import copies_note
 from fcmi.learners.base import CodeSettings
+from fcmi.learners.estimator import EstimatorSettings
 from fcmi.learners.sklearn_api import is_estimator, is_regressor, refuse_values_by_row
 from fcmi.runs.scoring import Scorer
 from fcmi.runs.settings import MOST_MASKS
@@ -153,10 +156,12 @@ def audit_model(
     pool, is_member = prepared.pool, members_by_example(prepared.pool, members)
     if weights is not None and len(weights) == len(members):
         refuse_telling_weights(pool, strata, members)
-    of_fit = getattr(prepared.learner, "fit_params", None) or {}
-    refuse_fitted_parts(prepared.objects if prepared.learner.key == "estimator" else {}, of_fit)
-    with named_failures("learner: it"):
-        refuse_values_by_row(of_fit, int(members.sum()))
+    if isinstance(prepared.learner, EstimatorSettings):
+        of_fit = prepared.learner.fit_params or {}
+        refuse_fitted_parts(prepared.objects, of_fit)
+        refuse_stopping_on(take(by_row["x"], np.flatnonzero(~members)), of_fit)
+        with named_failures("learner: it"):
+            refuse_values_by_row(of_fit, int(members.sum()))
 
     # In a random order, so that no reference can tell which rows the model was trained on.
     order = uniform(len(is_member), prepared.settings.seed, Purpose.EXAMPLES).argsort(kind="stable")

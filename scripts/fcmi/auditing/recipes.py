@@ -11,6 +11,8 @@ import numpy as np
 
 from fcmi.base.errors import FcmiError
 from fcmi.base.records import Json
+from fcmi.data.inputs import Inputs, as_numbers, is_sparse, shape_of
+from fcmi.data.pool import checksum_of
 from fcmi.learners.sklearn_api import is_fitted, is_frozen, parts_of
 
 FEWEST_DISTINCT_SCORES = 20
@@ -22,10 +24,15 @@ GIVE_A_LEARNER = (
     "function (x_train, y_train, x, seed) that repeats every step and returns its predictions on x"
 )
 GIVE_A_PIPELINE = "audit a Pipeline of all the steps, on the rows from before any of them"
+GIVE_THE_ROUNDS = (
+    "leave out the eval_set, and give as `learner` the estimator with no early stopping and with "
+    "as many rounds as the model kept"
+)
 CAUSES = (
     "The likely causes, in order: (1) The model's `fit` had further arguments, such as an "
     "eval_set, callbacks or cat_features: give them as `fit_params`, and weights as "
-    "`sample_weight`. (2) Its settings were lost in loading, as XGBoost's are in `load_model`: "
+    f"`sample_weight`. If the eval_set has rows of x_test, {GIVE_THE_ROUNDS}. "
+    "(2) Its settings were lost in loading, as XGBoost's are in `load_model`: "
     "give as `learner` an estimator with the settings of its training. (3) A step, such as an "
     f"encoder, was fitted outside the model: {GIVE_A_PIPELINE}. (4) It gets other columns or units "
     "than in training, such as columns in another order"
@@ -63,6 +70,21 @@ def refuse_fitted_parts(objects: Json, fit_params: Json) -> None:
             "as `learner` the same estimator with that part unfitted, and without FrozenEstimator. "
             f"If that part never saw these rows, give a function that uses it. {GIVE_A_LEARNER}"
         )
+
+
+def refuse_stopping_on(x_test: Inputs, fit_params: Json) -> None:
+    """Refuse `fit_params` that hold the test rows, as their values show."""
+    alike = [p for p in parts_of(fit_params) if getattr(p, "shape", None) == shape_of(x_test)]
+    if any(_values_of(part) == _values_of(x_test) for part in alike):
+        raise FcmiError(
+            "fit_params: they hold x_test. The references train on most of those rows, so they "
+            f"would not stop where the model did. {GIVE_THE_ROUNDS.capitalize()}"
+        )
+
+
+def _values_of(x: Inputs) -> str:
+    numbers = x.tocsr() if is_sparse(x) else as_numbers(x)
+    return checksum_of(np.asarray(x).astype(str) if numbers is None else numbers.astype(float))
 
 
 def _kept(value: Any) -> Iterator[Any]:

@@ -55,8 +55,9 @@ def data_notes(store: xr.Dataset) -> list[str]:
     others = [*copies_notes(store), *_versions_notes(store)]
     if (share := clipped_share(store)) < MUCH_CLIPPED:
         return others
-    clipped = f"The scale cut off {share:.0%} of the held-out losses"
-    return [f"{clipped}, so all this is about the clipped loss.", *others]
+    limit = "range" if "range" in loss_settings(store) else "scale"
+    clipped = f"The {limit} cut off {share:.0%} of the held-out losses"
+    return [f"{clipped}, so the errors and bounds are about the clipped loss.", *others]
 
 
 def terms_of_guarantee(store: xr.Dataset) -> list[str]:

@@ -250,6 +250,17 @@ def test_a_booster_that_was_stopped_early(learner, more):
     assert audit(model, data, fit_params=params).auc == by_hand(fit, x, y, 700)
 
 
+@pytest.mark.parametrize("x", [X, FRAME])
+def test_a_booster_that_was_stopped_on_its_test_set(x):
+    data, learner = split(x, Y, at=N), XGBClassifier(max_depth=3, early_stopping_rounds=5, n_jobs=1)
+    params = {"eval_set": [tuple(data[:2]), tuple(data[2:])], "verbose": False}
+    model = clone(learner).fit(*data[:2], **params)
+    refused_at_once("hold x_test.*as many rounds as the model kept", model, data, fit_params=params)
+    learner.set_params(early_stopping_rounds=None, n_estimators=model.best_iteration + 1)
+    right = by_hand(lambda rows: learner.fit(X[rows], Y[rows]))
+    assert audit(model, data, learner=learner).auc == right
+
+
 def test_fit_params_that_hold_the_model_or_a_value_for_each_training_row_are_refused():
     model = boosted().fit(*DATA[:2])
     for start in (model, model.booster_, "model.txt"):
