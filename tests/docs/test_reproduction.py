@@ -62,16 +62,20 @@ def test_the_numbers_come_again_from_the_stores(figure, planned):
     """At every n and, to save time, at the last epoch."""
     chosen, tables = planned[figure].selection, []
     curves = [curve for curve in chosen.curves if curve not in AUDIT_CURVES]
-    for point in planned[figure].points:
+    curves = curves[2:4] if chosen.x == "gap" else curves  # It has every bound of every store.
+    for point, columns in zip(planned[figure].points, planned[figure].facets.columns, strict=True):
         store = fcmi.read_store(kept_store(point.store))
         store = store.isel(epoch=[-1], missing_dims="ignore")
         for corrected in {curve.startswith(CORRECTED) for curve in curves}:
-            only = sorted({split_curve(curve)[0] for curve in curves})
+            only = sorted({"gap", *(split_curve(curve)[0] for curve in curves)})
             table = fcmi.bounds(store, only=only, corrected=corrected, shuffles=0)
-            tables.append(table.assign(n=point.n))
-    again = plotted_numbers(pd.concat(tables), figure, curves, chosen.x, chosen.n, False)
+            tables.append(table.assign(**columns))
+    again = plotted_numbers(
+        pd.concat(tables), figure, curves, chosen.x, chosen.n, False, chosen.hue, by=chosen.by
+    )
     again = again[["figure", "series", "x", "value", "std"]]
-    kept = pd.read_csv(KEPT / f"{figure}.csv").merge(again[["series", "x"]])
+    kept = pd.read_csv(KEPT / f"{figure}.csv")
+    kept = kept.merge(again[["series"] if chosen.x == "gap" else ["series", "x"]].drop_duplicates())
     pd.testing.assert_frame_equal(again, kept[again.columns], check_dtype=False, rtol=1e-4)
 
 

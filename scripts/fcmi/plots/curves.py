@@ -28,7 +28,7 @@ from fcmi.plots.axes import (
 )
 from fcmi.plots.legends import add_legend, add_legend_entry, finish, hue_name, legend_text
 from fcmi.plots.palettes import RED, curve_styles, recoloured, unused_styles
-from fcmi.plots.panels import ERRORS, ZOOM, panels_of, share_axes
+from fcmi.plots.panels import ERRORS, ZOOM, panels_of, shape_of_grid, share_axes
 from fcmi.plots.series import (
     are_numbers,
     as_results,
@@ -66,6 +66,7 @@ FILLS = ("full", "none", "left", "bottom", "right", "top")
 """Where a hue takes the colours and the markers, dashes and fills tell the curves apart."""
 HATCHES = ("", "//", "..", "xx", "\\\\", "oo")
 """Hatches tell the hues of bars apart when a figure is printed in grey."""
+TICKS_A_PANEL = 4
 PICTURES, PICTURES_A_ROW = 24, 8
 
 
@@ -143,7 +144,7 @@ def draw_figure(numbers: pd.DataFrame, layout: Layout, paths: Sequence[Path]) ->
     curves = [name for name in numbers["series"].unique() if not name.startswith(FLOOR)]
     labels = curve_labels(numbers, curves, layout.names or {})
     panels = panels_of(numbers, layout, labels)
-    rows, columns = (1 + max(at) for at in zip(*(panel.place for panel in panels), strict=True))
+    rows, columns = shape_of_grid(panels)
     size = _usual_size(numbers, layout, labels, rows, columns)
     with saved_figure(paths, size, layout) as (figure, colors):
         grid = figure.add_gridspec(rows, columns)
@@ -168,7 +169,8 @@ def draw_figure(numbers: pd.DataFrame, layout: Layout, paths: Sequence[Path]) ->
                 use_log_y(ax)
             if layout.y_limits and panel.unit == panels[0].unit:
                 ax.set_ylim(*layout.y_limits)
-        lacking = "" if "published" in numbers else _without_value(numbers, layout.x_label)
+        x = "gap" if layout.against_gap else layout.x_label
+        lacking = "" if "published" in numbers else _without_value(numbers, x)
         finish(
             figure, layout, f"{lacking} {_off_the_axis(numbers, layout)}{_below_the_gap(numbers)}"
         )
@@ -232,7 +234,8 @@ def _draw_curves(
     usual = unused_styles(ax, len(hues) + len(coloured)) if hues else curve_styles(ax, coloured)
     styles = recoloured(usual, [*map(value_text, hues), *coloured], colors)
     numbers = _with_spread(numbers).assign(x=x_positions(ax, whole["x"], layout.even))
-    if layout.against_gap:
+    is_crowded = layout.panels and not (layout.even or has_name_axis(ax))
+    if layout.against_gap or (is_crowded and whole["x"].nunique() > TICKS_A_PANEL):
         ax.xaxis.set_major_locator(AutoLocator())
     numbers = numbers.sort_values("x", kind="stable")
     lines = [
@@ -355,6 +358,9 @@ def _draw_bars(
 def _without_value(numbers: pd.DataFrame, x: str | None) -> str:
     """A sentence on the points that cannot be drawn, as their bound does not apply there."""
     rows = numbers[numbers["value"].isna() & ~numbers["series"].str.startswith(FLOOR)]
+    if x == "gap":
+        listed = [curve_label(curve, (), {}) for curve in rows["series"].unique()]
+        return f"Drawn only where they have a value: {first_few(listed)}." if listed else ""
     points = [
         curve_label(row["series"], (), {})
         + (f" of {value_text(row['hue'])}" if "hue" in row else "")

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
+from statistics import median_low
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -15,7 +17,7 @@ from fcmi.plots.settings import AUDIT_CURVES, CURVE, FLOOR, GIVEN, Layout
 ERRORS, ATTACK, ZOOM = "errors", "attack", "zoom"
 MOST_COLUMNS = 4
 """A `column` with more values, and no `row`, goes on in further lines."""
-TITLE_CHARACTERS_AN_INCH = 14
+CHARACTERS_AN_INCH = 14
 
 
 @dataclass(frozen=True)
@@ -78,20 +80,29 @@ def _subsets(
 def share_axes(axes: list[Axes], panels: list[Panel]) -> None:
     """Give a grid's panels the same limits and their titles, and label only the outer axes."""
     at = {panel.place: panel for panel in panels}
-    ends = [end for ax in axes for end in ax.get_xlim()]
+    rows, columns = shape_of_grid(panels)
+    figure: Any = axes[0].figure
+    room = max(int(CHARACTERS_AN_INCH * (figure.get_figwidth() - 0.5) / columns), 8)
     heights: dict[str, list[float]] = {}
     for ax, panel in zip(axes, panels, strict=True):
+        ax.margins(x=0.09)
         heights.setdefault(panel.unit, []).extend(ax.get_ylim())
-    columns = 1 + max(column for _, column in at)
-    room = int(TITLE_CHARACTERS_AN_INCH * (axes[0].figure.bbox_inches.width - 0.5) / columns)  # type: ignore[union-attr]
+    ends = [end for ax in axes for end in ax.get_xlim()]
+    last_line = [place for place in at if place[0] == rows - 1]
     for ax, panel in zip(axes, panels, strict=True):
         row, column = panel.place
         ax.set_xlim(min(ends), max(ends))
         ax.set_ylim(min(heights[panel.unit]), max(heights[panel.unit]))
-        ax.set_title("\n".join(wrapped(line, max(room, 8)) for line in panel.title.splitlines()))
-        if (row + 1, column) in at:
+        ax.set_title("\n".join(wrapped(line, room) for line in panel.title.splitlines()))
+        is_inner = (row + 1, column) in at
+        ax.tick_params(labelbottom=not is_inner)
+        if is_inner or (len(ax.get_xlabel()) > room and panel.place != median_low(last_line)):
             ax.set_xlabel("")
-            ax.tick_params(labelbottom=False)
         if (left := at.get((row, column - 1))) and left.unit == panel.unit:
             ax.set_ylabel("")
             ax.tick_params(labelleft=False)
+
+
+def shape_of_grid(panels: list[Panel]) -> tuple[int, int]:
+    rows, columns = zip(*(panel.place for panel in panels), strict=True)
+    return 1 + max(rows), 1 + max(columns)
