@@ -108,6 +108,19 @@ def gallery() -> Iterator[str]:
             yield f"\n![{text}](../{file})"
         if not points.empty:
             yield f"\n{_values(name, points)}"
+        if (file := ROOT / f"results/reproduction/{name}.tracking.csv").exists():
+            yield f"\n{_tracking(file)}"
+
+
+def _tracking(file: Path) -> str:
+    table = pd.read_csv(file).query("points > 0").loc[:, :"high"].sort_values("ratio")
+    cells = table.round(2).map(lambda cell: f"{cell:.2f}" if isinstance(cell, float) else cell)
+    cells = cells.replace("nan", "").assign(quantity=table["quantity"].map("`{}`".format))
+    return (
+        "The [tracking table](guides/follow-the-gap.md#read-the-tracking-table) of these stores, "
+        "tightest first. The bounds are computed from the held-out losses that give the gap, so a "
+        "high tau is no feat of prediction.\n\n"
+    ) + cells.to_markdown(index=False, disable_numparse=True)
 
 
 def _values(name: str, published: pd.DataFrame) -> str:

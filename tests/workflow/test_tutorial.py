@@ -69,7 +69,7 @@ def test_every_block_of_the_released_tutorial_is_still_run_unchanged():
 
 
 def test_no_guide_is_left_untested():
-    others = {"pretrained", "audit-training", "share-a-result"}
+    others = {"pretrained", "audit-training", "share-a-result", "follow-the-gap"}
     assert {page.stem for page in ROOT.glob("docs/guides/*.md")} == {*GUIDES.split(), *others}
 
 
@@ -79,6 +79,17 @@ def test_the_recipes_for_pretrained_models(hub, tmp_path):
     for name in ("results/stores/probe/n200.nc", "tuned.nc"):
         found = values(fcmi.bounds(fcmi.read_store(tmp_path / name), shuffles=0))
         assert found["test_error"].item() < 0.33  # The commoner class alone gives 0.38.
+
+
+def test_the_guide_to_following_the_gap(tmp_path):
+    run_blocks(BLOCK.findall((ROOT / "docs/guides/follow-the-gap.md").read_text()), tmp_path)
+    table = pd.read_csv(tmp_path / "results/tracking/widths.csv").set_index("quantity")
+    assert table.loc[["corrected:binary_js", "measure:norm"], "points"].tolist() == [6, 6]
+    assert table.loc["corrected:binary_js", "ratio"] < table.loc["fcmi", "ratio"]
+    norm = pd.read_csv(tmp_path / "figures/by_epoch.csv").query("series == 'measure:norm'")
+    assert (norm.pivot(index="x", columns=["hue", "column"], values="value").diff()[1:] > 0).all(
+        axis=None
+    )
 
 
 def test_the_tutorial(tmp_path):

@@ -155,7 +155,7 @@ def draw_figure(numbers: pd.DataFrame, layout: Layout, paths: Sequence[Path]) ->
             label = _y_label(panel.numbers, labels, layout.loss_label)
             ax.set_ylabel(str(layout.y_label) if is_labelled else label)
             if layout.log_x:
-                use_log_x(ax, None if layout.against_gap else numbers["x"].unique())
+                ax.set_xscale("log")
             if layout.log_y:
                 ax.set_yscale("log")
             if layout.against_gap and panel.unit in (ERRORS, ZOOM):
@@ -163,6 +163,8 @@ def draw_figure(numbers: pd.DataFrame, layout: Layout, paths: Sequence[Path]) ->
         if layout.panels:
             share_axes(axes, panels)
         for ax, panel in zip(axes, panels, strict=True):
+            if layout.log_x:
+                use_log_x(ax, None if layout.against_gap else numbers["x"].unique())
             if layout.x_limits:
                 ax.set_xlim(*layout.x_limits)
             if layout.log_y:
@@ -278,7 +280,8 @@ def _draw_curves(
     if "published" in numbers:
         add_legend_entry(ax, "Published", color="0.3", marker="o", **PUBLISHED_POINT)
     ax.set(xlabel=axis_label(layout.x_label), ylabel="Error")
-    if numbers["value"].min() >= 0:  # A limit that was set would still hold on a log scale.
+    is_measure = numbers["series"].str.startswith(MEASURE).all()  # Its 0 need mean nothing.
+    if numbers["value"].min() >= 0 and not is_measure:  # A set limit would hold on a log scale.
         ax.lines[0].sticky_edges.y.append(0)
         ax.update_datalim([(0, 0)], updatex=False)
         ax.autoscale_view()
