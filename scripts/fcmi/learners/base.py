@@ -133,6 +133,9 @@ class Learner:
         """
         return Form()
 
+    def load(self) -> None:
+        """Import the user's code before the first run, so that its libraries can be seeded."""
+
     def may_fail_on(self, counts: np.ndarray) -> bool:
         """Whether so many training rows of each class may be too few to fit."""
         return False

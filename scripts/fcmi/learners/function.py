@@ -70,6 +70,9 @@ class Function(Learner):
             other_labels=["own"] if may_be_own else [],
         )
 
+    def load(self) -> None:
+        self._function  # noqa: B018 - it is loaded once, and kept
+
     def may_fail_on(self, counts: np.ndarray) -> bool:
         return not counts.all()
 

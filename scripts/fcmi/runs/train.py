@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from fcmi.base.errors import FcmiError, named_failures
+from fcmi.base.errors import FcmiError, about, named_failures
 from fcmi.base.files import as_records, write_text
 from fcmi.base.outputs import LABELS, MEASURE_PREFIX, logits_of, true_class_logit
 from fcmi.base.records import Json
@@ -150,7 +150,6 @@ def ensure_runs(
     ]
     recorder = Recorder(job.code) if job.root and job.code.references else None
     with job.code.pinned():
-        job.code.import_torch_if_named()
         with _recording(recorder):
             runner = job.runner()
             form = runner.form(blocks[0].sample(blocks[0].supersamples[0]))
@@ -162,6 +161,9 @@ def ensure_runs(
             missing.insert(0, missing.pop(missing.index(riskiest)))
         if missing:
             _prepare_folder(job)
+            with _recording(recorder), about(f"experiment {job.name!r}"):
+                runner.learner.load()
+            job.code.import_torch_if_named()
             can_save = job.root and job.learner.saves_checkpoints
             with (
                 deferring_signals() if can_save else nullcontext(lambda: False) as is_ended,

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from fcmi.base.files import read_note, write_text
 from fcmi.base.records import Json
-from fcmi.runs.dependencies import state_of
+from fcmi.runs.dependencies import KINDS, state_of
 from fcmi.workflow import keyed, paths
 from fcmi.workflow.jobs.own_code import note_reads
 from fcmi.workflow.markers import Marker
@@ -42,7 +42,7 @@ class Stamps:
 
     def changed(self, reads: Json) -> Json:
         """The present state of each read that is no longer as it was recorded."""
-        now = {name: self.state_of(name) for name in reads if not name.startswith(EVENT)}
+        now = {name: self.state_of(name) for name in reads if name.startswith(KINDS)}
         return {name: state for name, state in now.items() if state != reads[name]}
 
     def _of_reads(self, subject: str) -> str:
