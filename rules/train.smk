@@ -99,7 +99,7 @@ rule verify:
     conda:
         "../envs/analysis.yaml"
     params:
-        job=job_settings(),
+        job=job_settings(notices=PLAN.notices),
     shell:
         "{params.job.command:q} jobs/verify.py --replays {input.replays} 2> {log}"
 

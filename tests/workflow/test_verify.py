@@ -24,10 +24,12 @@ def test_a_store_alone_is_confirmed_and_left_as_it_is(handed_over):
     assert (handed_over / STORE).read_bytes() == before and not handed_over.run_files()
     assert len(pd.read_csv(handed_over / "results/verify.csv")) == 1
     assert "other settings" in handed_over.run("verify", fails=True, seed=1)
+    (handed_over / "toy.npz").unlink()
+    assert "toy.npz is absent" in handed_over.run("verify", fails=True).split("error:")[1]
 
 
 def test_it_does_not_succeed_if_it_checked_nothing(project):
-    assert "nothing was confirmed" in project.run("verify", fails=True)
+    assert "no run was confirmed" in project.run("verify", fails=True)
 
 
 def test_an_altered_figure_fails_by_its_provenance(trained):

@@ -16,6 +16,7 @@ from fcmi.base.errors import FcmiError, naming_missing_packages
 from fcmi.base.files import digest, write_text
 from fcmi.base.records import Json
 from fcmi.base.yaml_files import as_written, read_yaml
+from fcmi.runs.replay import Verdict
 from fcmi.runs.sources import checksum
 from fcmi.workflow import kept, lookups, paths
 from fcmi.workflow.cluster.resources import Cluster
@@ -103,17 +104,19 @@ class Invocation:
         whose set of inputs has changed.
         """
         awaited, only_named = self._replay_file(point)
+        # Snakemake asks again once the replay has ended.
         replayed_at = Path(awaited).stat().st_mtime_ns
         if self._replayed_at.setdefault(awaited, replayed_at) != replayed_at:
             self._replayed_at[awaited] = replayed_at
-            self._look_again()
+            if Verdict.STALE in Path(awaited).read_text():
+                self._look_again()
         if self.engine.forces_all and point.variant.code.references and point.block_to_replay:
             return awaited
         is_done = marker in self._training(point)[1]
         return awaited if not is_done and point.needs_replay else only_named
 
     def _look_again(self) -> None:
-        """A replay may have set any point's runs aside, so the stamps are written anew."""
+        """A replay has set the runs of several points aside, so the stamps are written anew."""
         firsts, self._looks = [*self._looks], {}
         self.stamps.of_reads.cache_clear()
         self._key.cache_clear()
@@ -128,11 +131,8 @@ class Invocation:
 
     def markers(self, point: TrainedPoint) -> list[str]:
         """The training jobs' outputs that a store needs. It refuses to endanger the store."""
-        store, markers, preset = (
-            Path(point.store),
-            self.plan.markers(point),
-            self.plan.config.preset,
-        )
+        store, markers = Path(point.store), self.plan.markers(point)
+        preset = self.plan.config.preset
         if self.is_main and point.experiment in self.plan.built_in:
             hint = "" if preset == "paper" else " (reduced runs; preset=paper is the full scale)"
             self._say(f"Preset: {preset}{hint}")
@@ -155,7 +155,8 @@ class Invocation:
         if not isinstance(point, TrainedPoint) or self.is_kept(point):
             return digest([checksum(point.store), point.position])
         variant, code = point.variant, self.plan.plan_cache.code("jobs/store.py")
-        first, _ = self.plan.sharing(point)[0], self._training(point)
+        self._training(point)  # Its notes must be whole before they are digested.
+        first = self.plan.sharing(point)[0]
         subjects = [first.subject, *[point.subject_of_loss] * bool(variant.loss_code.references)]
         described = [point.description.plain(), point.supersamples, point.position]
         reads = [*map(self.stamps.of_reads, subjects)]

@@ -12,9 +12,10 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from fcmi.base.files import read_note, write_text
+from fcmi.base.files import digest, read_note, write_text
 from fcmi.base.records import Json
 from fcmi.runs.dependencies import KINDS, state_of
+from fcmi.runs.files import STALE
 from fcmi.workflow import keyed, paths
 from fcmi.workflow.jobs.own_code import note_reads
 from fcmi.workflow.markers import Marker
@@ -66,6 +67,8 @@ class Stamps:
         """
         markers = {file: Marker.read(file) for file in files if os.path.exists(file)}  # noqa: PTH110
         is_growing = len(markers) < len(files) or not Path(point.store).exists()
+        if stale := sorted(file.name for file in Path(point.run_folder, STALE).glob("*")):
+            note_reads(point.subject, {f"{EVENT}{digest(stale)}": "runs were set aside as stale"})
         current, noted = set(), []
         for file, marker in markers.items():
             if marker and marker.dependencies not in noted:

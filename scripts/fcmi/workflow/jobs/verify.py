@@ -14,7 +14,7 @@ from fcmi.runs.replay import Verdict
 COLUMNS = ["experiment", "n", "supersample", "run", "folder", "replay", "difference", "usual"]
 
 
-def main(replays: list[Path]) -> None:
+def main(replays: list[Path], notices: list[str]) -> None:
     found = (row for file in replays for row in json.loads(file.read_bytes()))
     rows = [dict(zip(COLUMNS, row, strict=False)) for row in found]
     write_csv(pd.DataFrame(rows, columns=COLUMNS, dtype=object), Path("results/verify.csv"))
@@ -32,8 +32,10 @@ def main(replays: list[Path]) -> None:
         )
     if altered:
         raise FcmiError(f"these differ from what their provenance records: {', '.join(altered)}")
-    if not (files or any(row["replay"] in CONFIRMING for row in rows)):
-        raise FcmiError("nothing was confirmed. Put the stores in results/stores/EXPERIMENT/")
+    if notices:
+        raise FcmiError(f"{notices[0]}, and cannot be checked")
+    if not any(row["replay"] in CONFIRMING for row in rows):
+        raise FcmiError("no run was confirmed. Put the stores in results/stores/EXPERIMENT/")
 
 
 def _traced(provenance: Path) -> list[tuple[str, str]]:
