@@ -83,9 +83,8 @@ def of_gaussian(folder):
 
 def of_selection(folder):
     pool = Pool(pattern(40, 2), np.arange(40) % 4, np.array(list("abcd")), np.arange(40))
-    return keep_classes(pool, ["d", "a"]).checksum(), add_label_noise(
-        pool, LabelNoise(rate=0.4, seed=3)
-    ).y
+    noises = LabelNoise(rate=0.4, seed=3), LabelNoise(rate=0.8, seed=3, from_all_classes=True)
+    return keep_classes(pool, ["d", "a"]).checksum(), *(add_label_noise(pool, n).y for n in noises)
 
 
 def of_draws(folder):

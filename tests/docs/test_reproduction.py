@@ -17,7 +17,7 @@ from fcmi.workflow.plan.plan import Plan
 from project import ROOT, run
 
 KEPT = ROOT / "results/reproduction"
-FIGURES = sorted(path.stem for path in KEPT.glob("*.csv"))
+FIGURES = sorted(path.stem for path in KEPT.glob("*.csv") if "." not in path.stem)
 STORED = [figure for figure in FIGURES if not figure.startswith("wm_gauss")]
 
 
