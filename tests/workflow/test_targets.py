@@ -130,7 +130,7 @@ def test_the_default_target_needs_no_download_and_all_figures_has_the_rest(proje
     project.config = {}
     default, everything = project.jobs(), project.jobs("all_figures", "--config", "preset=paper")
     assert "weights" not in default
-    assert (default["figure"], everything["figure"], everything["weights"]) == (20, 24, 1)
+    assert (default["figure"], everything["figure"], everything["weights"]) == (22, 26, 1)
 
 
 def test_the_comparison_and_the_reproduction_are_targets(project):
@@ -141,7 +141,7 @@ def test_the_comparison_and_the_reproduction_are_targets(project):
     )
     project.config = read_yaml(ROOT / "config/reproduction.yaml")
     jobs = project.jobs("reproduction")
-    assert jobs["provenance"] == 15 and "weights" not in jobs
+    assert jobs["provenance"] == 17 and "weights" not in jobs
 
 
 def test_only_figures_with_all_their_stores_count_as_stored(project, trained):

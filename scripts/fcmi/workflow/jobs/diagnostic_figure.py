@@ -13,7 +13,7 @@ def main(
 ) -> None:
     table = read_csv(masks)
     curves = default_curves(table)
-    corrected = default_curves(table[table["estimator"] == "corrected"])[1]
+    corrected = default_curves(table[table["estimator"] == "corrected"])[0]  # It has no gap.
     curves[2:] = [*({corrected} - set(curves)), CORRECTED + corrected, *curves[2:]]
     shown = plotted_numbers(table, numbers.stem, curves, "masks", None, floors=True)
     write_csv(shown, numbers)
