@@ -4,6 +4,7 @@ import inspect
 import sys
 from dataclasses import fields
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -84,7 +85,9 @@ def valid_arguments(name):
     if name in ("subgroups", "report"):
         scored = STORE.assign(score=STORE["prediction"] * 1.0, loss=STORE["prediction"] * 0.1)
         return {"dataset": scored, "path": "a.html", "attack": "threshold", "corrected": False}
-    if name == "study":
+    if name == "weight_norm":
+        return {"module": SimpleNamespace(parameters=list)}
+    if name in ("study", "tracking"):
         return {"stores": [STORE.assign(loss=STORE["prediction"] * 0)]}
     if name == "trade_off":
         table = pd.DataFrame({"n": [2, 3], "test_error": [0.2, 0.1], "bound": [0.1, 0.2]})
@@ -122,7 +125,8 @@ MEANINGFUL_ARGUMENTS = {
     **dict.fromkeys(("only", "own", "curves", "names"), EMPTY),
     **dict.fromkeys(("seed", "shuffles"), "0 true"),
     **dict.fromkeys(("supersamples", "seeds", "trials", "gamma", "n", "d", "m"), "true"),
-    **{"delta": "0", "study.names": f"{TEXT} {EMPTY} bytes"},
+    **{"delta": "0", "latex.hue": EMPTY, "measures": "{} no_variables"},
+    **dict.fromkeys(("study.names", "tracking.names"), f"{TEXT} {EMPTY} bytes"),
     **{"same_rows": FLAG, "trade_off.label": EMPTY, "trade_off.hue": "blank"},
     **{"as_frame": FLAG, "jobs": "none true", "digits": "-1 0 true", "loss": "{}"},
     **{"cache": "word blank tilde dot", "plot.x": "blank", "latex.x": "blank"},
@@ -173,7 +177,7 @@ MEANINGFUL_SETTINGS = {
     **dict.fromkeys(("experiments", "figures"), "none {}"),
     **dict.fromkeys(("jobs_per_gpu", "supersamples", "masks_per_job", "size"), "true"),
     **dict.fromkeys(("supersamples_per_job", "epochs", "predict_every"), "true"),
-    **dict.fromkeys(("seed", "label_noise"), "0 true"),
+    **dict.fromkeys(("seed", "label_noise", "random_labels"), "0 true"),
     **dict.fromkeys(("momentum", "label_smoothing"), "0"),
     **dict.fromkeys(("lr", "std"), "1.5 true"),
     **dict.fromkeys(("weight_decay", "warmup"), "0 1.5 true"),

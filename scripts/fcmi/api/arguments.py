@@ -51,7 +51,7 @@ def split_measures(learner: Json, given: Any) -> tuple[Json, Json]:
             "measures: give them as the argument or in the learner's settings, not both"
         )
     measures = learner.get("measures") if given is None else given
-    if measures and "function" in learner:
+    if measures is not None and "function" in learner:
         raise FcmiError(
             "measures: a function keeps its model to itself. Have it return "
             "fcmi.Outputs(predictions, measures={...})"

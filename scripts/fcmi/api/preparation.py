@@ -109,7 +109,7 @@ def prepare(
     y = None if y is None else as_labels(y)
     named_loss, loss_objects = split_loss(loss, learner, y)
     settings = validated(RunOptions, given | {"learner": named, "loss": named_loss})
-    if not isinstance(cache, str | os.PathLike | None):
+    if not isinstance(cache, str | os.PathLike | None) or "\0" in str(cache):
         raise FcmiError(f"cache: give the path of a folder, not {cache!r:.60}")
     with about("cache"):
         root = None if cache is None else users_path(cache)

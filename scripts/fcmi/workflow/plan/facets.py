@@ -40,7 +40,11 @@ class Facets:
             raise FcmiError(f"experiment: there is no experiment {min(unknown)!r}")
         every = [point for name in figure.experiment for point in points[name]]
         x = None if figure.trade_off else _x_of(figure, every)
-        panels = {k: name for k, name in (("row", figure.row), ("column", figure.column)) if name}
+        panels = {
+            k: name
+            for k, name in (("row", figure.row), ("column", figure.column))
+            if name is not None
+        }
         _check_keys(figure, x, panels, every)
         where, placed = dict(figure.where or {}), [x, *(figure.hue or ()), *panels.values()]
         epochs = _chosen_epochs(where.pop("epoch")) if "epoch" in where else None

@@ -274,7 +274,7 @@ def plan_figures(
         raise FcmiError(f"{min(taken)}: a built-in figure has this name")
     planned = {}
     for name, figure in figures.items():
-        if name in paper["figures"] and _no_longer_drawable(figure, points):
+        if name in paper["figures"] and _no_longer_drawable(figure, paper["figures"][name], points):
             continue
         try:
             facets = Facets.of(figure, points)
@@ -307,15 +307,17 @@ def published_curves(folder: Path) -> dict[str, list[str]]:
     return curves
 
 
-def _no_longer_drawable(figure: Figure, points: dict[str, list[Point]]) -> bool:
+def _no_longer_drawable(figure: Figure, built_in: Json, points: dict[str, list[Point]]) -> bool:
     """Whether the user changed a built-in figure's experiment so that it cannot be drawn."""
     if len(figure.experiment) > 1 or figure.experiment[0] not in points:
         return False
     point = points[figure.experiment[0]][0]
     lacks_epochs = figure.x == "epoch" and not point.may_have_epochs
-    if figure.column:  # It is for one sweep, and the measures that the preset takes.
+    if column := built_in.get(
+        "column"
+    ):  # It is for one sweep, and the measures that the preset takes.
         has_measures = point.settings.get("learner", {}).get("measures")
-        return lacks_epochs or not has_measures or value_at(point, figure.column) is ABSENT
+        return lacks_epochs or not has_measures or value_at(point, column) is ABSENT
     return lacks_epochs or bool(point.swept and figure.x in ("n", "epoch") and not figure.hue)
 
 
