@@ -143,7 +143,7 @@ def test_a_learner_without_labels_is_audited_and_has_no_bounds(project):
 
     project.config["experiments"]["near"]["loss"] = {"name": "returned", "scale": 2}
     assert "train" not in job_counts(project.run("results/bounds/near.csv"))
-    assert project.trained() == 8
+    assert project.trained() == 8 + 1  # The first run is trained again, to test for carried state.
 
 
 def test_runs_with_scores_serve_a_study_without(built):
