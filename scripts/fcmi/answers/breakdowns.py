@@ -34,15 +34,15 @@ def is_hidden(table: pd.DataFrame) -> pd.Series:
 
 
 def breakdown(
-    name: str, by: str, table: pd.DataFrame, figures: Iterable[str], worse: Any = 0
+    name: str, by: str, table: pd.DataFrame, figures: Iterable[str], worse: Any = False
 ) -> Json:
     """What a report may say of a `table` whose first column holds the classes or subgroups.
 
-    `figures` are the columns to show, if they are known. `worse` is above 0 for a high error.
+    `figures` are the columns to show, if they are known. `worse` marks clearly high errors.
     """
     names = [None if pd.isna(value) is True else value_text(value) for value in table.iloc[:, 0]]
     table = table.iloc[:, 1:].rename(columns=lambda column: column.removeprefix("attack_"))
-    table = table.assign(name=pd.Series(names, table.index, object), worse=worse * 1.0)
+    table = table.assign(name=pd.Series(names, table.index, object), worse=worse)
     table = table[table["examples"] > 0]
     shown, large = table[~is_hidden(table)], table[~is_too_small(table)]
     figures = [key for key in figures if key in shown and shown[key].notna().any()]
@@ -59,7 +59,7 @@ def breakdown(
         "is_attacked": is_attacked,
         "stand_out": stand_out["name"].tolist(),
         "all_exposed": is_attacked and len(large) > 1 and bool((large["auc_low"] > 0.5).all()),
-        "served_worse": large["name"][large["worse"] > 0].tolist(),
+        "served_worse": large["name"][large["worse"]].tolist(),
     }
 
 

@@ -23,8 +23,7 @@ from fcmi.answers.breakdowns import breakdown, without_hidden_classes
 from fcmi.answers.subgroups import subgroup_table, subgroups_of
 from fcmi.auditing.audit_result import CLEAR_RATE, GRADES, Audit, at_least, grade_of
 from fcmi.auditing.audits import audit, audit_target
-from fcmi.auditing.exposure import common_rate, exposure_table
-from fcmi.auditing.metrics import bonferroni_widening
+from fcmi.auditing.exposure import clearly_above, common_rate, exposure_table
 from fcmi.auditing.model_result import MEASURES, ModelAudit, Provenance
 from fcmi.auditing.models import GivenModel, Returns
 from fcmi.auditing.quality import in_wide_form
@@ -141,13 +140,11 @@ def _of_model(found: ModelAudit, exposed: int) -> Json:
     quality, measure = in_wide_form(found.quality), str(found.quality.index[0])
     tables, classes, subgroups = [], found.classes, found.subgroups
     if "recall" in classes:
-        errors = {"error": 1 - classes["recall"], "error_low": 1 - classes["recall_high"]}
-        classes = classes.assign(**errors)
+        ends = {"error": "recall", "error_low": "recall_high", "error_high": "recall_low"}
+        classes = classes.assign(**{error: 1 - classes[recall] for error, recall in ends.items()})
     for name, each in (("subgroups", subgroups), ("classes", classes)):
         if f"{measure}_low" in each or "attack_auc" in each:
-            value, low = (each.get(measure + end, np.nan) for end in ("", "_low"))
-            least = value - bonferroni_widening(len(each)) * (value - low)
-            worse = least - quality[f"{measure}_high"]
+            worse = measure in each and clearly_above(each, [measure], each["held_out"])
             figures = [key for key in TITLES if (name, key) != ("classes", "error")]
             tables.append(breakdown(name, str(each.columns[0]), each, figures, worse))
     members, sizes = found.examples["member"], classes.get("examples", pd.Series([1]))

@@ -33,22 +33,31 @@ def exposure_table(roc: Roc, codes: np.ndarray) -> pd.DataFrame:
         rows[code] = rates_of(own) | dict(zip(FOUND, found, strict=True))
         sizes[code] = own.weights[own.members].sum(dtype=float)
     table = pd.DataFrame.from_dict(rows, "index")
-    return table.assign(stands_out=_standing_out(table, pd.Series(sizes)))
+    # The attack must beat guessing within a subgroup, or the threshold only names all its examples.
+    stands_out = clearly_above(
+        table, ["found", "auc"], pd.Series(sizes), MORE_BY, table["auc_low"] > 0.5
+    )
+    return table.assign(stands_out=stands_out)
 
 
-def _standing_out(table: pd.DataFrame, sizes: pd.Series) -> pd.Series:
-    """Whether more of each subgroup's members are found than of the rest's, and either that share
-    or the AUC is clearly higher. The attack must also beat guessing within the subgroup.
+def clearly_above(
+    table: pd.DataFrame,
+    names: list[str],
+    sizes: pd.Series,
+    by: float = 0,
+    eligible: pd.Series | bool = True,
+) -> pd.Series:
+    """Whether each row is above the rest in the first figure, and in any is clearly so, `by` much.
 
-    Those that stand out leave the rest, and the test is repeated, so that one exposed subgroup
-    cannot mask another.
+    The test has a Bonferroni correction. Rows that pass it leave the rest, and it is repeated, so
+    that one high row cannot mask another.
     """
-    named, widening = pd.Series(False, table.index), bonferroni_widening(2 * len(table))
+    named, widening = pd.Series(False, table.index), bonferroni_widening(len(names) * len(table))
     while True:
-        weights = sizes.where(~named & table["found"].notna(), 0)
-        leads = [_lead(table, name, weights) for name in ("found", "auc")]
-        is_clear = [(lead >= MORE_BY) & (lead > widening * margin) for lead, margin in leads]
-        new = (is_clear[0] | is_clear[1]) & (leads[0][0] > 0) & (table["auc_low"] > 0.5) & ~named
+        weights = sizes.where(~named & table[names[0]].notna(), 0)
+        leads = [_lead(table, name, weights) for name in names]
+        is_clear = [(lead >= by) & (lead > widening * margin) for lead, margin in leads]
+        new = (leads[0][0] > 0) & np.any(is_clear, axis=0) & eligible & ~named
         if not new.any():
             return named
         named |= new

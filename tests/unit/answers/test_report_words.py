@@ -126,7 +126,7 @@ def test_the_record_has_the_audits_figures_and_its_provenance(written):
 def test_every_subgroup_with_a_clearly_higher_error_is_named(written):
     page, record = written(hospitals("North", "South"))
     assert record["tables"][0]["served_worse"] == ["North", "South"]
-    assert "higher than overall for hospital <b>North</b>" in page
+    assert "higher than elsewhere for hospital <b>North</b>" in page
 
 
 def test_missing_and_blank_names_differ_in_the_record(written):
