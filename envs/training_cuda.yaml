@@ -13,7 +13,7 @@ dependencies:
   - pillow >=11
   - pooch >=1.8
   - pyarrow >=16
-  - pytorch-gpu >=2.11
+  - pytorch >=2.11 cuda*
   - safetensors >=0.4
   - scikit-learn >=1.6
   - torchvision >=0.26
