@@ -28,7 +28,7 @@ light: python
 # With PYTHON as the newest that you have. Every process is a real one, and no fork of another.
 newest: python
 	$(PYTHON) -m venv --clear .venv/newest
-	.venv/newest/bin/pip install --quiet --constraint envs/requirements.txt --editable . \
+	.venv/newest/bin/pip install --quiet --constraint envs/requirements.txt --editable ".[embed]" \
 		hypothesis pytest pytest-xdist
 	FCMI_TEST_FORKS=0 .venv/newest/bin/pytest --numprocesses auto --maxprocesses 8 \
 		tests/unit/runs tests/docs/test_reference.py tests/workflow/test_real_processes.py

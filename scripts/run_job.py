@@ -9,7 +9,6 @@ import atexit
 import gc
 import importlib
 import json
-import multiprocessing
 import sys
 from pathlib import Path
 from typing import get_origin, get_type_hints
@@ -39,9 +38,5 @@ if __name__ == "__main__":
     # Most of a small job is importing libraries, and a third of that is collecting no garbage.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    if sys.platform == "linux":
-        # The default until Python 3.14. A DataLoader's worker then has the user's code as it was
-        # hashed, and what the worker reads is recorded.
-        multiprocessing.set_start_method("fork")
     with exit_on_error():
         main(sys.argv[1:])

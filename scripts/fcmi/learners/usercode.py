@@ -6,6 +6,7 @@ works, nor old bytecode, can put other code under its key.
 
 import importlib
 import importlib.util
+import multiprocessing
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -56,11 +57,29 @@ def pinned(texts: Mapping[Path, bytes]) -> Iterator[None]:
     sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
     importlib.invalidate_caches()
     try:
-        yield
+        with _forking():
+            yield
     finally:
         sys.meta_path.remove(finder)
         for name in finder.loaded:  # The next caller may have read another text.
             sys.modules.pop(name, None)
+
+
+@contextmanager
+def _forking() -> Iterator[None]:
+    """On Linux, new processes are forks, as they were by default until Python 3.14.
+
+    A DataLoader's worker then has the user's code as it was hashed, and its reads are recorded.
+    """
+    before = multiprocessing.get_start_method(allow_none=True)
+    if sys.platform != "linux" or sys.version_info < (3, 14) or before not in (None, "forkserver"):
+        yield
+        return
+    multiprocessing.set_start_method("fork", force=True)
+    try:
+        yield
+    finally:
+        multiprocessing.set_start_method(before, force=True)
 
 
 def variables_of(module: object) -> Mapping[str, Any]:
