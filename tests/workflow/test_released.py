@@ -45,9 +45,9 @@ def install(project, release, without):
 
 
 def assert_same_store(project, name, release):
-    """Later releases record more, in attributes of their own."""
+    """Later releases record more, in attributes of their own and in `noisy`."""
     ours, theirs = project.store(store_of(name)), fcmi.read_store(FOLDERS[release] / store_of(name))
-    xr.testing.assert_allclose(ours, theirs, atol=1e-5)
+    xr.testing.assert_allclose(ours.drop_vars("noisy", errors="ignore"), theirs, atol=1e-5)
     assert json.loads(ours.settings) == redacted(json.loads(theirs.settings))
     assert (ours.seed.equals(theirs.seed), ours.data_checksum) == (True, theirs.data_checksum)
 

@@ -66,9 +66,10 @@ def _read(files: list[Path], folder: Path) -> list[Marker]:
 
 
 def _set_aside(old: Path, new: xr.Dataset) -> None:
-    """Copy away a store that may be the only record of its runs, unless the new one equals it."""
+    """Copy away a store that may be the only record of its runs, unless the new one holds it."""
     with suppress(FcmiError):
-        if read_store(old).equals(new):
+        held = read_store(old)
+        if held.equals(new.drop_vars(new.data_vars.keys() - held.data_vars.keys())):
             return
     place = paths.SET_ASIDE / old.parent.name / f"{old.stem}.{file_checksum(old)[:8]}.nc"
     with atomic(place) as temporary:
