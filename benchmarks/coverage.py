@@ -108,7 +108,7 @@ def known(population: str, trials: int, corrected: bool, scopes: list[str]) -> N
     """A trial is a new store of 5 x 30 runs at n = 100."""
     rates, rng = POPULATIONS[population], np.random.default_rng(0)
     many = rates(rng, (10**4, 100, 2))
-    options = {"only": ["loss_difference", "binary_js"], "corrected": corrected}
+    options = {"only": ["loss_difference", "fast_rate", "binary_js"], "corrected": corrected}
     stores = (simulated(rates(rng, (5, 100, 2)), rng) for _ in range(trials))
     tables = pd.concat(fcmi.bounds(store, **options) for store in stores)
     for (name, scope), rows in tables.groupby(["bound", "scope"], sort=False):
