@@ -16,7 +16,8 @@ LONGEST_QUOTE = 400
 
 INSTALLED_BY = {
     **dict.fromkeys(("torch", "torchvision", "safetensors", "huggingface_hub"), ""),
-    **dict.fromkeys(("snakemake", "humanfriendly", "ruamel", "pyarrow", "pooch", "mlxtend"), ""),
+    **dict.fromkeys(("snakemake", "humanfriendly", "psutil", "ruamel"), ""),
+    **dict.fromkeys(("pyarrow", "pooch", "mlxtend"), ""),
     **dict.fromkeys(("transformers", "sentence_transformers"), "[embed]"),
     "openpyxl": "[xlsx]",
 }

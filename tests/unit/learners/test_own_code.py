@@ -43,9 +43,9 @@ def test_a_function_may_return_predictions_for_each_epoch(learner, epochs):
         xr.testing.assert_equal(store.sel(epoch=epoch, drop=True), alone)
 
 
-def test_runs_must_agree_on_their_epochs():
-    with pytest.raises(FcmiError, match="If it stops early, have it repeat"):
-        measure(lambda a, b, x, seed: {seed: np.zeros(24)}, X, CULTIVAR)
+def test_runs_must_agree_on_their_epochs_until_one_stops():
+    with pytest.raises(FcmiError, match="until then it must predict at the same epochs"):
+        measure(lambda a, b, x, seed: dict.fromkeys([seed, seed + 1], np.zeros(24)), X, CULTIVAR)
 
 
 def test_a_loss_on_labels_is_given_the_users_labels():

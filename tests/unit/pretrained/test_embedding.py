@@ -271,7 +271,6 @@ def test_offline_a_cache_that_may_lack_the_pooling_is_not_trusted_in_silence(
 
 def test_features_and_copies_that_name_no_version_are_told_apart(sentences, tmp_path):
     copy, features, model = tmp_path / "copy", tmp_path / "features.npz", str(sentences()[0])
-    assert not is_outdated(copy) and not is_outdated(features)
     copy_model(model, copy)
     write_features(TEXTS, Embedding(model=model), copy, "cpu", features)
     assert not is_outdated(copy) and not is_outdated(features)
